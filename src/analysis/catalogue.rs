@@ -1,0 +1,230 @@
+//! The properties of each piece of hardware across the drivers that it was seen under.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+
+use super::group::ordered_groups;
+use crate::device::queries::{self, Query};
+use crate::device::{Form, Properties, Value, compare_versions};
+use crate::results::Sighting;
+
+/// A property with more distinct values than this is shown as a range.
+const MOST_VALUES: usize = 6;
+
+/// One piece of hardware.
+#[derive(Clone, Debug)]
+pub struct Page {
+    /// Its name.
+    pub hardware: String,
+    /// The drivers that it was seen under, in the order of their versions.
+    pub drivers: Vec<String>,
+    /// Its properties, those that vary first.
+    pub entries: Vec<Entry>,
+}
+
+/// One property on one page.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// The property.
+    pub query: &'static Query,
+    /// Whether it had more than one value.
+    pub varies: bool,
+    /// What was seen, each with the drivers that gave it.
+    pub findings: Vec<(Finding, String)>,
+}
+
+/// Something that was seen of a property.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Finding {
+    /// One value.
+    Value(Value),
+    /// Too many values to list.
+    Range {
+        /// The lowest.
+        least: Value,
+        /// The highest.
+        most: Value,
+        /// How many there are.
+        count: usize,
+    },
+    /// How a list differs from that of the driver before.
+    Change {
+        /// The names that are new.
+        added: Vec<String>,
+        /// The names that are gone.
+        removed: Vec<String>,
+    },
+}
+
+/// A page per piece of hardware, by name.
+pub fn pages(sightings: &[Sighting]) -> Vec<Page> {
+    let by_hardware = ordered_groups(sightings, |seen| &seen.identity.hardware);
+    by_hardware.into_iter().map(page).sorted_by(|a, b| a.hardware.cmp(&b.hardware)).collect()
+}
+
+fn page(sightings: Vec<&Sighting>) -> Page {
+    let mut by_driver = ordered_groups(sightings, |seen| (&seen.identity.platform, &seen.identity.driver));
+    by_driver.sort_by(|a, b| {
+        let (a, b) = (&a[0].identity, &b[0].identity);
+        a.platform.cmp(&b.platform).then_with(|| compare_versions(&a.driver, &b.driver))
+    });
+    let drivers = by_driver.iter().map(|seen| seen[0].identity.driver_label()).collect_vec();
+    let entry = |query: &'static Query| {
+        // Each value with the places of the drivers that gave it.
+        let mut values: BTreeMap<Value, BTreeSet<usize>> = BTreeMap::new();
+        for (driver, sightings) in by_driver.iter().enumerate() {
+            for value in sightings.iter().filter_map(|seen| seen.limits.properties.0.get(query.1)).dedup() {
+                values.entry(unordered(value)).or_default().insert(driver);
+            }
+        }
+        (!values.is_empty()).then(|| Entry {
+            query,
+            varies: values.len() > 1,
+            findings: findings(query.2, values, &drivers),
+        })
+    };
+    let entries = queries::all().filter_map(entry).sorted_by_key(|entry| !entry.varies).collect();
+    Page { hardware: by_driver[0][0].identity.hardware.clone(), drivers, entries }
+}
+
+fn findings(
+    form: Form,
+    values: BTreeMap<Value, BTreeSet<usize>>,
+    drivers: &[String],
+) -> Vec<(Finding, String)> {
+    let (refusals, answers): (Vec<_>, Vec<_>) =
+        values.iter().partition(|(value, _)| matches!(value, Value::Refused { .. }));
+    let each = |values: &[(&Value, &BTreeSet<usize>)]| {
+        let in_order = values.iter().sorted_by_key(|(_, places)| places.first());
+        in_order
+            .map(|(value, places)| (Finding::Value((*value).clone()), spans(places, drivers)))
+            .collect_vec()
+    };
+    let mut findings = if answers.len() > 1 && matches!(form, Form::Words | Form::NamedVersions) {
+        let history = answers
+            .iter()
+            .flat_map(|&(value, places)| places.iter().map(move |&place| (place, value)))
+            .sorted()
+            .collect_vec();
+        let changes = history
+            .iter()
+            .tuple_windows()
+            .filter_map(|(before, after)| Some((change(before.1, after.1)?, drivers[after.0].clone())));
+        [(Finding::Value(history[0].1.clone()), drivers[history[0].0].clone())]
+            .into_iter()
+            .chain(changes)
+            .collect()
+    } else if answers.len() > MOST_VALUES {
+        let by_value = answers
+            .iter()
+            .map(|&(value, _)| value)
+            .minmax_by(|a, b| compare_versions(&a.to_string(), &b.to_string()));
+        let (least, most) = by_value.into_option().expect("there are values");
+        let places = answers.iter().flat_map(|&(_, places)| places).copied().collect();
+        vec![(
+            Finding::Range { least: least.clone(), most: most.clone(), count: answers.len() },
+            spans(&places, drivers),
+        )]
+    } else {
+        each(&answers)
+    };
+    findings.extend(each(&refusals));
+    findings
+}
+
+/// The properties that differ between two devices, each with what it became, or how.
+pub fn differences<'a>(
+    base: &'a Properties,
+    new: &'a Properties,
+) -> impl Iterator<Item = (&'static Query, &'a Value, Finding)> {
+    queries::all().filter_map(|query| {
+        let (before, after) = base
+            .0
+            .get(query.1)
+            .zip(new.0.get(query.1))
+            .filter(|(before, after)| unordered(before) != unordered(after))?;
+        Some((query, before, change(before, after).unwrap_or_else(|| Finding::Value(after.clone()))))
+    })
+}
+
+fn change(before: &Value, after: &Value) -> Option<Finding> {
+    let (Value::List(before), Value::List(after)) = (before, after) else { return None };
+    let only_in = |list: &[String], other: &[String]| {
+        list.iter().filter(|name| !other.contains(name)).cloned().collect_vec()
+    };
+    (before != after)
+        .then(|| Finding::Change { added: only_in(after, before), removed: only_in(before, after) })
+}
+
+/// The order of a list means nothing.
+fn unordered(value: &Value) -> Value {
+    match value {
+        Value::List(names) => Value::List(names.iter().cloned().sorted().dedup().collect()),
+        other => other.clone(),
+    }
+}
+
+/// Names drivers briefly: consecutive versions as `first to last`.
+fn spans(places: &BTreeSet<usize>, drivers: &[String]) -> String {
+    const MOST_SPANS: usize = 4;
+    if places.len() == drivers.len() && drivers.len() > 1 {
+        return format!("all {} drivers", drivers.len());
+    }
+    let places = places.iter().copied().collect_vec();
+    let spans = places.chunk_by(|a, b| a + 1 == *b).collect_vec();
+    let name = |span: &[usize]| match span {
+        [first, _, .., last] => format!("{} to {} ({} drivers)", drivers[*first], drivers[*last], span.len()),
+        _ => span.iter().map(|&place| &drivers[place]).join(", "),
+    };
+    if spans.len() > MOST_SPANS {
+        return format!(
+            "{} drivers between {} and {}",
+            places.len(),
+            drivers[places[0]],
+            drivers[places[places.len() - 1]]
+        );
+    }
+    spans.into_iter().map(name).join(", ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::device::{Device, Host};
+
+    /// One GPU under 68 drivers, with a memory size per machine.
+    fn fleet() -> Vec<Sighting> {
+        let seen = |(version, machine): (u64, u64)| {
+            let mut extensions = vec!["cl_a", "cl_b", if version < 10 { "cl_old" } else { "cl_new" }];
+            extensions.rotate_left(machine as usize % 3);
+            let properties = Properties::from([
+                ("CL_DEVICE_NAME", Value::Text("UHD Graphics 630".into())),
+                ("CL_PLATFORM_NAME", Value::Text("NEO".into())),
+                ("CL_DRIVER_VERSION", Value::Text(format!("{version}.0"))),
+                ("CL_DEVICE_MAX_COMPUTE_UNITS", Value::Number(24)),
+                ("CL_DEVICE_MAX_WORK_GROUP_SIZE", Value::Number(if version < 40 { 256 } else { 512 })),
+                ("CL_DEVICE_GLOBAL_MEM_SIZE", Value::Number(900 + version * 5 + machine)),
+                ("CL_DEVICE_EXTENSIONS", Form::Words.of_text(&extensions.join(" "))),
+            ]);
+            Sighting::new(&Device { properties, ..Device::default() }, &Host::default())
+        };
+        (1..=68).rev().cartesian_product(0..5).map(seen).collect()
+    }
+
+    #[test]
+    fn a_large_fleet_collapses_to_a_few_lines() {
+        let [page] = &pages(&fleet())[..] else { panic!("it is one piece of hardware") };
+        let findings =
+            |name: &str| page.entries.iter().find(|entry| entry.query.1 == name).unwrap().findings.clone();
+        let range = Finding::Range { least: Value::Number(905), most: Value::Number(1244), count: 340 };
+        assert_eq!(findings("CL_DEVICE_GLOBAL_MEM_SIZE"), [(range, "all 68 drivers".into())]);
+        assert_eq!(findings("CL_DEVICE_MAX_WORK_GROUP_SIZE")[0].1, "NEO 1.0 to NEO 39.0 (39 drivers)");
+        let change = Finding::Change { added: vec!["cl_new".into()], removed: vec!["cl_old".into()] };
+        assert_eq!(findings("CL_DEVICE_EXTENSIONS")[1..], [(change, "NEO 10.0".into())]);
+        assert_eq!(
+            page.entries.iter().map(|entry| entry.varies).collect_vec(),
+            [true, true, true, true, false, false, false]
+        );
+    }
+}

@@ -1,0 +1,112 @@
+//! `clgauge compare`
+
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, bail};
+use clgauge::analysis::Allowance;
+use clgauge::analysis::compare::{Comparison, Gate, Options};
+use clgauge::render::{ci, compare};
+use clgauge::results::{Sighting, read_runs};
+use clgauge::suite::{self, Filter};
+
+use super::output::{Format, print, tell};
+use super::source::{SameHardware, save_page};
+use super::{FAILED, UNUSABLE};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  clgauge compare before after
+  clgauge compare ab --base 'PoCL 7'
+  clgauge compare base/ new/ --fail-on-regression --format markdown")]
+pub struct Args {
+    /// A run, a folder of runs or a summary.csv. Alone, its drivers are compared with each other
+    #[arg(value_name = "BASE")]
+    first: PathBuf,
+    /// The runs under test
+    new: Option<PathBuf>,
+    /// Without NEW: part of the name, .icd file or tag of the base driver [default: the first]
+    #[arg(long, value_name = "SEL", conflicts_with = "new")]
+    base: Option<String>,
+    /// Changes below this do not matter
+    #[arg(long, value_name = "PERCENT", default_value = (Options::default().threshold * 100.0).to_string(), value_parser = share)]
+    threshold: f64,
+    /// Compare only these benchmarks
+    #[arg(long, value_name = "FILTER")]
+    only: Vec<Filter>,
+    /// Leave these benchmarks out
+    #[arg(long, value_name = "FILTER")]
+    ignore: Vec<Filter>,
+    /// Exit with 1 on a regression, and with 2 if nothing could be judged
+    #[arg(long)]
+    fail_on_regression: bool,
+    #[arg(long, value_name = "PERCENT", value_parser = share, help = allowance_help("two runs on one runner", Allowance::DRIFT))]
+    drift_allowance: Option<f64>,
+    #[arg(long, value_name = "PERCENT", value_parser = share, help = allowance_help("two runners", Allowance::RUNNER))]
+    runner_allowance: Option<f64>,
+    #[command(flatten)]
+    same: SameHardware,
+    /// Also write a self-contained page with charts
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// How results are printed
+    #[arg(long, default_value = "table", value_parser = Format::with(&["junit"]))]
+    format: String,
+}
+
+impl Args {
+    pub fn execute(self) -> Result<u8> {
+        let mut records = read_runs(&[&self.first])?;
+        let base_count = records.len();
+        records.extend(self.new.as_ref().map(|new| read_runs(&[new])).transpose()?.unwrap_or_default());
+        self.same.apply(records.iter_mut().map(|record| &mut record.identity))?;
+        let saved = records.iter().flat_map(|record| &record.rows).map(|row| row.benchmark.as_str());
+        let ids = suite::all().iter().map(|benchmark| benchmark.id.as_str()).chain(saved);
+        self.only.iter().chain(&self.ignore).try_for_each(|filter| filter.must_match(ids.clone()))?;
+
+        let options = Options {
+            threshold: self.threshold,
+            drift: self.drift_allowance.map_or(Allowance::DRIFT, Allowance::uniform),
+            runner: self.runner_allowance.map_or(Allowance::RUNNER, Allowance::uniform),
+            only: self.only,
+            ignore: self.ignore,
+        };
+        let comparison = match records.split_at(base_count) {
+            (all, []) => Comparison::within(all, self.base.as_deref(), &options)
+                .map_err(|why| anyhow!("--base: {why}"))?,
+            (base, new) => Comparison::between(base, new, &options),
+        };
+        if comparison.pairs.is_empty() && self.new.is_none() {
+            bail!(
+                "{} has only one driver per device; name NEW too, or measure two with --icd",
+                self.first.display()
+            );
+        }
+        let view = compare::view(&comparison, Sighting::of);
+        print(match self.format.as_str() {
+            "junit" => ci::junit_comparison(&comparison),
+            common => Format::named(common).render(&view),
+        })?;
+        if let Some(path) = &self.html {
+            save_page(path, &records, Some(&view.document))?;
+        }
+        let status = match comparison.gate() {
+            Gate::Regression if self.fail_on_regression => FAILED,
+            Gate::Blind(_) if self.fail_on_regression => UNUSABLE,
+            _ => return Ok(0),
+        };
+        tell(format!("The gate fails. {}", compare::answer(&comparison).1));
+        Ok(status)
+    }
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    let percent = text.trim_end_matches('%').parse().ok().filter(|percent| (0.0..=1000.0).contains(percent));
+    percent.map(|percent: f64| percent / 100.0).ok_or("it must be a percentage from 0 to 1000")
+}
+
+fn allowance_help(between: &str, default: Allowance) -> String {
+    let [host, device] = [default.on_host, default.on_device].map(|share| share * 100.0);
+    format!(
+        "How far {between} may differ by chance [default: {host:.0} on CPU devices and by the host's clock, else {device:.0}]"
+    )
+}

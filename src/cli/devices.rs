@@ -1,0 +1,24 @@
+//! `clgauge devices`
+
+use anyhow::Result;
+use clgauge::render::listing;
+use clgauge::runner::Inventory;
+
+use super::output::Output;
+use super::source::Drivers;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    drivers: Drivers,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Args {
+    pub fn execute(self) -> Result<u8> {
+        let inventory = Inventory::take(&self.drivers.launcher()?, &self.drivers.icd)?;
+        self.output.show(&listing::devices(&inventory.sightings()?, &inventory.failed))?;
+        Ok(0)
+    }
+}

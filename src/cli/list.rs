@@ -1,0 +1,23 @@
+//! `clgauge list`
+
+use anyhow::Result;
+use clgauge::render::listing;
+use clgauge::suite::{self, Filter};
+
+use super::output::Output;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A benchmark's id, its leading segments or a glob
+    #[arg(value_name = "FILTER")]
+    filters: Vec<Filter>,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Args {
+    pub fn execute(self) -> Result<u8> {
+        self.output.show(&listing::benchmarks(&suite::select(&self.filters, true)?))?;
+        Ok(0)
+    }
+}

@@ -1,0 +1,92 @@
+//! The command line: a file per command, each of which reads its arguments and calls the library.
+
+mod compare;
+mod devices;
+mod info;
+mod list;
+mod manual;
+mod output;
+mod plan;
+mod report;
+mod run;
+mod source;
+mod tuning;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// A benchmark failed, or the gate fired.
+const FAILED: u8 = 1;
+/// Bad usage, bad input or no device.
+const UNUSABLE: u8 = 2;
+
+const EXAMPLES: &str = "\
+Examples:
+  clgauge                                   Measure every device
+  clgauge flops global --device gpu         Only these families, on GPUs
+  clgauge --all --format csv > all.csv      Every benchmark, as CSV
+  clgauge compare before after              Did the driver change anything?
+  clgauge report results --html page.html   Statistics and charts over saved runs
+
+Exit status: 0 fine; 1 a benchmark failed or the gate fired; 2 bad usage, bad input or no device.";
+
+/// Measures what an OpenCL device can really do, and whether a driver changed that.
+#[derive(Parser)]
+#[command(name = "clgauge", version, args_conflicts_with_subcommands = true, after_help = EXAMPLES, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    run: run::Args,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Measure devices and save the run (the default command)
+    Run(run::Args),
+    /// List every device, and every driver that failed to load
+    Devices(devices::Args),
+    /// List the benchmarks
+    List(list::Args),
+    /// Show the properties of live devices, or of saved ones across drivers
+    Info(info::Args),
+    /// Show the sizes that a device's limits lead to, without running anything
+    Plan(plan::Args),
+    /// Compare drivers, with verdicts that can gate a merge
+    Compare(compare::Args),
+    /// Show statistics per device and driver over saved runs
+    Report(report::Args),
+    /// Show the best variant per device and driver
+    Tuning(tuning::Args),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page, or write one per command into a folder
+    Man { folder: Option<std::path::PathBuf> },
+    #[command(hide = true)]
+    Worker,
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let status = match cli.command.unwrap_or(Command::Run(cli.run)) {
+        Command::Run(args) => args.execute(),
+        Command::Devices(args) => args.execute(),
+        Command::List(args) => args.execute(),
+        Command::Info(args) => args.execute(),
+        Command::Plan(args) => args.execute(),
+        Command::Compare(args) => args.execute(),
+        Command::Report(args) => args.execute(),
+        Command::Tuning(args) => args.execute(),
+        Command::Completions { shell } => manual::completions::<Cli>(shell),
+        Command::Man { folder } => manual::man::<Cli>(folder),
+        Command::Worker => {
+            clgauge::runner::serve();
+            Ok(0)
+        }
+    };
+    ExitCode::from(status.unwrap_or_else(|error| {
+        output::tell(format!("error: {error:#}"));
+        UNUSABLE
+    }))
+}

@@ -1,0 +1,38 @@
+//! `clgauge plan`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clgauge::render::listing;
+use clgauge::suite::{self, Filter};
+
+use super::output::Output;
+use super::source::Devices;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  clgauge plan global
+  clgauge plan --from bug-report/devices.json")]
+pub struct Args {
+    /// A benchmark's id, its leading segments or a glob
+    #[arg(value_name = "FILTER")]
+    filters: Vec<Filter>,
+    /// Select from every benchmark, not only from the default set
+    #[arg(long)]
+    all: bool,
+    /// Plan for a saved run, a devices.json or output of `clinfo --json`
+    #[arg(long, value_name = "FILE")]
+    from: Vec<PathBuf>,
+    #[command(flatten)]
+    devices: Devices,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Args {
+    pub fn execute(self) -> Result<u8> {
+        let benchmarks = suite::select(&self.filters, self.all)?;
+        self.output.show(&listing::plans(&self.devices.sightings(&self.from)?, &benchmarks))?;
+        Ok(0)
+    }
+}

@@ -1,0 +1,109 @@
+//! Where devices and saved runs come from: the options that several commands share.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use clgauge::analysis::{catalogue, declare_same_hardware, pool::Pool};
+use clgauge::device::Identity;
+use clgauge::render::{Block, html};
+use clgauge::results::{Record, Sighting};
+use clgauge::runner::{Inventory, Launcher};
+use rayon::prelude::*;
+
+use super::output::tell;
+
+#[derive(clap::Args)]
+pub struct Drivers {
+    /// Use this driver instead of the installed ones; repeat to use several
+    #[arg(long, value_name = "FILE")]
+    pub icd: Vec<PathBuf>,
+    /// The longest that a driver may take over one step
+    #[arg(long, value_name = "SECONDS", default_value = Launcher::TIMEOUT_SECONDS.to_string(), value_parser = seconds)]
+    timeout: Duration,
+}
+
+impl Drivers {
+    pub fn launcher(&self) -> Result<Launcher> {
+        Ok(Launcher {
+            timeout: self.timeout,
+            ..Launcher::new(std::env::current_exe().context("cannot find this program's file")?)
+        })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Devices {
+    /// An index from `clgauge devices`, a type (gpu, cpu), or part of a device's or driver's name
+    #[arg(long, value_name = "SEL")]
+    pub device: Vec<String>,
+    #[command(flatten)]
+    pub drivers: Drivers,
+}
+
+impl Devices {
+    /// This machine's devices. Broken drivers are named, unless the error about no device will.
+    pub fn inventory(&self, launcher: &Launcher) -> Result<Inventory> {
+        let inventory = Inventory::take(launcher, &self.drivers.icd)?;
+        for driver in inventory
+            .failed
+            .iter()
+            .filter(|driver| !inventory.devices.is_empty() && (driver.broken || !self.drivers.icd.is_empty()))
+        {
+            tell(format!("warning: driver {} gives no device: {}", driver.icd, driver.reason));
+        }
+        Ok(inventory)
+    }
+
+    /// The selected devices: the live ones, or those saved under `from` if it names any path.
+    pub fn sightings(&self, from: &[PathBuf]) -> Result<Vec<Sighting>> {
+        let all = match from {
+            [] => self.inventory(&self.drivers.launcher()?)?.sightings()?,
+            _ => clgauge::results::read_devices(from)?,
+        };
+        let selected = clgauge::device::select(
+            &all.iter().map(|seen| &seen.identity).collect::<Vec<_>>(),
+            &self.device,
+        )?;
+        Ok(all.into_iter().zip(selected).filter_map(|(seen, selected)| selected.then_some(seen)).collect())
+    }
+}
+
+#[derive(clap::Args)]
+pub struct SameHardware {
+    /// Treat two devices as the same hardware; each is a name or part of one
+    #[arg(long, value_name = "A=B", value_parser = key_value)]
+    same_hardware: Vec<(String, String)>,
+}
+
+impl SameHardware {
+    pub fn apply<'a>(&self, identities: impl Iterator<Item = &'a mut Identity>) -> Result<()> {
+        let mut identities: Vec<_> = identities.collect();
+        self.same_hardware.iter().try_for_each(|(first, second)| {
+            declare_same_hardware(identities.iter_mut().map(|identity| &mut **identity), first, second)
+                .map_err(|why| anyhow!("--same-hardware: {why}"))
+        })
+    }
+}
+
+/// Writes the HTML page for some records.
+pub fn save_page(path: &Path, records: &[Record], verdicts: Option<&[Block]>) -> Result<()> {
+    let sightings: Vec<_> = records.par_iter().filter_map(Sighting::of).collect();
+    let page = html::page(&Pool::of(records), verdicts, &catalogue::pages(&sightings), Sighting::of);
+    std::fs::write(path, page).with_context(|| format!("cannot write {}", path.display()))?;
+    tell(format!("Saved the page as {}", path.display()));
+    Ok(())
+}
+
+pub fn key_value(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text
+        .split_once('=')
+        .filter(|(key, _)| !key.is_empty())
+        .ok_or("it needs a name on both sides of `=`")?;
+    Ok((key.to_owned(), value.to_owned()))
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or("it must be a positive number of seconds")
+}

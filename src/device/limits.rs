@@ -1,0 +1,163 @@
+//! What a device allows, reduced to the numbers that plans are made from.
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString};
+
+use super::{Host, Properties};
+use crate::units::{GIB, KIB, MIB};
+
+/// The type of a device.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    Display,
+    EnumString,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// The host's processor.
+    Cpu,
+    /// A graphics processor.
+    #[default]
+    Gpu,
+    /// Anything else.
+    Accelerator,
+}
+
+impl Kind {
+    /// The type that a driver reports. Simulators claim every type, and count as GPUs.
+    pub fn of(properties: &Properties) -> Self {
+        let is = |kind| properties.lists("CL_DEVICE_TYPE", kind);
+        if is("CL_DEVICE_TYPE_GPU") {
+            Self::Gpu
+        } else if is("CL_DEVICE_TYPE_CPU") {
+            Self::Cpu
+        } else {
+            Self::Accelerator
+        }
+    }
+}
+
+/// Upper bounds for plans. Absurd reports are clamped here, so plans cannot overflow.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Limits {
+    /// The type of the device.
+    pub kind: Kind,
+    /// Compute units, at least 1.
+    pub compute_units: u64,
+    /// The largest work-group, at least 1.
+    pub max_group: u64,
+    /// Local memory per work-group.
+    pub local_bytes: u64,
+    /// The largest single buffer.
+    pub max_buffer_bytes: u64,
+    /// What all of a plan's buffers may take together.
+    pub memory_bytes: u64,
+    /// What its host buffers may take together.
+    pub host_bytes: u64,
+    /// A generous estimate of the last-level cache. The reported size is a lower bound only.
+    pub cache_bytes: u64,
+    /// Everything that the driver reports, for questions about features.
+    pub properties: Properties,
+}
+
+impl Limits {
+    /// The limits of a device in `host`.
+    pub fn new(properties: &Properties, host: &Host) -> Self {
+        let number = |name| properties.number(name).unwrap_or(0);
+        let kind = Kind::of(properties);
+        let compute_units = number("CL_DEVICE_MAX_COMPUTE_UNITS").clamp(1, 4096);
+        let first_dimension = properties.number("CL_DEVICE_MAX_WORK_ITEM_SIZES").unwrap_or(u64::MAX);
+        let shares_memory =
+            kind == Kind::Cpu || properties.flag("CL_DEVICE_HOST_UNIFIED_MEMORY") == Some(true);
+        let addressable = if number("CL_DEVICE_ADDRESS_BITS") == 32 { GIB } else { 16 * GIB };
+        // OpenCL cannot tell how much of a card's memory is free, so leave most of it alone.
+        let memory_bytes = power_of_two_below(number("CL_DEVICE_GLOBAL_MEM_SIZE") / 3)
+            .min(addressable)
+            .min(if shares_memory { host.memory_budget } else { u64::MAX });
+        let likely_cache = match kind {
+            Kind::Cpu => host.cache_bytes.max(32 * MIB),
+            _ => (compute_units * 512 * KIB).min(128 * MIB),
+        };
+        Self {
+            kind,
+            compute_units,
+            max_group: number("CL_DEVICE_MAX_WORK_GROUP_SIZE").min(first_dimension).clamp(1, 1024),
+            local_bytes: number("CL_DEVICE_LOCAL_MEM_SIZE"),
+            max_buffer_bytes: power_of_two_below(number("CL_DEVICE_MAX_MEM_ALLOC_SIZE")).min(memory_bytes),
+            memory_bytes,
+            host_bytes: host.memory_budget.min(memory_bytes),
+            cache_bytes: number("CL_DEVICE_GLOBAL_MEM_CACHE_SIZE").max(likely_cache).min(4 * GIB),
+            properties: properties.clone(),
+        }
+    }
+
+    /// These limits with no larger group than `max_group` and no more memory than `memory_bytes`.
+    pub fn lowered(&self, max_group: u64, memory_bytes: u64) -> Self {
+        Self {
+            max_group: self.max_group.min(max_group).max(1),
+            max_buffer_bytes: self.max_buffer_bytes.min(memory_bytes),
+            memory_bytes: self.memory_bytes.min(memory_bytes),
+            host_bytes: self.host_bytes.min(memory_bytes),
+            ..self.clone()
+        }
+    }
+
+    /// Whether the device is the host's processor.
+    pub fn is_cpu(&self) -> bool {
+        self.kind == Kind::Cpu
+    }
+
+    /// Whether the device lists this extension.
+    pub fn has(&self, extension: &str) -> bool {
+        self.properties.has_extension(extension)
+    }
+
+    /// The version of OpenCL that the device supports.
+    pub fn version(&self) -> (u32, u32) {
+        self.properties.version("CL_DEVICE_VERSION").unwrap_or((1, 1))
+    }
+
+    /// Whether the device takes inline PTX of at least this compute capability, as in 80 for 8.0.
+    pub fn has_ptx(&self, capability: u64) -> bool {
+        let major = self.properties.number("CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV");
+        let minor = self.properties.number("CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV");
+        major.zip(minor).is_some_and(|found| found >= (capability / 10, capability % 10))
+    }
+
+    /// The largest allowed power of two up to `wanted`, for the size of a work-group.
+    pub fn group(&self, wanted: u64) -> u64 {
+        power_of_two_below(wanted.min(self.max_group)).max(1)
+    }
+
+    /// How many groups of `group` work-items keep every compute unit busy.
+    pub fn groups(&self, group: u64) -> u64 {
+        const CPU_GROUPS_PER_CORE: u64 = 8;
+        const GPU_RESIDENT_ITEMS: u64 = 2048;
+        self.compute_units * if self.is_cpu() { CPU_GROUPS_PER_CORE } else { GPU_RESIDENT_ITEMS / group }
+    }
+
+    /// The size of a buffer that lies far beyond any cache, as far as memory allows.
+    pub fn stream_bytes(&self) -> u64 {
+        // A large GPU needs gigabytes before the start and the end of a launch stop mattering.
+        let long_launch = if self.is_cpu() { 0 } else { self.compute_units * 64 * MIB };
+        let wanted = (8 * self.cache_bytes).max(long_launch).clamp(256 * MIB, 8 * GIB);
+        // The rest of the budget is for the outputs.
+        wanted.min(self.max_buffer_bytes).min(self.memory_bytes / 16 * 15)
+    }
+}
+
+/// Drivers derive some sizes from the memory that is free, and rounding hides that wobble.
+fn power_of_two_below(number: u64) -> u64 {
+    number.checked_ilog2().map_or(0, |log| 1 << log)
+}

@@ -1,0 +1,104 @@
+//! Device and platform properties under their `CL_` names.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+/// The decoded answer to one query.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Value {
+    /// A `cl_bool`.
+    Bool(bool),
+    /// An integer of any width.
+    Number(u64),
+    /// A string, a version or the name of an enum's value.
+    Text(String),
+    /// Extensions, or the names of the bits that are set.
+    List(Vec<String>),
+    /// One or more sizes.
+    Numbers(Vec<u64>),
+    /// The driver gave no answer.
+    Refused {
+        /// Its error code.
+        refused: i32,
+    },
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Bool(value) => value.fmt(f),
+            Self::Number(number) => number.fmt(f),
+            Self::Text(text) => text.fmt(f),
+            Self::List(names) => names.iter().format(" ").fmt(f),
+            Self::Numbers(numbers) => numbers.iter().format(" ").fmt(f),
+            Self::Refused { refused } => write!(f, "refused (error {refused})"),
+        }
+    }
+}
+
+/// All the answers about one device. The getters treat a missing or refused one as empty.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Properties(pub BTreeMap<String, Value>);
+
+impl Properties {
+    /// A text property, without the padding that drivers add.
+    pub fn text(&self, name: &str) -> &str {
+        match self.0.get(name) {
+            Some(Value::Text(text)) => text.trim(),
+            _ => "",
+        }
+    }
+
+    /// An integer property, or the first of a list of sizes.
+    pub fn number(&self, name: &str) -> Option<u64> {
+        match self.0.get(name)? {
+            Value::Number(number) => Some(*number),
+            Value::Numbers(numbers) => numbers.first().copied(),
+            _ => None,
+        }
+    }
+
+    /// A yes-or-no property.
+    pub fn flag(&self, name: &str) -> Option<bool> {
+        match self.0.get(name)? {
+            Value::Bool(value) => Some(*value),
+            _ => None,
+        }
+    }
+
+    /// A list property.
+    pub fn list(&self, name: &str) -> &[String] {
+        match self.0.get(name) {
+            Some(Value::List(names)) => names,
+            _ => &[],
+        }
+    }
+
+    /// Whether a list property holds `item`.
+    pub fn lists(&self, name: &str, item: &str) -> bool {
+        self.list(name).iter().any(|listed| listed == item)
+    }
+
+    /// Whether the device lists this extension.
+    pub fn has_extension(&self, extension: &str) -> bool {
+        self.lists("CL_DEVICE_EXTENSIONS", extension)
+    }
+
+    /// The major and minor number in a property such as `OpenCL C 1.2 PoCL`.
+    pub fn version(&self, name: &str) -> Option<(u32, u32)> {
+        self.text(name).split_whitespace().find_map(|word| {
+            let (major, minor) = word.split_once('.')?;
+            Some((major.parse().ok()?, minor.parse().ok()?))
+        })
+    }
+}
+
+impl<const N: usize> From<[(&str, Value); N]> for Properties {
+    fn from(pairs: [(&str, Value); N]) -> Self {
+        Self(pairs.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
+    }
+}

@@ -1,0 +1,101 @@
+//! The ways in which a measurement fails.
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString};
+
+use crate::plan::Unsupported;
+
+/// How a row ended. Only `Ok` has a value.
+#[derive(Clone, Copy, Debug, Display, EnumString, PartialEq, Eq, Serialize, Deserialize)]
+#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+pub enum Status {
+    /// Measured and verified.
+    Ok,
+    /// The device lacks something that it needs.
+    Unsupported,
+    /// The driver's compiler refused the kernel.
+    BuildFailed,
+    /// The driver returned an error.
+    LaunchFailed,
+    /// The output was wrong.
+    WrongResult,
+    /// The driver ended the process.
+    Crashed,
+    /// The driver did not answer in time.
+    TimedOut,
+    /// The run ended, or gave the device up, before this row.
+    NotRun,
+}
+
+impl Status {
+    /// Whether something went wrong. A missing feature is no failure.
+    pub fn is_failure(self) -> bool {
+        !matches!(self, Self::Ok | Self::Unsupported)
+    }
+}
+
+/// What a [`Backend`](super::Backend) or a check reports.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Fault {
+    /// The device cannot do it.
+    #[error(transparent)]
+    Unsupported(#[from] Unsupported),
+    /// The compiler refused the kernel.
+    #[error("{message}")]
+    Build {
+        /// The error, with the log's first complaint.
+        message: String,
+        /// The whole build log.
+        log: String,
+    },
+    /// The kernel needs a smaller work-group.
+    #[error("{message}")]
+    GroupTooLarge {
+        /// The driver's error.
+        message: String,
+        /// The size to try next.
+        allowed: u64,
+    },
+    /// An allocation failed, at once or at its first use.
+    #[error("{0}")]
+    OutOfMemory(String),
+    /// Any other error from the driver.
+    #[error("{0}")]
+    Driver(String),
+    /// The output was wrong.
+    #[error("{0}")]
+    WrongResult(String),
+}
+
+/// Why there is no value, as the results record it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{status}: {reason}")]
+pub struct Failure {
+    /// The kind of failure.
+    pub status: Status,
+    /// What happened.
+    pub reason: String,
+    /// The build log, after a failed build.
+    pub log: Option<String>,
+}
+
+impl Failure {
+    /// A failure without a build log.
+    pub fn new(status: Status, reason: impl Into<String>) -> Self {
+        Self { status, reason: reason.into(), log: None }
+    }
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        let reason = fault.to_string();
+        match fault {
+            Fault::Unsupported(_) => Self::new(Status::Unsupported, reason),
+            Fault::Build { log, .. } => Self { status: Status::BuildFailed, reason, log: Some(log) },
+            Fault::WrongResult(_) => Self::new(Status::WrongResult, reason),
+            Fault::GroupTooLarge { .. } | Fault::OutOfMemory(_) | Fault::Driver(_) => {
+                Self::new(Status::LaunchFailed, reason)
+            }
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Turns plans into verified numbers: search, calibration, sampling and the clock check.
+//!
+//! It knows a device only as a [`Backend`], so a scripted one can test it exactly.
+
+mod clock;
+mod fault;
+mod reading;
+mod sample;
+mod search;
+#[cfg(test)]
+mod tests;
+mod verify;
+
+use serde::{Deserialize, Serialize};
+
+pub use clock::{Clock, Stamps, Timing};
+pub use fault::{Failure, Fault, Status};
+pub use reading::Reading;
+pub use search::{Hint, Search, Trial};
+pub use verify::Check;
+
+use crate::device::Limits;
+use crate::plan::{Plan, Probe, Span};
+use crate::suite::Benchmark;
+use crate::units::MIB;
+
+/// A device that can follow plans.
+pub trait Backend {
+    /// Allocates a plan's memory, builds its kernels and runs its set-up.
+    fn load(&mut self, plan: &Plan) -> Result<(), Fault>;
+    /// Runs the timed command of the loaded plan, and waits for it.
+    fn run(&mut self, plan: &Plan, effort: u64) -> Result<Timing, Fault>;
+    /// Sets the probed words to zero.
+    fn clear(&mut self, probe: Probe) -> Result<(), Fault>;
+    /// Reads the probed words.
+    fn read(&mut self, probe: Probe) -> Result<Vec<u32>, Fault>;
+}
+
+/// Everything that it takes to repeat a measurement exactly, in any process.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Choice {
+    /// The variant.
+    pub variant: String,
+    /// The calibrated effort.
+    pub effort: u64,
+    /// The largest group that the driver really allowed.
+    pub max_group: u64,
+    /// The memory that it really gave.
+    pub memory_bytes: u64,
+}
+
+/// Verified samples of one variant, taken in one process.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Batch {
+    /// How they were taken.
+    pub choice: Choice,
+    /// The operations or bytes in each.
+    pub amount: f64,
+    /// Which of their times counts.
+    pub span: Span,
+    /// Their times.
+    pub timings: Vec<Timing>,
+    /// The memory that they ranged over, where that matters.
+    pub working_set: Option<u64>,
+    /// Whether that memory should miss the cache, but is too small to be sure.
+    pub may_fit_cache: bool,
+    /// Something that the reader of the result should know.
+    pub remark: Option<String>,
+}
+
+/// What the driver is about to be asked, so that a supervisor can tell where it crashed or hung.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    /// The variant.
+    pub variant: String,
+    /// `building` or `running`.
+    pub doing: String,
+}
+
+/// Measures benchmarks on one device.
+pub struct Gauge<B> {
+    backend: B,
+    limits: Limits,
+    on_step: Box<dyn FnMut(Step)>,
+    warm: bool,
+}
+
+impl<B: Backend> Gauge<B> {
+    /// A gauge for the device behind `backend`, which has these limits.
+    pub fn new(backend: B, limits: Limits) -> Self {
+        // A processor reaches its clock within the first launch.
+        Self { backend, warm: limits.is_cpu(), limits, on_step: Box::new(|_| ()) }
+    }
+
+    /// Calls `on_step` before each build and each launch.
+    pub fn watched(self, on_step: impl FnMut(Step) + 'static) -> Self {
+        Self { on_step: Box::new(on_step), ..self }
+    }
+
+    /// Finds the best variant and measures one round of it, in this process.
+    pub fn measure(&mut self, benchmark: &Benchmark) -> Result<Reading, Failure> {
+        let choice = self.search(benchmark, &Hint::default()).choice?;
+        Reading::of(&[self.round(benchmark, &choice)?], benchmark.unit)
+    }
+
+    /// Takes one round of fresh samples.
+    pub fn round(&mut self, benchmark: &Benchmark, choice: &Choice) -> Result<Batch, Failure> {
+        self.attempt(benchmark, choice.clone(), |gauge, plan, choice| {
+            gauge.settle(plan, choice.effort)?;
+            gauge.sample(plan, choice, gauge.round_length())
+        })
+    }
+
+    /// Takes exactly `count` samples.
+    pub fn samples(
+        &mut self,
+        benchmark: &Benchmark,
+        choice: &Choice,
+        count: usize,
+    ) -> Result<Batch, Failure> {
+        self.attempt(benchmark, choice.clone(), |gauge, plan, choice| {
+            gauge.sample(plan, choice, sample::Length::exactly(count))
+        })
+    }
+
+    /// Loads a variant and calls `act`. Whenever the driver allows less than it claimed, this
+    /// lowers the limit and plans again.
+    fn attempt(
+        &mut self,
+        benchmark: &Benchmark,
+        mut choice: Choice,
+        act: impl Fn(&mut Self, &Plan, Choice) -> Result<Batch, Fault>,
+    ) -> Result<Batch, Failure> {
+        let mut refusal: Option<Fault> = None;
+        loop {
+            let limits = self.limits.lowered(choice.max_group, choice.memory_bytes);
+            let plan = match (benchmark.plan(&choice.variant, &limits), refusal) {
+                (Ok(plan), _) => plan,
+                (Err(_), Some(refusal)) => return Err(refusal.into()),
+                (Err(unsupported), None) => return Err(Fault::from(unsupported).into()),
+            };
+            choice.effort = choice.effort.min(plan.scale.max_effort());
+            self.announce(&plan, "building");
+            let fault = match self.backend.load(&plan).and_then(|()| act(self, &plan, choice.clone())) {
+                Ok(batch) => return Ok(batch),
+                Err(fault) => fault,
+            };
+            let in_use = plan.total_bytes().min(limits.memory_bytes);
+            match fault {
+                Fault::GroupTooLarge { allowed, .. } if (1..limits.max_group).contains(&allowed) => {
+                    choice.max_group = allowed
+                }
+                Fault::OutOfMemory(_) if in_use >= 2 * MIB => choice.memory_bytes = in_use / 2,
+                _ => return Err(fault.into()),
+            }
+            refusal = Some(fault);
+        }
+    }
+
+    fn run(&mut self, plan: &Plan, effort: u64) -> Result<Timing, Fault> {
+        self.announce(plan, "running");
+        self.backend.run(plan, effort)
+    }
+
+    fn announce(&mut self, plan: &Plan, doing: &str) {
+        (self.on_step)(Step { variant: plan.variant.clone(), doing: doing.to_owned() });
+    }
+}

@@ -1,0 +1,122 @@
+//! Finds a benchmark's fastest variant from pilot samples, which are never reported as results.
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::sample::Length;
+use super::{Backend, Batch, Choice, Failure, Fault, Gauge};
+use crate::suite::Benchmark;
+
+/// Variants within this share of the leader are tried again, since one pilot can be unlucky.
+const CONTENDER: f64 = 0.6;
+const FINALISTS: usize = 3;
+const FINAL_PASSES: usize = 2;
+
+/// What is known before a search.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Hint {
+    /// The variant to try first.
+    pub first: Option<String>,
+    /// Whether to look no further if that one works.
+    pub trusted: bool,
+    /// Variants to leave out, unless there are no others.
+    pub avoid: Vec<String>,
+}
+
+/// How one variant did.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    /// The variant.
+    pub variant: String,
+    /// Its pilot samples, or why it has none.
+    pub outcome: Result<Batch, Failure>,
+}
+
+/// The result of a search.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Search {
+    /// The winner, or why there is none.
+    pub choice: Result<Choice, Failure>,
+    /// Every variant that was tried.
+    pub trials: Vec<Trial>,
+}
+
+impl<B: Backend> Gauge<B> {
+    /// Calibrates and verifies each variant, and picks the fastest.
+    pub fn search(&mut self, benchmark: &Benchmark, hint: &Hint) -> Search {
+        let (avoided, others): (Vec<_>, Vec<_>) = match benchmark.plans(&self.limits) {
+            Ok(plans) => {
+                plans.into_iter().map(|plan| plan.variant).partition(|variant| hint.avoid.contains(variant))
+            }
+            Err(unsupported) => {
+                return Search { choice: Err(Fault::from(unsupported).into()), trials: Vec::new() };
+            }
+        };
+        let is_first = |variant: &String| hint.first.as_ref() == Some(variant);
+        let mut trials = Vec::new();
+        let variants = if others.is_empty() { avoided } else { others };
+        for variant in variants.into_iter().sorted_by_key(|variant| !is_first(variant)) {
+            let outcome = self.first_pilot(benchmark, &variant);
+            let settled = hint.trusted && is_first(&variant) && outcome.is_ok();
+            trials.push(Trial { variant, outcome });
+            if settled {
+                break;
+            }
+        }
+        // Taking turns keeps a slow moment of the machine from falling on one variant alone.
+        for _ in 0..FINAL_PASSES {
+            for place in finalists(&trials) {
+                trials[place].outcome =
+                    trials[place].outcome.clone().and_then(|batch| self.another_pilot(benchmark, batch));
+            }
+        }
+        let winner = ranked(&trials).next().map(|(_, batch)| batch.choice.clone());
+        Search { choice: winner.ok_or_else(|| first_failure(&trials)), trials }
+    }
+
+    fn first_pilot(&mut self, benchmark: &Benchmark, variant: &str) -> Result<Batch, Failure> {
+        let choice =
+            Choice { variant: variant.to_owned(), effort: 1, max_group: u64::MAX, memory_bytes: u64::MAX };
+        self.attempt(benchmark, choice, |gauge, plan, choice| {
+            let effort = gauge.calibrate(plan)?;
+            gauge.sample(plan, Choice { effort, ..choice }, Length::PILOT)
+        })
+    }
+
+    fn another_pilot(&mut self, benchmark: &Benchmark, earlier: Batch) -> Result<Batch, Failure> {
+        let mut batch = self.attempt(benchmark, earlier.choice.clone(), |gauge, plan, choice| {
+            gauge.sample(plan, choice, Length::PILOT)
+        })?;
+        if batch.choice == earlier.choice {
+            batch.timings.splice(0..0, earlier.timings);
+        }
+        Ok(batch)
+    }
+}
+
+/// The variants that worked, with their places, fastest first. One that had to shrink into the
+/// cache has an unfair advantage, and comes last.
+fn ranked(trials: &[Trial]) -> impl Iterator<Item = (usize, &Batch)> {
+    let worked =
+        trials.iter().enumerate().filter_map(|(place, trial)| Some((place, trial.outcome.as_ref().ok()?)));
+    worked.sorted_by(|(_, a), (_, b)| {
+        a.may_fit_cache.cmp(&b.may_fit_cache).then(b.best_speed().total_cmp(&a.best_speed()))
+    })
+}
+
+fn finalists(trials: &[Trial]) -> Vec<usize> {
+    let leaders =
+        ranked(trials).take(FINALISTS).map(|(place, batch)| (place, batch.best_speed())).collect_vec();
+    let close = leaders
+        .iter()
+        .filter(|(_, speed)| *speed >= CONTENDER * leaders[0].1)
+        .map(|&(place, _)| place)
+        .collect_vec();
+    if close.len() > 1 { close } else { Vec::new() }
+}
+
+fn first_failure(trials: &[Trial]) -> Failure {
+    let failures = trials.iter().filter_map(|trial| trial.outcome.clone().err());
+    let gravest = failures.min_by_key(|failure| !failure.status.is_failure());
+    gravest.expect("without a winner, some variant has failed")
+}

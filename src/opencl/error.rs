@@ -1,0 +1,60 @@
+//! Sorts a driver's errors by what can be done about them.
+
+use opencl3::error_codes::*;
+
+use crate::measure::Fault;
+use crate::plan::Plan;
+use crate::units::MIB;
+
+pub fn describe(doing: &str, error: &ClError) -> String {
+    format!("{error} ({}) while {doing}", error.0)
+}
+
+/// A driver's error, and what it was asked.
+pub struct Error {
+    doing: &'static str,
+    code: ClError,
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+pub trait Doing<T> {
+    fn doing(self, doing: &'static str) -> Result<T>;
+}
+
+impl<T> Doing<T> for opencl3::Result<T> {
+    fn doing(self, doing: &'static str) -> Result<T> {
+        self.map_err(|code| Error { doing, code })
+    }
+}
+
+impl Error {
+    /// The fault while running a command of `plan` that has groups of this size.
+    pub fn under(self, plan: &Plan, group: u64) -> Fault {
+        const LARGE: u64 = 32 * MIB;
+        let message = describe(self.doing, &self.code);
+        match self.code.0 {
+            // This code stands for registers as well as for memory.
+            CL_OUT_OF_RESOURCES if plan.total_bytes() >= LARGE => Fault::OutOfMemory(message),
+            CL_OUT_OF_RESOURCES | CL_INVALID_WORK_GROUP_SIZE | CL_INVALID_WORK_ITEM_SIZE => {
+                Fault::GroupTooLarge { message, allowed: group / 2 }
+            }
+            _ => self.into(),
+        }
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        let message = describe(error.doing, &error.code);
+        match error.code.0 {
+            CL_MEM_OBJECT_ALLOCATION_FAILURE
+            | CL_OUT_OF_HOST_MEMORY
+            | CL_OUT_OF_RESOURCES
+            | CL_INVALID_BUFFER_SIZE
+            | CL_INVALID_IMAGE_SIZE
+            | CL_MAP_FAILURE => Self::OutOfMemory(message),
+            _ => Self::Driver(message),
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! The only module that calls a driver, and the only one with `unsafe` code.
+//!
+//! Everything here runs in the calling process, which a bad driver can crash or hang. The
+//! [`runner`](crate::runner) does the same from worker processes.
+
+#![allow(unsafe_code)]
+
+mod discover;
+mod error;
+mod memory;
+mod pool;
+mod program;
+mod session;
+
+pub use discover::{Found, Missing, discover, why_library_fails};
+pub use session::Session;
+
+/// Ends the process at once. `std::process::exit` would run the driver's exit handlers, which
+/// may wait for the very kernel that hangs.
+pub fn exit_now(code: i32) -> ! {
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(code) }
+}

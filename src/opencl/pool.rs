@@ -1,0 +1,86 @@
+//! Keeps large allocations from one plan to the next, because paging them in costs more than
+//! measuring them.
+
+use std::mem::discriminant;
+
+use super::error::Result;
+use super::memory::Allocation;
+use crate::plan::Memory;
+use crate::units::MIB;
+
+pub struct Pool {
+    /// The allocations of the current plan, in its order.
+    pub active: Vec<Allocation>,
+    spare: Vec<Allocation>,
+    budget: u64,
+}
+
+impl Pool {
+    /// A pool that holds at most `budget` bytes, or one plan's allocations.
+    pub fn new(budget: u64) -> Self {
+        Self { active: Vec::new(), spare: Vec::new(), budget }
+    }
+
+    /// Makes `wanted` the active allocations, and tells for each whether it is the one that had
+    /// that place before, with its contents.
+    pub fn activate(
+        &mut self,
+        wanted: &[Memory],
+        allocate: impl Fn(Memory) -> Result<Allocation>,
+    ) -> Result<Vec<bool>> {
+        let mut places: Vec<Option<Allocation>> = wanted.iter().map(|_| None).collect();
+        for (place, allocation) in self.active.drain(..).enumerate() {
+            if wanted.get(place).is_some_and(|&memory| serves(allocation.memory, memory)) {
+                places[place] = Some(allocation);
+            } else if allocation.memory.bytes() >= 16 * MIB {
+                self.spare.push(allocation);
+            }
+        }
+        let kept = places.iter().map(Option::is_some).collect();
+        for (place, &memory) in places.iter_mut().zip(wanted).filter(|(place, _)| place.is_none()) {
+            *place = self
+                .spare
+                .iter()
+                .position(|spare| serves(spare.memory, memory))
+                .map(|found| self.spare.remove(found));
+        }
+
+        let held = |places: &[Option<Allocation>]| -> u64 {
+            places
+                .iter()
+                .zip(wanted)
+                .map(|(place, memory)| place.as_ref().map_or(*memory, |held| held.memory).bytes())
+                .sum()
+        };
+        if held(&places) + self.spare.iter().map(|spare| spare.memory.bytes()).sum::<u64>() > self.budget {
+            self.spare.clear();
+        }
+        // Allocations that are larger than asked can overrun the budget by themselves.
+        let overrun = held(&places) > self.budget;
+        if overrun {
+            places.fill_with(|| None);
+        }
+        self.active = places
+            .into_iter()
+            .zip(wanted)
+            .map(|(place, &memory)| place.map_or_else(|| allocate(memory), Ok))
+            .collect::<Result<_>>()?;
+        Ok(if overrun { vec![false; wanted.len()] } else { kept })
+    }
+
+    /// Frees everything.
+    pub fn clear(&mut self) {
+        self.active.clear();
+        self.spare.clear();
+    }
+}
+
+fn serves(held: Memory, wanted: Memory) -> bool {
+    match wanted {
+        Memory::Image { .. } => held == wanted,
+        _ => {
+            discriminant(&held) == discriminant(&wanted)
+                && (wanted.bytes()..=wanted.bytes() * 3).contains(&held.bytes())
+        }
+    }
+}

@@ -1,0 +1,306 @@
+//! One variant of a benchmark as data: its memory, its commands, the work that they do, and the
+//! output that proves it. Benchmarks make plans, and everything else only follows them.
+
+mod output;
+mod source;
+
+pub use output::{Answers, Output, Probe};
+pub use source::Source;
+
+use crate::device::Limits;
+use crate::units::size;
+
+/// The most trips that a kernel's loop is given. Mesa's llvmpipe silently ends a work-item's loops
+/// after 65,535 trips in total.
+pub const MAX_TRIPS: u64 = 1 << 14;
+
+/// Why a device cannot run a benchmark.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
+pub struct Unsupported(pub String);
+
+/// Fails with `reason` unless the device has what a benchmark needs.
+pub fn require(present: bool, reason: &str) -> Result<(), Unsupported> {
+    if present { Ok(()) } else { Err(Unsupported(reason.to_owned())) }
+}
+
+/// An allocation. Commands refer to it by its place in [`Plan::memory`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Memory {
+    /// A buffer of this many bytes on the device.
+    Device(u64),
+    /// Host memory that the driver allocates, and so can lock in place.
+    Pinned(u64),
+    /// Ordinary host memory.
+    Pageable(u64),
+    /// An image with four 32-bit unsigned channels.
+    Image {
+        /// Pixels per row.
+        width: u64,
+        /// Rows.
+        height: u64,
+    },
+}
+
+impl Memory {
+    /// The size of one pixel of an image.
+    pub const PIXEL_BYTES: u64 = 16;
+
+    /// The size of the allocation.
+    pub fn bytes(self) -> u64 {
+        match self {
+            Self::Device(bytes) | Self::Pinned(bytes) | Self::Pageable(bytes) => bytes,
+            Self::Image { width, height } => width * height * Self::PIXEL_BYTES,
+        }
+    }
+}
+
+/// An argument of a kernel.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Arg {
+    /// One of the plan's allocations.
+    Memory(usize),
+    /// A number that fits a `uint`.
+    Uint(u64),
+    /// The calibrated effort, under [`Scale::Trips`].
+    Trips,
+    /// The value of the macro `SALT`, under [`Command::Compile`].
+    Salt,
+}
+
+/// One launch of a kernel over a one-dimensional range.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Launch {
+    /// The program.
+    pub source: Source,
+    /// The kernel's name in it.
+    pub kernel: &'static str,
+    /// How many work-groups there are.
+    pub groups: u64,
+    /// How many work-items each has.
+    pub group: u64,
+    /// The arguments, in order.
+    pub args: Vec<Arg>,
+}
+
+impl Launch {
+    /// All work-items together.
+    pub fn items(&self) -> u64 {
+        self.groups * self.group
+    }
+}
+
+/// A copy between the starts of two allocations, at least one of them on the device.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Transfer {
+    /// The source.
+    pub from: usize,
+    /// The destination.
+    pub to: usize,
+    /// How much is copied.
+    pub bytes: u64,
+}
+
+/// Something that a device is told to do.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Command {
+    /// Writes these bytes to the start of an allocation.
+    Write(usize, Vec<u8>),
+    /// Runs a kernel.
+    Launch(Launch),
+    /// Builds a kernel that no cache has seen, and runs it.
+    Compile(Launch),
+    /// Copies memory.
+    Copy(Transfer),
+    /// Makes two copies at once, on a queue each.
+    Exchange(Transfer, Transfer),
+    /// Moves memory by mapping the device's buffer. Only the driver's part is timed.
+    Map(Transfer),
+}
+
+impl Command {
+    /// The kernel that it launches, if it launches one.
+    pub fn launch(&self) -> Option<&Launch> {
+        match self {
+            Self::Launch(launch) | Self::Compile(launch) => Some(launch),
+            _ => None,
+        }
+    }
+
+    /// Whether it uses this allocation.
+    pub fn uses(&self, memory: usize) -> bool {
+        let moves = |transfer: &Transfer| transfer.from == memory || transfer.to == memory;
+        match self {
+            Self::Write(to, _) => *to == memory,
+            Self::Launch(launch) | Self::Compile(launch) => launch.args.contains(&Arg::Memory(memory)),
+            Self::Copy(transfer) | Self::Map(transfer) => moves(transfer),
+            Self::Exchange(first, second) => moves(first) || moves(second),
+        }
+    }
+}
+
+/// How calibration makes a sample longer. The number that it turns is the *effort*.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scale {
+    /// By passing up to this many trips to the kernel's loop.
+    Trips(u64),
+    /// By queueing the command several times.
+    Batch,
+    /// By running the command several times, and waiting for each.
+    RoundTrips,
+    /// Not at all.
+    Once,
+}
+
+impl Scale {
+    /// The largest effort.
+    pub fn max_effort(self) -> u64 {
+        match self {
+            Self::Trips(most) => most,
+            Self::Batch | Self::RoundTrips => 4096,
+            Self::Once => 1,
+        }
+    }
+}
+
+/// Which span of time a benchmark is about.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub enum Span {
+    /// From the start to the end of the work on the device.
+    Device,
+    /// From the call until the host knows that it is done.
+    Host,
+    /// From queueing until the work starts.
+    Dispatch,
+}
+
+/// What a benchmark counts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Operation {
+    /// A floating-point multiply-add, of one number or a vector.
+    MultiplyAdd,
+    /// An integer multiplication, with its addition.
+    Multiply,
+    /// A floating-point division.
+    Divide,
+    /// A call of the built-in function with this name.
+    Call(&'static str),
+    /// A load or store in global memory.
+    GlobalAccess,
+    /// A load or store in local memory.
+    LocalAccess,
+    /// A command, or a byte that one moves: nothing that a kernel executes.
+    Host,
+}
+
+/// The work that one unit of effort does.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Work {
+    /// What is counted.
+    pub operation: Operation,
+    /// How often it happens, over all work-items.
+    pub count: u64,
+    /// The operations or bytes that each is worth.
+    pub worth: u64,
+}
+
+/// One variant of a benchmark, sized for one device.
+#[derive(Clone)]
+pub struct Plan {
+    /// The variant's name. It stays the same when limits are lowered.
+    pub variant: String,
+    /// The allocations.
+    pub memory: Vec<Memory>,
+    /// Untimed commands that prepare the inputs. The timed command leaves those intact.
+    pub setup: Vec<Command>,
+    /// The command that is timed.
+    pub timed: Command,
+    /// How it is made longer.
+    pub scale: Scale,
+    /// Which of its times counts.
+    pub span: Span,
+    /// What it does per unit of effort.
+    pub work: Work,
+    /// What it must leave behind.
+    pub outputs: Vec<Output>,
+    /// The local memory that a work-group takes.
+    pub local_bytes: u64,
+    /// The memory that it ranges over, where that matters to the result.
+    pub working_set: Option<u64>,
+    /// Whether the result is only true if the working set misses every cache.
+    pub must_miss_cache: bool,
+    /// Something that the reader of the result should know.
+    pub remark: Option<&'static str>,
+}
+
+impl Plan {
+    /// The usual plan: a kernel that loops [`Arg::Trips`] times and fills allocation 0.
+    pub fn new(variant: impl Into<String>, launch: Launch, work: Work, output: Output) -> Self {
+        Self {
+            memory: vec![Memory::Device(output.words * 4)],
+            ..Self::of_command(variant, Command::Launch(launch), work, output)
+        }
+    }
+
+    /// The same for any command. The caller adds the memory.
+    pub fn of_command(variant: impl Into<String>, timed: Command, work: Work, output: Output) -> Self {
+        Self {
+            variant: variant.into(),
+            memory: Vec::new(),
+            setup: Vec::new(),
+            timed,
+            scale: Scale::Trips(MAX_TRIPS),
+            span: Span::Device,
+            work,
+            outputs: vec![output],
+            local_bytes: 0,
+            working_set: None,
+            must_miss_cache: false,
+            remark: None,
+        }
+    }
+
+    /// Adds an allocation that holds `bytes`.
+    pub fn with_input(mut self, bytes: Vec<u8>) -> Self {
+        self.memory.push(Memory::Device(bytes.len() as u64));
+        self.setup.push(Command::Write(self.memory.len() - 1, bytes));
+        self
+    }
+
+    /// The operations or bytes that a sample of this effort stands for.
+    pub fn amount(&self, effort: u64) -> f64 {
+        let effort = if self.span == Span::Dispatch { 1 } else { effort };
+        self.work.count as f64 * self.work.worth as f64 * effort as f64
+    }
+
+    /// The size of the largest allocation.
+    pub fn largest_bytes(&self) -> u64 {
+        self.memory.iter().map(|memory| memory.bytes()).max().unwrap_or(0)
+    }
+
+    /// The size of all allocations together.
+    pub fn total_bytes(&self) -> u64 {
+        self.memory.iter().map(|memory| memory.bytes()).sum()
+    }
+
+    /// Whether the working set should miss the cache, but is too small to be sure.
+    pub fn may_fit_cache(&self, limits: &Limits) -> bool {
+        self.must_miss_cache && self.working_set.is_some_and(|bytes| bytes <= 4 * limits.cache_bytes)
+    }
+
+    /// Fails if the plan takes more memory than `limits` allow, or got so little that it is empty.
+    pub fn fits(&self, limits: &Limits) -> Result<(), Unsupported> {
+        let needs = [
+            (self.local_bytes, limits.local_bytes, "local memory"),
+            (self.largest_bytes(), limits.max_buffer_bytes, "memory in one buffer"),
+            (self.total_bytes(), limits.memory_bytes, "memory"),
+        ];
+        if let Some((need, limit, what)) = needs.into_iter().find(|(need, limit, _)| need > limit) {
+            return Err(Unsupported(format!("needs {} of {what}, and has {}", size(need), size(limit))));
+        }
+        require(
+            self.work.count > 0 && self.scale.max_effort() > 0,
+            "the device's limits leave no room for it",
+        )
+    }
+}

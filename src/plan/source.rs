@@ -1,0 +1,65 @@
+//! Puts a program together from kernel files and the constants that a plan gives them.
+
+use std::fmt::Display;
+
+use itertools::Itertools;
+
+/// The text of a program and its build options.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Source {
+    /// The definitions, followed by the kernel files.
+    pub text: String,
+    /// Options for the compiler.
+    pub options: &'static str,
+}
+
+impl Source {
+    /// A program that works on vectors of `width` lanes. It can use `WIDTH`, the type `WORDS` of
+    /// that many `uint`, their `LANE_NUMBERS`, and `LANE_SUM(v)`.
+    pub fn with_width(width: u64) -> Self {
+        let lanes = (0..width)
+            .map(|lane| if width == 1 { "(v)".into() } else { format!("(v).s{lane:x}") })
+            .join(" + ");
+        Self::default()
+            .define("WIDTH", width)
+            .vector("WORDS", "uint", width)
+            .define("LANE_NUMBERS", format!("((WORDS)({}))", (0..width).join(", ")))
+            .define("LANE_SUM(v)", format!("({lanes})"))
+    }
+
+    /// Defines a macro.
+    pub fn define(self, name: &str, value: impl Display) -> Self {
+        self.append(&format!("#define {name} {value}"))
+    }
+
+    /// Defines the type `NAME` of `width` lanes, with `AS_NAME` and `CONVERT_NAME`.
+    pub fn vector(self, name: &str, scalar: &str, width: u64) -> Self {
+        let vector = if width == 1 { scalar.to_owned() } else { format!("{scalar}{width}") };
+        self.define(name, &vector)
+            .define(&format!("AS_{name}"), format!("as_{vector}"))
+            .define(&format!("CONVERT_{name}"), format!("convert_{vector}"))
+    }
+
+    /// Defines `NAME` as `count`, and `FOR_NAME(m)` as `m(0) m(1) ...`. Unlike a pragma, this
+    /// unrolls under every compiler.
+    pub fn unroll(self, name: &str, count: u64) -> Self {
+        let calls = (0..count).map(|index| format!("m({index})")).join(" ");
+        self.define(name, count).define(&format!("FOR_{name}(m)"), calls)
+    }
+
+    /// Enables an extension.
+    pub fn enable(self, extension: &str) -> Self {
+        self.append(&format!("#pragma OPENCL EXTENSION {extension} : enable"))
+    }
+
+    /// Asks for the newest OpenCL C of a device with this version of OpenCL, from 2.0 on.
+    pub fn modern(self, version: (u32, u32)) -> Self {
+        Self { options: if version >= (3, 0) { "-cl-std=CL3.0" } else { "-cl-std=CL2.0" }, ..self }
+    }
+
+    /// Appends a kernel file.
+    pub fn append(mut self, text: &str) -> Self {
+        self.text.extend([text, "\n"]);
+        self
+    }
+}

@@ -1,0 +1,148 @@
+//! The formats that CI services read: github-action-benchmark, Bencher and JUnit.
+
+use itertools::Itertools;
+use maud::{Markup, html};
+use serde_json::{Map, Value, json};
+
+use super::{compare, printable, report};
+use crate::analysis::compare::{Comparison, Gate, Verdict};
+use crate::analysis::pool::{Pool, Pooled};
+use crate::table::rounded;
+use crate::units::{Unit, figure};
+
+/// JSON for github-action-benchmark. One file has one direction: `rates`, or else times.
+pub fn github(pools: &[Pool], rates: bool) -> String {
+    let entries = series(pools).filter(|(_, _, row, _)| row.latest.unit.is_rate() == rates).map(|(name, pool, row, value)| {
+        let mut entry = json!({ "name": name, "unit": row.latest.unit.to_string(), "value": value, "extra": pool.group.label });
+        if let Some((_, high)) = row.interval {
+            entry["range"] = format!("± {}", figure(high - value)).into();
+        }
+        entry
+    });
+    format!("{:#}\n", Value::from_iter(entries))
+}
+
+/// Bencher Metric Format, with a measure per unit.
+pub fn bencher(pools: &[Pool]) -> String {
+    let entries = series(pools).map(|(name, _, row, value)| {
+        // Bencher's own measure of latency is in nanoseconds.
+        let (measure, scale) = match row.latest.unit {
+            Unit::Gflops => ("gflop-per-second", 1.0),
+            Unit::Gops => ("gop-per-second", 1.0),
+            Unit::Gbps => ("gb-per-second", 1.0),
+            time => ("latency", time.nanoseconds().unwrap_or(1.0)),
+        };
+        let bounds =
+            row.interval.into_iter().flat_map(|(low, high)| [("lower_value", low), ("upper_value", high)]);
+        let metric: Map<_, _> = [("value", value)]
+            .into_iter()
+            .chain(bounds)
+            .map(|(key, number)| (key.into(), rounded(number * scale).into()))
+            .collect();
+        (name, json!({ measure: metric }))
+    });
+    format!("{:#}\n", Value::Object(entries.collect()))
+}
+
+/// Each value with a name that outlives a driver's version, so that its history goes on.
+fn series<'a>(pools: &'a [Pool<'a>]) -> impl Iterator<Item = (String, &'a Pool<'a>, &'a Pooled<'a>, f64)> {
+    let family =
+        |pool: &Pool| format!("{} · {}", pool.group.identity().hardware, pool.group.identity().platform);
+    let builds = pools.iter().counts_by(family);
+    pools.iter().flat_map(move |pool| {
+        let device = if builds[&family(pool)] == 1 { family(pool) } else { pool.group.title() };
+        pool.rows.iter().filter_map(move |row| {
+            Some((format!("{} on {device}", row.latest.benchmark), pool, row, rounded(row.value?)))
+        })
+    })
+}
+
+/// How a test case ends, with a message.
+enum Outcome {
+    Passed(String),
+    Skipped(String),
+    Failed(String),
+}
+
+type Suite = (String, Vec<(String, Outcome)>);
+
+/// A report as JUnit XML. A benchmark fails if it failed in some run, or if a card stands out.
+pub fn junit_report(pools: &[Pool]) -> String {
+    let case = |row: &Pooled| {
+        let outliers = row
+            .outliers
+            .iter()
+            .map(|outlier| format!("{} {}", outlier.card, report::how(outlier)))
+            .join("; ");
+        let status = format!("{}: {}", row.latest.status, row.latest.reason);
+        let outcome = match row.value {
+            None if row.failures > 0 => Outcome::Failed(status),
+            None => Outcome::Skipped(status),
+            Some(_) if !outliers.is_empty() => Outcome::Failed(outliers),
+            Some(_) if row.failures > 0 => Outcome::Failed(format!("failed in {} of the runs", row.failures)),
+            Some(value) => Outcome::Passed(format!("{} {}", figure(value), row.latest.unit)),
+        };
+        (row.latest.benchmark.clone(), outcome)
+    };
+    junit(pools.iter().map(|pool| (pool.group.title(), pool.rows.iter().map(case).collect())).collect())
+}
+
+/// A comparison as JUnit XML. The gate is a test case too, so one that judged nothing fails.
+pub fn junit_comparison(comparison: &Comparison) -> String {
+    let (_, answer) = compare::answer(comparison);
+    let gate =
+        if comparison.gate() == Gate::Pass { Outcome::Passed(answer) } else { Outcome::Failed(answer) };
+    let vanished = comparison.vanished.iter().map(|line| (line.clone(), Outcome::Failed(line.clone())));
+    let pairs = comparison.pairs.iter().map(|pair| {
+        let cases = pair.rows.iter().map(|row| {
+            let ratio = row.ratio.map(|ratio| format!("ratio {ratio:.3}"));
+            let interval = row.interval.map(|(low, high)| format!("interval {low:.3} to {high:.3}"));
+            let message = [Some(row.verdict.to_string()), ratio, interval, Some(row.reason.clone())]
+                .into_iter()
+                .flatten()
+                .filter(|part| !part.is_empty())
+                .join(", ");
+            let outcome = match row.verdict {
+                Verdict::Broken | Verdict::Slower => Outcome::Failed,
+                Verdict::Inconclusive | Verdict::Incomparable => Outcome::Skipped,
+                _ => Outcome::Passed,
+            };
+            (row.benchmark.clone(), outcome(message))
+        });
+        (compare::title(pair), cases.collect())
+    });
+    junit(
+        [("clgauge".into(), [("gate".into(), gate)].into_iter().chain(vanished).collect())]
+            .into_iter()
+            .chain(pairs)
+            .collect(),
+    )
+}
+
+fn junit(suites: Vec<Suite>) -> String {
+    let suite = |(name, cases): &Suite| -> Markup {
+        let name = printable(name);
+        let count =
+            |wanted: fn(&Outcome) -> bool| cases.iter().filter(|(_, outcome)| wanted(outcome)).count();
+        let (failures, skipped) = (
+            count(|outcome| matches!(outcome, Outcome::Failed(_))),
+            count(|outcome| matches!(outcome, Outcome::Skipped(_))),
+        );
+        html! {
+            testsuite name=(name) tests=(cases.len()) failures=(failures) errors="0" skipped=(skipped) {
+                @for (case, outcome) in cases {
+                    "\n"
+                    testcase classname=(name) name=(printable(case)) {
+                        @match outcome {
+                            Outcome::Passed(message) => system-out { (printable(message)) },
+                            Outcome::Skipped(message) => skipped message=(printable(message)) {},
+                            Outcome::Failed(message) => failure message=(printable(message)) {},
+                        }
+                    }
+                }
+            }
+        }
+    };
+    let suites = html! { testsuites { @for each in &suites { "\n" (suite(each)) } } };
+    format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{}\n", suites.into_string())
+}

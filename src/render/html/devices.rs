@@ -1,0 +1,154 @@
+//! Charts of what each device is like: its curves, its variants and the spread of its samples.
+
+use itertools::Itertools;
+use maud::{Markup, html};
+
+use super::bars::{self, Bar, unit_label};
+use super::plot::{Plot, Series};
+use super::{grid, short_name};
+use crate::analysis::insight;
+use crate::analysis::pool::Pool;
+use crate::results::{Measured, Row};
+use crate::suite::{self, curve_of};
+use crate::units::{figure, size};
+
+/// Each curve's horizontal axis, and whether it counts bytes.
+const AXES: [(&str, &str, bool); 7] = [
+    ("curve/latency", "working set", true),
+    ("curve/bandwidth", "working set", true),
+    ("curve/roofline", "operations per byte", false),
+    ("curve/global-stride", "stride (4-byte words)", false),
+    ("curve/local-stride", "stride (4-byte words)", false),
+    ("curve/atomics", "addresses", false),
+    ("curve/transfer", "size", true),
+];
+
+/// A chart per curve and piece of hardware, with a line per driver.
+pub fn curves(charted: &[&Pool]) -> Option<Markup> {
+    let coloured =
+        charted.iter().enumerate().map(|(colour, pool)| (colour, *pool, pool.values())).collect_vec();
+    let by_hardware = coloured
+        .chunk_by(|a, b| a.1.group.identity().hardware == b.1.group.identity().hardware)
+        .filter_map(|drivers| {
+            let rows = drivers.iter().flat_map(|(.., values)| values).map(|&(row, _)| row);
+            let names =
+                rows.filter_map(|row| Some((curve_of(&row.benchmark)?, row))).unique_by(|&(name, _)| name);
+            let plots = names
+                .sorted_by_key(|(name, _)| AXES.iter().position(|axis| axis.0 == *name))
+                .filter_map(|(name, row)| {
+                    let series = drivers.iter().map(|(colour, pool, values)| Series {
+                        name: pool.group.label.clone(),
+                        colour: *colour,
+                        points: insight::curve(values, name),
+                    });
+                    let series = series.filter(|series| !series.points.is_empty()).collect();
+                    let (_, x_label, in_bytes) =
+                        AXES.into_iter().find(|axis| axis.0 == name).unwrap_or((name, "point", false));
+                    let marks = drivers
+                        .iter()
+                        .map(|(.., values)| marks(name, values))
+                        .find(|marks| !marks.is_empty())
+                        .unwrap_or_default();
+                    let name_x = |x: f64| if in_bytes { size(x as u64) } else { x.to_string() };
+                    let title = suite::find(&row.benchmark)
+                        .map_or(name.to_owned(), |benchmark| benchmark.about.clone());
+                    Plot {
+                        title,
+                        x_label,
+                        y_label: unit_label(row.unit),
+                        logarithmic: true,
+                        name_x: &name_x,
+                        series,
+                        marks,
+                    }
+                    .draw()
+                });
+            let charts = grid("", plots.collect())?;
+            Some(html! { h3 { (drivers[0].1.group.identity().hardware) } (charts) })
+        });
+    by_hardware.reduce(|all, section| html! { (all) (section) })
+}
+
+fn marks(curve: &str, values: &[(&Row, f64)]) -> Vec<(f64, String)> {
+    match curve {
+        "curve/latency" | "curve/bandwidth" => {
+            let sizes = insight::levels(&insight::curve(values, "curve/latency"))
+                .into_iter()
+                .filter_map(|level| level.bytes);
+            sizes
+                .zip(1..)
+                .map(|(bytes, number)| (bytes as f64, format!("L{number} {}", size(bytes))))
+                .collect()
+        }
+        "curve/roofline" => insight::ridge_point(values)
+            .map(|ridge| (ridge, format!("ridge {ridge:.1}")))
+            .into_iter()
+            .collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// The pilot value of each variant in each build's latest run.
+pub fn searches(charted: &[&Pool]) -> Option<Markup> {
+    let guide = "Pilot values from the latest run. In a name, w is the vector width, c the independent chains and g the group size.";
+    per_build(charted, guide, |colour, rows| {
+        let searched =
+            rows.into_iter().filter(|(row, measured)| measured.pilots.len() + row.failed_variants.len() > 1);
+        let chart = |(row, measured): (&Row, &Measured)| {
+            let bar = |label: &String, value: Option<f64>, text| Bar {
+                label: label.clone(),
+                colour,
+                value,
+                whisker: None,
+                text,
+            };
+            let chosen = |variant| if variant == &measured.variant { " ✓" } else { "" };
+            let worked = measured
+                .pilots
+                .iter()
+                .map(|(variant, value)| bar(variant, Some(*value), figure(*value) + chosen(variant)));
+            let failed =
+                row.failed_variants.iter().map(|(variant, status)| bar(variant, None, status.to_string()));
+            bars::chart(&row.benchmark, &unit_label(row.unit), &worked.chain(failed).collect_vec())
+        };
+        searched.map(chart).collect()
+    })
+}
+
+/// Each benchmark's samples in each build's latest run, relative to its value.
+pub fn spreads(charted: &[&Pool]) -> Option<Markup> {
+    let guide =
+        "Bars show the median sample of the latest run, and whiskers the slowest and the fastest one.";
+    per_build(charted, guide, |colour, rows| {
+        let bar = |(row, measured): &(&Row, &Measured)| {
+            let relative = |sample| 100.0 * row.unit.speed(sample) / row.unit.speed(measured.value);
+            let (a, b) = (relative(measured.samples.min), relative(measured.samples.max));
+            let (median, whisker) = (relative(measured.samples.median), (a.min(b), a.max(b)));
+            let text = format!("{median:.1} ({:.0}–{:.0})", whisker.0, whisker.1);
+            Bar { label: row.benchmark.clone(), colour, value: Some(median), whisker: Some(whisker), text }
+        };
+        rows.chunks(12)
+            .map(|rows| {
+                bars::chart(
+                    "Speed of samples",
+                    "% of the reported value",
+                    &rows.iter().map(bar).collect_vec(),
+                )
+            })
+            .collect()
+    })
+}
+
+fn per_build(
+    charted: &[&Pool],
+    guide: &str,
+    charts: impl Fn(usize, Vec<(&Row, &Measured)>) -> Vec<Markup>,
+) -> Option<Markup> {
+    let sections = charted.iter().enumerate().filter_map(|(colour, pool)| {
+        let rows = pool.rows.iter().map(|row| row.latest).filter(|row| row.point.is_none());
+        let charts =
+            grid("", charts(colour, rows.filter_map(|row| Some((row, row.measured.as_ref()?))).collect()))?;
+        Some(html! { details open[colour == 0] { summary { (short_name(pool, charted)) } (charts) } })
+    });
+    sections.reduce(|all, section| html! { (all) (section) }).map(|all| html! { p.quiet { (guide) } (all) })
+}

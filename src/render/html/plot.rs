@@ -1,0 +1,133 @@
+//! Line charts in SVG, each with the table of its numbers.
+
+use itertools::Itertools;
+use maud::{Markup, html};
+
+use super::document::table;
+use crate::render::figure_cell;
+use crate::table::{Cell, Table};
+
+const SIZE: (f64, f64) = (420.0, 250.0);
+const LEFT: f64 = 58.0;
+const RIGHT: f64 = SIZE.0 - 26.0;
+const TOP: f64 = 18.0;
+const BOTTOM: f64 = SIZE.1 - 40.0;
+
+pub struct Series {
+    pub name: String,
+    pub colour: usize,
+    pub points: Vec<(f64, f64)>,
+}
+
+pub struct Plot<'a> {
+    pub title: String,
+    pub x_label: &'a str,
+    pub y_label: String,
+    /// Whether both axes are logarithmic. If not, the vertical one starts at zero.
+    pub logarithmic: bool,
+    /// The name of a place on the horizontal axis.
+    pub name_x: &'a dyn Fn(f64) -> String,
+    pub series: Vec<Series>,
+    /// Labelled vertical lines.
+    pub marks: Vec<(f64, String)>,
+}
+
+/// Maps values to a stretch of the picture.
+struct Scale {
+    values: (f64, f64),
+    pixels: (f64, f64),
+    logarithmic: bool,
+}
+
+impl Scale {
+    fn at(&self, value: f64) -> f64 {
+        let [value, least, most] = [value, self.values.0, self.values.1]
+            .map(|value| if self.logarithmic { value.ln() } else { value });
+        let share = if most > least { (value - least) / (most - least) } else { 0.5 };
+        ((self.pixels.0 + share * (self.pixels.1 - self.pixels.0)) * 10.0).round() / 10.0
+    }
+}
+
+impl Plot<'_> {
+    pub fn draw(&self) -> Option<Markup> {
+        let points = || self.series.iter().flat_map(|series| series.points.iter().copied());
+        let xs = points().map(|(x, _)| x).sorted_by(f64::total_cmp).dedup().collect_vec();
+        let y_ticks = ticks(points().map(|(_, y)| y).minmax().into_option()?, self.logarithmic);
+        let x =
+            Scale { values: (xs[0], xs[xs.len() - 1]), pixels: (LEFT, RIGHT), logarithmic: self.logarithmic };
+        let y = Scale {
+            values: (y_ticks[0], y_ticks[y_ticks.len() - 1]),
+            pixels: (BOTTOM, TOP),
+            logarithmic: self.logarithmic,
+        };
+        Some(html! {
+            figure.plot {
+                figcaption { b { (self.title) } }
+                svg viewBox={ "0 0 " (SIZE.0) " " (SIZE.1) } role="img" aria-label=(self.title) {
+                    @for &tick in &y_ticks {
+                        path.rule d={ "M" (LEFT) " " (y.at(tick)) "H" (RIGHT) } {}
+                        text x=(LEFT - 5.0) y=(y.at(tick) + 4.0) text-anchor="end" { (Cell::from(tick).text()) }
+                    }
+                    @for (at, name) in self.x_ticks(&xs, &x) {
+                        path.rule d={ "M" (at) " " (BOTTOM) "v4" } {}
+                        text x=(at) y=(BOTTOM + 16.0) text-anchor="middle" { (name) }
+                    }
+                    text x=((LEFT + RIGHT) / 2.0) y=(SIZE.1 - 6.0) text-anchor="middle" { (self.x_label) }
+                    text transform={ "translate(11 " ((TOP + BOTTOM) / 2.0) ") rotate(-90)" } text-anchor="middle" { (self.y_label) }
+                    @for (place, label) in self.marks.iter().filter(|(place, _)| (x.values.0..=x.values.1).contains(place)) {
+                        path.mark d={ "M" (x.at(*place)) " " (TOP) "V" (BOTTOM) } {}
+                        text x=(x.at(*place)) y=(TOP - 5.0) text-anchor="middle" { (label) }
+                    }
+                    @for series in &self.series {
+                        @let places = series.points.iter().map(|point| format!("{} {}", x.at(point.0), y.at(point.1))).collect_vec();
+                        path class={ "line c" (series.colour) } d={ "M" (places.join("L")) } {}
+                        path class={ "dots c" (series.colour) } d={ "M" (places.join("h0M")) "h0" } {}
+                    }
+                }
+                p.legend { @for series in &self.series { span class={ "c" (series.colour) } { (series.name) } } }
+                details { summary { "Numbers" } (table(&self.numbers(&xs))) }
+            }
+        })
+    }
+
+    /// As many of the places as have room for their names.
+    fn x_ticks(&self, xs: &[f64], scale: &Scale) -> Vec<(f64, String)> {
+        const LETTER: f64 = 6.5;
+        let mut free_from = f64::MIN;
+        let ticks =
+            xs.iter().map(|&x| (scale.at(x), format!("{:.16}", (self.name_x)(x)))).filter(|(at, name)| {
+                let half = (name.len() as f64 * LETTER / 2.0).max(12.0) + 6.0;
+                let fits = at - half >= free_from;
+                free_from = if fits { at + half } else { free_from };
+                fits
+            });
+        ticks.collect()
+    }
+
+    fn numbers(&self, xs: &[f64]) -> Table {
+        let names = self.series.iter().map(|series| format!("{} ({})", series.name, self.y_label));
+        let row = |&x: &f64| {
+            let values = self.series.iter().map(|series| {
+                figure_cell(series.points.iter().find(|point| point.0 == x).map(|point| point.1))
+            });
+            [(self.name_x)(x).into()].into_iter().chain(values).collect()
+        };
+        Table {
+            columns: [self.x_label.to_owned()].into_iter().chain(names).collect(),
+            rows: xs.iter().map(row).collect(),
+        }
+    }
+}
+
+/// Round values that enclose a range: from zero in even steps, or 1, 2, 5, 10 and so on.
+fn ticks((least, most): (f64, f64), logarithmic: bool) -> Vec<f64> {
+    let factors: &[f64] = if logarithmic && most / least > 100.0 { &[1.0] } else { &[1.0, 2.0, 5.0] };
+    let round =
+        (-12..=15).cartesian_product(factors).map(|(power, factor)| factor * 10f64.powi(power)).collect_vec();
+    let at_least = |value: f64| round.partition_point(|&tick| tick < value).min(round.len() - 1);
+    if logarithmic {
+        return round[at_least(least).saturating_sub(1)..=at_least(most)].to_vec();
+    }
+    let step = round[at_least(most / 5.0)];
+    (0..=(most / step).ceil().min(5.0) as u32).map(|count| f64::from(count) * step).collect()
+}

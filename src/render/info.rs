@@ -1,0 +1,154 @@
+//! The results of `clgauge info`: live devices, and the catalogue of saved ones.
+
+use itertools::Itertools;
+
+use super::{Block, View, abridged, quiet};
+use crate::analysis::catalogue::{Entry, Finding, Page};
+use crate::device::queries::{self, Query};
+use crate::device::{Form, Value};
+use crate::results::Sighting;
+use crate::table::{Cell, Table, cells};
+use crate::units::{counted, size};
+
+/// The facts that matter most, under the names that people use.
+const FACTS: &[(&str, &str)] = &[
+    ("name", "CL_DEVICE_NAME"),
+    ("vendor", "CL_DEVICE_VENDOR"),
+    ("type", "CL_DEVICE_TYPE"),
+    ("OpenCL", "CL_DEVICE_VERSION"),
+    ("OpenCL C", "CL_DEVICE_OPENCL_C_VERSION"),
+    ("driver", "CL_DRIVER_VERSION"),
+    ("compute units", "CL_DEVICE_MAX_COMPUTE_UNITS"),
+    ("clock (MHz)", "CL_DEVICE_MAX_CLOCK_FREQUENCY"),
+    ("largest group", "CL_DEVICE_MAX_WORK_GROUP_SIZE"),
+    ("global memory", "CL_DEVICE_GLOBAL_MEM_SIZE"),
+    ("largest buffer", "CL_DEVICE_MAX_MEM_ALLOC_SIZE"),
+    ("cache", "CL_DEVICE_GLOBAL_MEM_CACHE_SIZE"),
+    ("local memory", "CL_DEVICE_LOCAL_MEM_SIZE"),
+    ("local memory type", "CL_DEVICE_LOCAL_MEM_TYPE"),
+    ("unified memory", "CL_DEVICE_HOST_UNIFIED_MEMORY"),
+];
+const PRECISIONS: [(&str, &str); 2] = [("half", "cl_khr_fp16"), ("double", "cl_khr_fp64")];
+
+/// The main facts of each device or, with `full`, all of its properties.
+pub fn devices(devices: &[Sighting], full: bool) -> View {
+    let (mut document, mut data) = (Vec::new(), Vec::new());
+    for Sighting { identity, limits } in devices {
+        let answered =
+            |&Query(_, name, form): &Query| Some((name, name, form, limits.properties.0.get(name)?.clone()));
+        let fact = |&(label, name): &(&'static str, &str)| {
+            answered(queries::all().find(|query| query.1 == name)?)
+                .map(|(_, name, form, value)| (label, name, form, value))
+        };
+        let precisions = PRECISIONS
+            .map(|(label, extension)| (label, extension, Form::Bool, Value::Bool(limits.has(extension))));
+        let shown = if full {
+            queries::all().filter_map(answered).collect_vec()
+        } else {
+            FACTS.iter().filter_map(fact).chain(precisions).collect()
+        };
+        data.extend(
+            shown
+                .iter()
+                .map(|(_, name, _, value)| cells![&identity.device, &identity.driver, *name, raw(value)]),
+        );
+        let lines = shown.iter().map(|(label, _, form, value)| cells![*label, readable(*form, value)]);
+        document.extend([
+            Block::Heading(identity.title()),
+            Block::Table(Table::new(&["property", "value"], lines)),
+        ]);
+    }
+    View { document, data: Table::new(&["device", "driver", "property", "value"], data) }
+}
+
+/// A page per piece of hardware.
+pub fn catalogue(pages: &[Page]) -> View {
+    let rows = pages.iter().flat_map(|page| {
+        page.entries.iter().flat_map(move |entry| {
+            entry.findings.iter().map(move |(finding, drivers)| {
+                let value = if let Finding::Value(value) = finding {
+                    raw(value)
+                } else {
+                    describe(finding, Value::to_string, usize::MAX).into()
+                };
+                cells![&page.hardware, entry.query.1, entry.varies, value, drivers]
+            })
+        })
+    });
+    View {
+        document: pages.iter().flat_map(page).collect(),
+        data: Table::new(&["hardware", "property", "varies", "value", "drivers"], rows),
+    }
+}
+
+/// One page for people.
+pub(super) fn page(page: &Page) -> Vec<Block> {
+    let lines = |entry: &Entry| {
+        let lines = entry.findings.iter().enumerate().map(|(place, (found, drivers))| {
+            cells![
+                if place == 0 { entry.query.1 } else { "" },
+                finding(entry.query, found, entry.varies),
+                entry.varies.then(|| quiet(drivers))
+            ]
+        });
+        lines.collect_vec()
+    };
+    let table = |title, varies| {
+        Block::Table(Table::new(
+            &[title, "value", "drivers"],
+            page.entries.iter().filter(|entry| entry.varies == varies).flat_map(lines),
+        ))
+    };
+    let seen =
+        format!("Seen under {}: {}.", counted(page.drivers.len(), "driver"), abridged(&page.drivers, 6));
+    vec![
+        Block::Heading(page.hardware.clone()),
+        Block::Text(seen),
+        table("property that varies", true),
+        table("property", false),
+    ]
+}
+
+/// A finding for people. With `brief`, long lists are cut, except for changes of the device's extensions.
+fn finding(&Query(_, name, form): &Query, finding: &Finding, brief: bool) -> String {
+    const FEW: usize = 4;
+    match finding {
+        Finding::Value(Value::List(names)) if brief && names.len() > 2 * FEW => abridged(names, FEW),
+        _ => describe(
+            finding,
+            |value| readable(form, value),
+            if brief && name != "CL_DEVICE_EXTENSIONS" { FEW } else { usize::MAX },
+        ),
+    }
+}
+
+pub(super) fn describe(finding: &Finding, show: impl Fn(&Value) -> String, most_names: usize) -> String {
+    match finding {
+        Finding::Value(value) => show(value),
+        Finding::Range { least, most, count } => {
+            format!("{} to {} ({count} values)", show(least), show(most))
+        }
+        Finding::Change { added, removed } => {
+            let parts =
+                [("added", added), ("removed", removed)].into_iter().filter(|(_, names)| !names.is_empty());
+            parts.map(|(what, names)| format!("{what}: {}", abridged(names, most_names))).join("; ")
+        }
+    }
+}
+
+/// A value for people.
+pub(super) fn readable(form: Form, value: &Value) -> String {
+    match (form, value) {
+        (Form::Bytes, Value::Number(bytes)) => size(*bytes),
+        (_, Value::Bool(yes)) => Cell::from(*yes).text().into_owned(),
+        _ if value.to_string().is_empty() => "(none)".into(),
+        _ => value.to_string(),
+    }
+}
+
+fn raw(value: &Value) -> Cell {
+    match value {
+        Value::Number(number) => (*number).into(),
+        other => other.to_string().into(),
+    }
+}

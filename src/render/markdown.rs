@@ -1,0 +1,50 @@
+//! Documents as GitHub's and GitLab's Markdown.
+
+use itertools::Itertools;
+
+use super::{Block, printable, shown_columns};
+use crate::table::{Cell, Table, Tone};
+
+/// A document in which no text can become markup.
+pub fn markdown(document: &[Block]) -> String {
+    let block = |block: &Block| match block {
+        Block::Answer(_, text) => format!("**{}**\n", escape(text)),
+        Block::Heading(text) => format!("### {}\n", escape(text)),
+        Block::Text(text) => format!("{}\n", escape(text)),
+        Block::List(items) => items.iter().map(|item| format!("- {}\n", escape(item))).join(""),
+        Block::Table(table) => self::table(table),
+    };
+    document.iter().filter(|block| !block.is_empty()).map(block).join("\n")
+}
+
+fn table(table: &Table) -> String {
+    let columns = shown_columns(table);
+    let line = |cell: &dyn Fn(usize, bool) -> String| {
+        format!("| {} |\n", columns.iter().map(|&(place, is_number)| cell(place, is_number)).join(" | "))
+    };
+    let row = |row: &Vec<Cell>| {
+        line(&|place, _| match &row[place] {
+            Cell::Toned(Tone::Bad, text) => format!("**{}**", escape(text)),
+            cell => escape(&cell.text()),
+        })
+    };
+    let header = [
+        line(&|place, _| escape(&table.columns[place])),
+        line(&|_, is_number| if is_number { "--:" } else { "---" }.into()),
+    ];
+    header.into_iter().chain(table.rows.iter().map(row)).join("")
+}
+
+fn escape(text: &str) -> String {
+    let text = printable(text);
+    let special = |(place, letter): (usize, char)| {
+        let starts_a_list = place == 0 && "-+=".contains(letter);
+        let starts_a_link = letter == ':' && text.trim()[place..].starts_with("://");
+        if starts_a_list || starts_a_link || "\\`*_[]<>|&~$#@".contains(letter) {
+            format!("\\{letter}")
+        } else {
+            letter.into()
+        }
+    };
+    text.trim().char_indices().map(special).collect()
+}

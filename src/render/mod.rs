@@ -1,0 +1,91 @@
+//! Data in, text out. Each command's result becomes a [`View`], which has every format.
+
+pub mod ci;
+pub mod compare;
+mod curve;
+pub mod html;
+pub mod info;
+pub mod listing;
+mod markdown;
+pub mod report;
+pub mod run;
+mod terminal;
+
+pub use markdown::markdown;
+pub use terminal::{printable, terminal};
+
+use crate::measure::Status;
+use crate::table::{Cell, Table, Tone};
+use crate::units::{figure, percent};
+
+/// A part of a document for people. All text in it is plain, and each format escapes it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Block {
+    /// The sentence that answers the question.
+    Answer(Tone, String),
+    /// A heading.
+    Heading(String),
+    /// A paragraph.
+    Text(String),
+    /// Short lines. An empty list is left out.
+    List(Vec<String>),
+    /// A table. One without rows is left out.
+    Table(Table),
+}
+
+impl Block {
+    fn is_empty(&self) -> bool {
+        match self {
+            Self::List(items) => items.is_empty(),
+            Self::Table(table) => table.rows.is_empty(),
+            _ => false,
+        }
+    }
+}
+
+/// One result for people and for programs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct View {
+    /// For the terminal and for Markdown.
+    pub document: Vec<Block>,
+    /// For CSV and JSON.
+    pub data: Table,
+}
+
+/// The columns of a table that hold anything, each with whether it holds numbers.
+fn shown_columns(table: &Table) -> Vec<(usize, bool)> {
+    let column = |place: usize| table.rows.iter().map(move |row| &row[place]);
+    let is_number =
+        |cell: &Cell| matches!(cell, Cell::Number(_) | Cell::Integer(_) | Cell::Toned(Tone::Figure, _));
+    (0..table.columns.len())
+        .filter(|&place| column(place).any(|cell| !cell.text().is_empty()))
+        .map(|place| (place, column(place).any(is_number)))
+        .collect()
+}
+
+fn right(text: impl Into<String>) -> Cell {
+    Cell::Toned(Tone::Figure, text.into())
+}
+
+fn quiet(text: impl Into<String>) -> Cell {
+    Cell::Toned(Tone::Quiet, text.into())
+}
+
+fn figure_cell(value: Option<f64>) -> Cell {
+    value.map(figure).map(right).into()
+}
+
+/// An interval as its larger distance from the value.
+fn margin(value: f64, interval: Option<(f64, f64)>) -> String {
+    interval.map(|(_, high)| format!("±{}", percent(high / value - 1.0))).unwrap_or_default()
+}
+
+fn status_cell(status: Status, reason: &str) -> Cell {
+    Cell::Toned(if status.is_failure() { Tone::Bad } else { Tone::Quiet }, format!("{status}: {reason}"))
+}
+
+/// The first `most` of some names, and how many more there are.
+fn abridged<T: AsRef<str>>(names: &[T], most: usize) -> String {
+    let shown = names.iter().take(most).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    if names.len() > most { format!("{shown} and {} more", names.len() - most) } else { shown }
+}

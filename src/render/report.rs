@@ -1,0 +1,186 @@
+//! The result of `clgauge report`: statistics per hardware and driver.
+
+use itertools::Itertools;
+
+use super::{Block, View, abridged, curve, figure_cell, margin, quiet, right, status_cell};
+use crate::analysis::insight;
+use crate::analysis::pool::{Outlier, Pool, Pooled};
+use crate::results::{Record, Sighting};
+use crate::table::{Cell, Table, Tone, cells};
+use crate::units::{counted, percent};
+
+/// The report. `device` gives a record's saved properties, if they are still there.
+pub fn view(pools: &[Pool], device: impl Fn(&Record) -> Option<Sighting>) -> View {
+    let sections = pools.iter().flat_map(|pool| {
+        [
+            Block::Heading(pool.group.title()),
+            Block::Text(extent(pool)),
+            Block::Table(table(pool)),
+            Block::Table(curve::table(pool.rows.iter().map(|row| (row.latest, row.value)))),
+            Block::List(insights(pool, &device)),
+        ]
+    });
+    View { document: summary(pools).into_iter().chain(sections).collect(), data: data(pools) }
+}
+
+/// The sentence that answers the question, and the cards that stand out.
+pub(super) fn summary(pools: &[Pool]) -> [Block; 2] {
+    let records = || pools.iter().flat_map(|pool| &pool.group.records);
+    let runs = counted(records().map(|record| &record.origin.run).unique().count(), "run");
+    let runners = counted(records().map(|record| record.origin.runner_key()).unique().count(), "runner");
+    let hardware = counted(pools.iter().map(|pool| &pool.group.identity().hardware).unique().count(), "kind");
+    let drivers = counted(pools.iter().map(|pool| &pool.group.label).unique().count(), "driver");
+    let outliers = pools.iter().flat_map(standing_out).collect_vec();
+    let (tone, finding) = match outliers.len() {
+        0 if pools.iter().any(Pool::has_peers) => (Tone::Good, "; no runner or card stands out".into()),
+        0 => (Tone::Figure, String::new()),
+        1 => (Tone::Bad, "; 1 runner or card stands out".into()),
+        count => (Tone::Bad, format!("; {count} runners or cards stand out")),
+    };
+    [
+        Block::Answer(
+            tone,
+            format!("{runs} on {runners}, with {hardware} of hardware under {drivers}{finding}."),
+        ),
+        Block::List(outliers),
+    ]
+}
+
+pub(super) fn insights(pool: &Pool, device: impl Fn(&Record) -> Option<Sighting>) -> Vec<String> {
+    insight::lines(
+        &pool.values(),
+        &device(pool.group.latest()).map(|seen| seen.limits.properties).unwrap_or_default(),
+    )
+}
+
+pub(super) fn extent(pool: &Pool) -> String {
+    let incomplete = pool
+        .group
+        .records
+        .iter()
+        .filter(|record| !record.origin.complete)
+        .unique_by(|record| &record.origin.run)
+        .count();
+    let incomplete = if incomplete > 0 { format!(", {incomplete} incomplete") } else { String::new() };
+    format!(
+        "{} on {}{incomplete}",
+        counted(pool.group.runs().len(), "run"),
+        counted(pool.group.runners().len(), "runner")
+    )
+}
+
+pub(super) fn table(pool: &Pool) -> Table {
+    let line = |row: &Pooled| {
+        let (Some(value), Some(measured)) = (row.value, &row.latest.measured) else {
+            return cells![
+                &row.latest.benchmark,
+                right("–"),
+                "",
+                "",
+                "",
+                "",
+                "",
+                status_cell(row.latest.status, &row.latest.reason)
+            ];
+        };
+        let several = row.cards.filter(|cards| cards.count > 1);
+        let note = match row.failures {
+            0 if measured.may_fit_cache => quiet(format!("{}; may fit in cache", measured.variant)),
+            0 => quiet(&measured.variant),
+            failures => Cell::Toned(Tone::Bad, format!("failed in {}", counted(failures, "run"))),
+        };
+        let (least, most) =
+            (figure_cell(several.map(|cards| cards.min)), figure_cell(several.map(|cards| cards.max)));
+        cells![
+            &row.latest.benchmark,
+            figure_cell(Some(value)),
+            row.latest.unit.to_string(),
+            right(margin(value, row.interval)),
+            row.spread().map(percent).map(right),
+            least,
+            most,
+            note
+        ]
+    };
+    let lines = pool.rows.iter().filter(|row| row.latest.point.is_none()).map(line);
+    Table::new(&["benchmark", "value", "unit", "95%", "spread", "min", "max", "variant"], lines)
+}
+
+/// A line per card, with the benchmarks in which it stands out, worst first.
+fn standing_out(pool: &Pool) -> Vec<String> {
+    let found = pool
+        .rows
+        .iter()
+        .flat_map(|row| row.outliers.iter().map(|outlier| (&outlier.card, (&row.latest.benchmark, outlier))));
+    let lines = found.into_group_map().into_iter().sorted_by_key(|&(card, _)| card).map(|(card, rows)| {
+        let worst_first =
+            rows.into_iter().sorted_by(|a, b| a.1.ratio.unwrap_or(0.0).total_cmp(&b.1.ratio.unwrap_or(0.0)));
+        let rows =
+            worst_first.map(|(benchmark, outlier)| format!("{benchmark} {}", how(outlier))).collect_vec();
+        format!("{card} ({}): {}", pool.group.title(), abridged(&rows, 4))
+    });
+    lines.collect()
+}
+
+pub(super) fn how(outlier: &Outlier) -> String {
+    outlier.ratio.map_or("has no value".into(), |ratio| format!("at {ratio:.2}× the median speed"))
+}
+
+fn data(pools: &[Pool]) -> Table {
+    let rows = pools.iter().flat_map(|pool| {
+        let (identity, runs, runners) =
+            (pool.group.identity(), pool.group.runs().len(), pool.group.runners().len());
+        pool.rows.iter().map(move |row| {
+            let (latest, cards, (low, high)) = (row.latest, row.cards, row.interval.unzip());
+            let outliers =
+                row.outliers.iter().map(|outlier| format!("{} {}", outlier.card, how(outlier))).join("; ");
+            cells![
+                &latest.benchmark,
+                row.value,
+                latest.unit.to_string(),
+                low,
+                high,
+                latest.status.to_string(),
+                latest.measured.as_ref().map(|measured| &measured.variant),
+                &identity.hardware,
+                &identity.platform,
+                &identity.driver,
+                &identity.icd,
+                &pool.group.latest().origin.tags,
+                runs,
+                runners,
+                cards.map(|cards| cards.count),
+                cards.map(|cards| cards.min),
+                cards.map(|cards| cards.median),
+                cards.map(|cards| cards.max),
+                row.spread(),
+                row.failures,
+                outliers,
+            ]
+        })
+    });
+    let columns = [
+        "benchmark",
+        "value",
+        "unit",
+        "ci_low",
+        "ci_high",
+        "status",
+        "variant",
+        "hardware",
+        "platform",
+        "driver",
+        "icd",
+        "tags",
+        "runs",
+        "runners",
+        "cards",
+        "min",
+        "median",
+        "max",
+        "spread",
+        "failures",
+        "outliers",
+    ];
+    Table::new(&columns, rows)
+}

@@ -1,0 +1,121 @@
+//! Documents for a terminal of any width. `console` decides whether there is colour.
+
+use console::{Alignment, Style, measure_text_width, pad_str};
+use itertools::Itertools;
+
+use super::{Block, shown_columns};
+use crate::table::{Cell, Table, Tone};
+
+const INDENT: &str = "  ";
+const GAP: &str = "  ";
+/// Columns of text are not squeezed below this, even if the table then sticks out.
+const NARROWEST: usize = 8;
+
+/// Text in which a driver's or a file's control characters cannot steer the terminal.
+pub fn printable(text: &str) -> String {
+    text.chars()
+        .map(|letter| {
+            if letter.is_whitespace() {
+                ' '
+            } else if letter.is_control() {
+                char::REPLACEMENT_CHARACTER
+            } else {
+                letter
+            }
+        })
+        .collect()
+}
+
+/// A document in lines of at most `width` columns.
+pub fn terminal(document: &[Block], width: usize) -> String {
+    let wrap = |text: &str, first: &str, rest: &str, style: Style| {
+        let options = textwrap::Options::new(width).initial_indent(first).subsequent_indent(rest);
+        textwrap::wrap(&printable(text), options)
+            .iter()
+            .map(|line| format!("{}\n", style.apply_to(line)))
+            .join("")
+    };
+    let block = |block: &Block| match block {
+        Block::Answer(tone, text) => wrap(text, "", "", style(*tone).bold()),
+        Block::Heading(text) => wrap(text, "", "", Style::new().bold()),
+        Block::Text(text) => wrap(text, INDENT, INDENT, Style::new()),
+        Block::List(items) => items.iter().map(|item| wrap(item, INDENT, "    ", Style::new())).join(""),
+        Block::Table(table) => self::table(table, width),
+    };
+    document.iter().filter(|block| !block.is_empty()).map(block).join("\n")
+}
+
+fn style(tone: Tone) -> Style {
+    match tone {
+        Tone::Figure => Style::new(),
+        Tone::Quiet => Style::new().dim(),
+        Tone::Good => Style::new().green(),
+        Tone::Bad => Style::new().red(),
+    }
+}
+
+fn table(table: &Table, width: usize) -> String {
+    let columns = shown_columns(table);
+    let header = table.columns.iter().map(|name| Cell::Toned(Tone::Quiet, name.clone())).collect_vec();
+    let rows = || [&header].into_iter().chain(&table.rows);
+    let natural = |&(place, _): &(usize, bool)| {
+        rows().map(|row| measure_text_width(&printable(&row[place].text()))).max().unwrap_or(0)
+    };
+    let mut widths = columns.iter().map(natural).collect_vec();
+    let room = width.saturating_sub(INDENT.len() + GAP.len() * (columns.len() - 1));
+    // The widest column of text gives way, one step at a time.
+    for _ in room..widths.iter().sum() {
+        let texts = widths
+            .iter_mut()
+            .zip(&columns)
+            .filter(|(width, (_, is_number))| !is_number && **width > NARROWEST);
+        let Some((widest, _)) = texts.max_by_key(|(width, _)| **width) else { break };
+        *widest -= 1;
+    }
+    rows().map(|row| lines(row, &columns, &widths)).join("")
+}
+
+fn lines(row: &[Cell], columns: &[(usize, bool)], widths: &[usize]) -> String {
+    let wrap = |(&(place, _), &width): (&(usize, bool), &usize)| {
+        textwrap::wrap(&printable(&row[place].text()), width).into_iter().map(String::from).collect_vec()
+    };
+    let cells = columns.iter().zip(widths).map(wrap).collect_vec();
+    let line = |number: usize| {
+        let pieces = itertools::izip!(&cells, columns, widths).map(|(lines, &(place, is_number), &width)| {
+            let tone = if let Cell::Toned(tone, _) = row[place] { tone } else { Tone::Figure };
+            let text = lines
+                .get(number)
+                .filter(|text| !text.is_empty())
+                .map(|text| style(tone).apply_to(text).to_string());
+            pad_str(
+                &text.unwrap_or_default(),
+                width,
+                if is_number { Alignment::Right } else { Alignment::Left },
+                None,
+            )
+            .into_owned()
+        });
+        format!("{INDENT}{}\n", pieces.format(GAP).to_string().trim_end())
+    };
+    (0..cells.iter().map(Vec::len).max().unwrap_or(0)).map(line).join("")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::table::cells;
+
+    #[test]
+    fn a_narrow_terminal_wraps_text_and_keeps_numbers_whole() {
+        let table = Table::new(
+            &["id", "n", "empty", "why"],
+            [cells!["atomics/global/add-i32/private", 123456u64, "", "it is \x1b[31mlong"]],
+        );
+        let text = console::strip_ansi_codes(&terminal(&[Block::Table(table)], 40)).into_owned();
+        assert!(text.lines().all(|line| measure_text_width(line) <= 40), "{text}");
+        assert!(
+            text.contains("123456") && text.contains("\u{fffd}[31mlong") && !text.contains("empty"),
+            "{text}"
+        );
+    }
+}

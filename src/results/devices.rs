@@ -1,0 +1,120 @@
+//! `devices.json`: the host, and every property of each device.
+
+use std::path::Path;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::find::{Candidate, candidates};
+use super::sheet::read_text;
+use super::{DEVICES, FileError, Record, check_format, clinfo};
+use crate::device::{Device, Host, Identity, Limits, memory_budget};
+
+/// The contents of `devices.json`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct DevicesFile {
+    /// The version of the format.
+    pub format: u32,
+    /// The version of clgauge that wrote it.
+    pub clgauge: String,
+    /// The run's id.
+    pub run: String,
+    /// The machine.
+    pub host: Host,
+    /// The drivers that gave no device.
+    pub failed_drivers: Vec<FailedDriver>,
+    /// The devices that were measured, in the run's order.
+    pub devices: Vec<Device>,
+}
+
+/// A driver that gave no device.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FailedDriver {
+    /// The name of its `.icd` file or library.
+    pub icd: String,
+    /// Why.
+    pub reason: String,
+    /// Whether it is at fault. A driver for hardware that is absent is not.
+    pub broken: bool,
+}
+
+/// A device as it was seen once, live or in a file.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sighting {
+    /// Its names.
+    pub identity: Identity,
+    /// Its limits, with all of its properties.
+    pub limits: Limits,
+}
+
+impl Sighting {
+    /// A device in `host`.
+    pub fn new(device: &Device, host: &Host) -> Self {
+        Self { identity: Identity::of(device, host), limits: Limits::new(&device.properties, host) }
+    }
+
+    /// The device of a saved record, if its `devices.json` still lies beside its summary.
+    pub fn of(record: &Record) -> Option<Self> {
+        let path = record.file.as_ref()?.with_file_name(DEVICES);
+        let file = read_file(Candidate { path, certain: true }).ok()??;
+        let device = file.devices.get(record.index).filter(|_| file.run == record.origin.run)?;
+        Some(Self::new(device, &file.host))
+    }
+}
+
+/// Every device in the runs and the `clinfo --json` files under `paths`.
+pub fn read_devices(paths: &[impl AsRef<Path>]) -> Result<Vec<Sighting>, FileError> {
+    let mut files = Vec::new();
+    for path in paths.iter().map(AsRef::as_ref) {
+        // A summary stands for its run.
+        let beside = path.with_file_name(DEVICES);
+        let is_summary =
+            path.is_file() && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv"));
+        let read: Vec<_> = candidates(if is_summary { &beside } else { path }, DEVICES)?
+            .into_par_iter()
+            .map(read_file)
+            .collect();
+        let found: Vec<DevicesFile> = read.into_iter().flatten_ok().try_collect()?;
+        if found.iter().all(|file| file.devices.is_empty()) {
+            return Err(FileError::new(
+                path,
+                format!("there is no device in a {DEVICES} or in output of `clinfo --json` there"),
+            ));
+        }
+        files.extend(found);
+    }
+    let mut runs = std::collections::HashSet::new();
+    let distinct = files.into_iter().filter(|file| file.run.is_empty() || runs.insert(file.run.clone()));
+    Ok(distinct
+        .flat_map(|file| file.devices.into_iter().map(move |device| Sighting::new(&device, &file.host)))
+        .collect())
+}
+
+fn read_file(Candidate { path, certain }: Candidate) -> Result<Option<DevicesFile>, FileError> {
+    /// Enough to tell what kind of file it is.
+    #[derive(Deserialize)]
+    struct Marks {
+        clgauge: Option<String>,
+        format: Option<u64>,
+        platforms: Option<serde::de::IgnoredAny>,
+    }
+    let text = read_text(&path)?;
+    let file = match serde_json::from_str(&text) {
+        Ok(Marks { clgauge: Some(_), format: Some(format), .. }) => {
+            check_format(format).and_then(|()| serde_json::from_str(&text).map_err(|error| error.to_string()))
+        }
+        // clinfo says nothing of the host, so plans assume one with memory to spare.
+        Ok(Marks { platforms: Some(_), .. }) => {
+            clinfo::devices(&text).map_err(|error| error.to_string()).map(|devices| DevicesFile {
+                host: Host { memory_budget: memory_budget(u64::MAX), ..Host::default() },
+                devices,
+                ..DevicesFile::default()
+            })
+        }
+        _ if !certain && !text.contains("CL_PLATFORM_NAME") => return Ok(None),
+        Ok(_) => Err(format!("it is neither a {DEVICES} nor output of `clinfo --json`")),
+        Err(error) => Err(format!("it is neither a {DEVICES} nor output of `clinfo --json`: {error}")),
+    };
+    file.map(Some).map_err(|cause| FileError::new(&path, cause))
+}

@@ -1,0 +1,96 @@
+//! Finds the runs under the paths that a user gives.
+
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+use rayon::prelude::*;
+use walkdir::WalkDir;
+
+use super::sheet::{Sheet, read_text};
+use super::{FileError, Record, SAMPLES, SUMMARY, summary};
+use crate::units::{GIB, MIB, size};
+
+/// The largest file that is read.
+pub const MAX_FILE_BYTES: u64 = 32 * MIB;
+/// The most that one command reads under one path.
+pub const MAX_TOTAL_BYTES: u64 = GIB;
+
+/// A file that may be one of ours.
+pub(super) struct Candidate {
+    pub path: PathBuf,
+    /// Whether it has to be: it was named, or it has the name that a run gives it.
+    pub certain: bool,
+}
+
+/// The file at `path`, or the files under it that are named `usual` or have its extension.
+pub(super) fn candidates(path: &Path, usual: &str) -> Result<Vec<Candidate>, FileError> {
+    let (mut found, mut total) = (Vec::new(), 0);
+    for entry in WalkDir::new(path).follow_links(true).sort_by_file_name() {
+        let entry = match entry {
+            // Links that lead nowhere or in a circle hide no run.
+            Err(error) if error.depth() > 0 && error.path().is_some_and(Path::is_symlink) => continue,
+            entry => entry.map_err(|error| {
+                FileError::new(
+                    error.path().unwrap_or(path),
+                    error.io_error().map_or(error.to_string(), ToString::to_string),
+                )
+            })?,
+        };
+        let name = entry.file_name();
+        let certain = entry.depth() == 0 || name.eq_ignore_ascii_case(usual);
+        let same_type = entry
+            .path()
+            .extension()
+            .zip(Path::new(usual).extension())
+            .is_some_and(|(a, b)| a.eq_ignore_ascii_case(b));
+        if entry.file_type().is_dir() || !(certain || same_type && name != SAMPLES) {
+            continue;
+        }
+        let bytes = entry.metadata().map_or(0, |metadata| metadata.len());
+        if certain || bytes <= MAX_FILE_BYTES {
+            total += bytes.min(MAX_FILE_BYTES);
+            found.push(Candidate { path: entry.into_path(), certain });
+        }
+        if total > MAX_TOTAL_BYTES {
+            return Err(FileError::new(
+                path,
+                format!(
+                    "it holds more than the limit of {} of results; name fewer runs",
+                    size(MAX_TOTAL_BYTES)
+                ),
+            ));
+        }
+    }
+    Ok(found)
+}
+
+/// Every record under `paths`, oldest run first. A run that is found twice counts once.
+///
+/// A path is a run folder, a folder with runs at any depth, or a summary under any name.
+pub fn read_runs(paths: &[impl AsRef<Path>]) -> Result<Vec<Record>, FileError> {
+    let mut records = Vec::new();
+    for path in paths.iter().map(AsRef::as_ref) {
+        let files: Vec<_> = candidates(path, SUMMARY)?.into_par_iter().map(read_summary).collect();
+        let found: Vec<Record> = files.into_iter().flatten_ok().try_collect()?;
+        if found.is_empty() {
+            return Err(FileError::new(path, format!("there is no {SUMMARY} in it")));
+        }
+        records.extend(found);
+    }
+    // A copy may have been taken while the run was going on.
+    records.sort_by_cached_key(|record| {
+        (record.origin.run.clone(), record.index, Reverse(record.origin.complete))
+    });
+    records.dedup_by(|a, b| (&a.origin.run, a.index) == (&b.origin.run, b.index));
+    Ok(records)
+}
+
+fn read_summary(Candidate { path, certain }: Candidate) -> Result<Vec<Record>, FileError> {
+    let text = read_text(&path)?;
+    let records = match Sheet::find(&path, &text, summary::MARKS) {
+        Err(_) if !certain => Vec::new(),
+        sheet => summary::read(&sheet?)?,
+    };
+    Ok(records.into_iter().map(|record| Record { file: Some(path.clone()), ..record }).collect())
+}

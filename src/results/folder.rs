@@ -1,0 +1,122 @@
+//! Writes a run folder so that it is valid at every moment, whatever ends the process.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use super::{DEVICES, DevicesFile, FileError, Record, SAMPLES, SUMMARY, summary_table};
+use crate::measure::{Batch, Clock, Timing};
+use crate::suite::Benchmark;
+use crate::table::{Table, cells};
+
+const SAMPLE_COLUMNS: &[&str] = &[
+    "benchmark",
+    "variant",
+    "round",
+    "sample",
+    "event_ns",
+    "host_ns",
+    "work",
+    "event_value",
+    "host_value",
+    "unit",
+    "device_index",
+    "device",
+    "driver",
+];
+const LOGS: &str = "logs";
+
+/// The folder of a run that is being measured.
+pub struct RunFolder {
+    path: PathBuf,
+    samples: File,
+}
+
+impl RunFolder {
+    /// Makes the folder, or claims one that holds no run.
+    pub fn create(path: &Path) -> Result<Self, FileError> {
+        let taken = || {
+            FileError::new(path, "it already holds a run, which is never overwritten; choose another --out")
+        };
+        let unwritable = |error| FileError::new(path, format!("cannot write a run there: {error}"));
+        if [SUMMARY, DEVICES].iter().any(|name| path.join(name).exists()) {
+            return Err(taken());
+        }
+        fs::create_dir_all(path).map_err(unwritable)?;
+        // Only one of two runs that start at once can create this file.
+        let samples = match OpenOptions::new().append(true).create_new(true).open(path.join(SAMPLES)) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => return Err(taken()),
+            samples => samples.map_err(unwritable)?,
+        };
+        let mut folder = Self { path: path.to_owned(), samples };
+        folder.append_samples(&Table::new(SAMPLE_COLUMNS, []).csv())?;
+        Ok(folder)
+    }
+
+    /// Saves `devices.json`.
+    pub fn save_devices(&self, devices: &DevicesFile) -> Result<(), FileError> {
+        self.replace(DEVICES, &(serde_json::to_string_pretty(devices).expect("all keys are text") + "\n"))
+    }
+
+    /// Saves `summary.csv`.
+    pub fn save_summary(&self, records: &[Record]) -> Result<(), FileError> {
+        self.replace(SUMMARY, &summary_table(records).csv())
+    }
+
+    /// Adds a batch to `samples.csv`. Pilot samples are round 0.
+    pub fn save_samples(
+        &mut self,
+        record: &Record,
+        benchmark: &Benchmark,
+        round: u32,
+        batch: &Batch,
+    ) -> Result<(), FileError> {
+        let row = |(sample, timing): (usize, &Timing)| {
+            let (event, host) = (timing.by_events(batch.span), timing.nanoseconds(batch.span, Clock::Host));
+            let value = |nanoseconds: f64| benchmark.unit.value(batch.amount / nanoseconds);
+            let event_value = event.filter(|&event| event > 0).map(|event| value(event as f64));
+            cells![
+                &benchmark.id,
+                &batch.choice.variant,
+                round,
+                sample + 1,
+                event,
+                timing.host_ns,
+                batch.amount as u64,
+                event_value,
+                value(host),
+                benchmark.unit.to_string(),
+                record.index,
+                &record.identity.device,
+                &record.identity.driver
+            ]
+        };
+        self.append_samples(&Table::csv_lines(&batch.timings.iter().enumerate().map(row).collect::<Vec<_>>()))
+    }
+
+    /// Adds text to the log of this name, and returns the log's path within the folder.
+    pub fn log(&self, name: &str, text: &[u8]) -> Result<String, FileError> {
+        let safe = |letter: char| if letter.is_ascii_alphanumeric() { letter } else { '-' };
+        let relative = format!("{LOGS}/{}.log", name.chars().take(100).map(safe).collect::<String>());
+        let path = self.path.join(&relative);
+        fs::create_dir_all(self.path.join(LOGS))
+            .and_then(|()| OpenOptions::new().append(true).create(true).open(&path)?.write_all(text))
+            .map_err(|error| FileError::new(&path, error))?;
+        Ok(relative)
+    }
+
+    /// A full disk leaves the file as it was, not with half a line.
+    fn append_samples(&mut self, lines: &str) -> Result<(), FileError> {
+        let appended = self.samples.metadata().and_then(|before| {
+            self.samples.write_all(lines.as_bytes()).inspect_err(|_| drop(self.samples.set_len(before.len())))
+        });
+        appended.map_err(|error| FileError::new(&self.path.join(SAMPLES), error))
+    }
+
+    /// Renaming is atomic, so the file is either the old one or the new one.
+    fn replace(&self, name: &str, text: &str) -> Result<(), FileError> {
+        let (path, draft) = (self.path.join(name), self.path.join(format!(".{name}.new")));
+        let replaced = fs::write(&draft, text).and_then(|()| fs::rename(&draft, &path));
+        replaced.inspect_err(|_| drop(fs::remove_file(&draft))).map_err(|error| FileError::new(&path, error))
+    }
+}

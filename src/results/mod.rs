@@ -1,0 +1,48 @@
+//! The run folder: its row types, and reading and writing its files.
+
+mod clinfo;
+mod devices;
+mod find;
+mod folder;
+mod record;
+pub mod sheet;
+mod summary;
+#[cfg(test)]
+pub(crate) mod testing;
+
+use std::fmt::Display;
+use std::path::Path;
+
+pub use devices::{DevicesFile, FailedDriver, Sighting, read_devices};
+pub use find::{MAX_FILE_BYTES, MAX_TOTAL_BYTES, read_runs};
+pub use folder::RunFolder;
+pub use record::{Measured, Origin, Record, Round, Row};
+pub use summary::summary_table;
+
+/// The version of the files that this release writes, and the newest that it reads.
+pub const FORMAT: u32 = 1;
+
+const SUMMARY: &str = "summary.csv";
+const SAMPLES: &str = "samples.csv";
+const DEVICES: &str = "devices.json";
+
+/// A file that cannot be read or written, with the cause.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
+pub struct FileError(String);
+
+impl FileError {
+    fn new(path: &Path, cause: impl Display) -> Self {
+        Self(format!("{}: {cause}", path.display()))
+    }
+}
+
+/// Why a file of this format version cannot be read, if it cannot.
+fn check_format(format: u64) -> Result<(), String> {
+    if format > FORMAT.into() {
+        return Err(format!(
+            "it has format {format}, and this clgauge reads up to {FORMAT}; upgrade clgauge"
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,133 @@
+//! The results of one device in one run.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+
+use crate::device::Identity;
+use crate::measure::{Clock, Status};
+use crate::stats::Summary;
+use crate::units::Unit;
+
+const RUN_TIME: &str = "%Y%m%dT%H%M%SZ";
+
+/// Which run results come from.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Origin {
+    /// The run's id: its start in UTC, then a random part.
+    pub run: String,
+    /// The runner's name.
+    pub runner: String,
+    /// A hash of the machine's identity. No two hosted CI jobs share one.
+    pub machine: String,
+    /// The commit under test, in CI.
+    pub commit: String,
+    /// `key=value` pairs that name the build under test, sorted, with spaces between them.
+    pub tags: String,
+    /// The hardware of the devices that were present but not selected, with ` | ` between them.
+    pub unselected: String,
+    /// Whether the run reached its end.
+    pub complete: bool,
+}
+
+impl Origin {
+    /// An id for a run that starts now.
+    pub fn new_run_id() -> String {
+        format!("{}-{:06x}", Timestamp::now().strftime(RUN_TIME), fastrand::u32(..1 << 24))
+    }
+
+    /// When the run started.
+    pub fn started(&self) -> Option<Timestamp> {
+        let time = DateTime::strptime(RUN_TIME, self.run.split('-').next()?).ok()?;
+        TimeZone::UTC.to_timestamp(time).ok()
+    }
+
+    /// Two runs share a runner only if this is equal.
+    pub fn runner_key(&self) -> (&str, &str) {
+        (&self.runner, &self.machine)
+    }
+}
+
+/// One device's rows in one run.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Record {
+    /// The run.
+    pub origin: Origin,
+    /// The device and its driver.
+    pub identity: Identity,
+    /// The device's place in the run, and in its `devices.json`.
+    pub index: usize,
+    /// A row per benchmark that was selected.
+    pub rows: Vec<Row>,
+    /// The summary file that it was read from.
+    pub file: Option<PathBuf>,
+}
+
+impl Record {
+    /// The row of a benchmark.
+    pub fn row(&self, benchmark: &str) -> Option<&Row> {
+        self.rows.iter().find(|row| row.benchmark == benchmark)
+    }
+
+    /// The value of a benchmark.
+    pub fn value(&self, benchmark: &str) -> Option<f64> {
+        Some(self.row(benchmark)?.measured.as_ref()?.value)
+    }
+}
+
+/// One benchmark on one device.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Row {
+    /// The benchmark's id.
+    pub benchmark: String,
+    /// The unit of its values.
+    pub unit: Unit,
+    /// The benchmark's revision.
+    pub revision: u32,
+    /// For a point of a curve, its place on the horizontal axis.
+    pub point: Option<f64>,
+    /// How it ended.
+    pub status: Status,
+    /// Why it has no value, or what to know about the value.
+    pub reason: String,
+    /// The variants that failed.
+    pub failed_variants: Vec<(String, Status)>,
+    /// The value, if the status is `ok`.
+    pub measured: Option<Measured>,
+}
+
+/// A verified value.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Measured {
+    /// The geometric mean of the rounds.
+    pub value: f64,
+    /// Its 95% interval, given two rounds or more.
+    pub interval: Option<(f64, f64)>,
+    /// The variant that won the search.
+    pub variant: String,
+    /// The clock that timed it.
+    pub clock: Clock,
+    /// All samples together.
+    pub samples: Summary,
+    /// The rounds that were measured.
+    pub rounds: Vec<Round>,
+    /// The memory that it ranged over, where that matters.
+    pub working_set: Option<u64>,
+    /// Whether that memory should miss the cache, but is too small to be sure.
+    pub may_fit_cache: bool,
+    /// The best pilot value of each variant that worked.
+    pub pilots: Vec<(String, f64)>,
+}
+
+/// One round of one row.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Round {
+    /// Its number in the run, from 1.
+    pub number: u32,
+    /// Its value.
+    pub value: f64,
+    /// On a CPU device, the speed of the driver-free control just before it.
+    pub control: Option<f64>,
+}

@@ -1,0 +1,19 @@
+//! Runs the suite from worker processes, so that no driver can take the run down.
+//!
+//! The calling process never loads a driver. Each worker loads one, for one round on one device.
+
+mod control;
+mod drivers;
+mod entry;
+mod inventory;
+mod origin;
+mod process;
+mod protocol;
+mod schedule;
+mod worker;
+
+pub use inventory::{Inventory, Located};
+pub use origin::new_origin;
+pub use process::{Launcher, Loss, Worker};
+pub use schedule::{Progress, Run, Settings};
+pub use worker::serve;

@@ -1,0 +1,42 @@
+//! Names the run, its runner and the commit under test.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::fs;
+
+use sysinfo::System;
+
+use crate::results::Origin;
+use crate::results::sheet::pairs;
+
+/// The origin of a run that starts now. Without a name, the runner is CI's or the host's.
+pub fn new_origin(runner: Option<String>, tags: &[(String, String)]) -> Origin {
+    let variable = |name: &str| env::var(name).ok().filter(|value| !value.is_empty());
+    let in_ci = |github, gitlab| {
+        variable("GITHUB_ACTIONS").and(variable(github)).or(variable("GITLAB_CI").and(variable(gitlab)))
+    };
+    let host = System::host_name().unwrap_or_default();
+    // Hosted machines are made from one image, and so may share both name and id.
+    let hosted = variable("RUNNER_ENVIRONMENT").is_some_and(|kind| kind == "github-hosted")
+        || variable("CI_RUNNER_TAGS").is_some_and(|tags| tags.contains("saas-"));
+    let job = || if hosted { format!("{:?}", JOB_MARKS.map(variable)) } else { String::new() };
+    let identity = format!("{host} {} {}", fs::read_to_string("/etc/machine-id").unwrap_or_default(), job());
+    Origin {
+        run: Origin::new_run_id(),
+        runner: runner.or(in_ci("RUNNER_NAME", "CI_RUNNER_DESCRIPTION")).unwrap_or(host),
+        machine: format!("m{:012x}", fnv1a(&identity) >> 16),
+        commit: in_ci("GITHUB_SHA", "CI_COMMIT_SHA").unwrap_or_default(),
+        tags: pairs(tags.iter().cloned().collect::<BTreeMap<_, _>>()),
+        ..Origin::default()
+    }
+}
+
+/// Together these differ between any two hosted jobs, and not between the steps of one.
+const JOB_MARKS: [&str; 6] =
+    ["GITHUB_RUN_ID", "GITHUB_RUN_ATTEMPT", "GITHUB_JOB", "RUNNER_NAME", "RUNNER_TRACKING_ID", "CI_JOB_ID"];
+
+/// The hash must be the same in every release, which the standard library's is not.
+fn fnv1a(text: &str) -> u64 {
+    text.bytes()
+        .fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+}

@@ -1,0 +1,182 @@
+//! Descriptive statistics and Student-t estimates, on statrs.
+//!
+//! Reference: Welch, "The generalization of 'Student's' problem when several different population
+//! variances are involved", Biometrika 34 (1947).
+
+use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::statistics::{Data, OrderStatistics, Statistics};
+
+/// The share of intervals that may miss the true value: all intervals are 95% ones.
+pub const ALPHA: f64 = 0.05;
+
+/// The usual descriptive statistics of a sample.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Summary {
+    /// How many values there are.
+    pub count: usize,
+    /// The smallest value.
+    pub min: f64,
+    /// The middle value.
+    pub median: f64,
+    /// The arithmetic mean.
+    pub mean: f64,
+    /// The sample standard deviation; a single value has none.
+    pub stddev: Option<f64>,
+    /// The largest value.
+    pub max: f64,
+}
+
+impl Summary {
+    /// Summarises `values`, if there are any.
+    pub fn of(values: &[f64]) -> Option<Self> {
+        Some(Self {
+            count: values.len(),
+            median: median(values)?,
+            min: Statistics::min(values),
+            mean: values.mean(),
+            stddev: (values.len() > 1).then(|| values.std_dev()),
+            max: Statistics::max(values),
+        })
+    }
+}
+
+/// The value below which the share `tau` of `values` lies, if there are any.
+pub fn quantile(values: &[f64], tau: f64) -> Option<f64> {
+    (!values.is_empty()).then(|| Data::new(values.to_vec()).quantile(tau))
+}
+
+/// The middle value, if there are any.
+pub fn median(values: &[f64]) -> Option<f64> {
+    quantile(values, 0.5)
+}
+
+/// The arithmetic mean, if there are any values.
+pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    Some(values.into_iter().mean()).filter(|mean| !mean.is_nan())
+}
+
+/// The geometric mean of positive values, if there are any.
+pub fn geometric_mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    mean(values.into_iter().map(f64::ln)).map(f64::exp)
+}
+
+/// A standard deviation that a minority of outliers cannot inflate: the scaled median absolute
+/// deviation.
+pub fn robust_stddev(values: &[f64]) -> Option<f64> {
+    const NORMAL_CONSISTENCY: f64 = 1.4826;
+    let centre = median(values)?;
+    let deviations: Vec<f64> = values.iter().map(|value| (value - centre).abs()).collect();
+    Some(NORMAL_CONSISTENCY * median(&deviations)?)
+}
+
+/// The 95% interval of the geometric mean. It takes two values or more.
+pub fn geometric_interval(values: impl IntoIterator<Item = f64>) -> Option<(f64, f64)> {
+    let logs: Vec<f64> = values.into_iter().map(f64::ln).collect();
+    let estimate = Estimate::of_mean(&logs)?;
+    let margin = estimate.margin(ALPHA);
+    Some(((estimate.centre - margin).exp(), (estimate.centre + margin).exp()))
+}
+
+/// A quantity whose error follows Student's t.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Estimate {
+    /// The point estimate.
+    pub centre: f64,
+    /// Its standard error.
+    pub error: f64,
+    /// The degrees of freedom of that error.
+    pub freedom: f64,
+}
+
+impl Estimate {
+    /// The mean of two or more independent values. On differences, this is the paired t.
+    pub fn of_mean(values: &[f64]) -> Option<Self> {
+        let count = values.len() as f64;
+        (values.len() > 1).then(|| Self {
+            centre: values.mean(),
+            error: values.std_dev() / count.sqrt(),
+            freedom: count - 1.0,
+        })
+    }
+
+    /// The mean of `new` less that of `base`, by Welch's method.
+    pub fn of_difference(base: &[f64], new: &[f64]) -> Option<Self> {
+        let sides = [Self::of_mean(base)?, Self::of_mean(new)?];
+        let variance: f64 = sides.iter().map(|side| side.error.powi(2)).sum();
+        let weight: f64 = sides.iter().map(|side| side.error.powi(4) / side.freedom).sum();
+        Some(Self {
+            centre: sides[1].centre - sides[0].centre,
+            error: variance.sqrt(),
+            // Without any spread the formula is 0/0, and the freedom has no effect.
+            freedom: if weight > 0.0 { variance.powi(2) / weight } else { 1.0 },
+        })
+    }
+
+    /// Half the width of the two-sided interval that misses with probability `alpha`.
+    pub fn margin(&self, alpha: f64) -> f64 {
+        let t = StudentsT::new(0.0, 1.0, self.freedom).expect("the freedom is at least 1");
+        self.error * t.inverse_cdf(1.0 - alpha / 2.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    const BASE: [f64; 5] = [10.1, 9.8, 10.4, 10.0, 9.5];
+    const NEW: [f64; 4] = [11.9, 10.7, 12.6, 11.0];
+
+    fn assert_close(actual: f64, expected: f64) {
+        assert!((actual / expected - 1.0).abs() < 1e-6, "{actual} is not {expected}");
+    }
+
+    // The expected values in these three tests come from SciPy.
+    #[test]
+    fn welch_interval_matches_scipy() {
+        let estimate = Estimate::of_difference(&BASE, &NEW).unwrap();
+        assert_close(estimate.centre, 1.59);
+        assert_close(estimate.freedom, 3.7261836);
+        assert_close(estimate.margin(0.05), 1.3103739);
+        assert_close(estimate.margin(0.05 / 27.0), 3.6227494);
+    }
+
+    #[test]
+    fn geometric_interval_matches_scipy() {
+        let (low, high) = geometric_interval(BASE).unwrap();
+        assert_close(low, 9.5459769);
+        assert_close(high, 10.382487);
+    }
+
+    #[test]
+    fn spreads_match_scipy() {
+        assert_close(Summary::of(&NEW).unwrap().stddev.unwrap(), 0.8660254);
+        assert_close(robust_stddev(&NEW).unwrap(), 1.4826 * 0.6);
+    }
+
+    #[test]
+    fn too_few_values_give_nothing_rather_than_nan() {
+        assert_eq!(Summary::of(&[]), None);
+        assert_eq!(geometric_mean([]), None);
+        assert_eq!(Summary::of(&[3.0]).unwrap().stddev, None);
+        assert_eq!(geometric_interval([3.0]), None);
+    }
+
+    #[test]
+    fn identical_values_have_no_margin() {
+        let estimate = Estimate::of_difference(&[2.0; 3], &[3.0; 3]).unwrap();
+        assert_eq!((estimate.centre, estimate.margin(ALPHA)), (1.0, 0.0));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn interval_holds_the_mean_and_scales_with_the_data(values in prop::collection::vec(1e-3..1e6, 2..20)) {
+            let (low, high) = geometric_interval(values.clone()).unwrap();
+            let centre = geometric_mean(values.clone()).unwrap();
+            prop_assert!(low <= centre && centre <= high);
+            let (tripled, _) = geometric_interval(values.iter().map(|value| value * 3.0)).unwrap();
+            prop_assert!((tripled / low / 3.0 - 1.0).abs() < 1e-9);
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! Atomic throughput in global and local memory.
+
+use strum::Display;
+
+use super::{Benchmark, NVIDIA_INSTRUCTIONS, Plans};
+use crate::device::Limits;
+use crate::plan::{Arg, Launch, MAX_TRIPS, Operation, Output, Plan, Scale, Source, Work, require};
+use crate::units::Unit;
+
+const STEPS: u64 = 16;
+/// Floats count exactly up to here.
+const EXACT_FLOAT: u64 = 1 << 24;
+/// A swap loop retries once for every rival's success, so its rivals are few.
+const SWAP_RIVALS: u64 = 64;
+
+#[derive(Clone, Copy, Display, PartialEq)]
+#[strum(serialize_all = "lowercase")]
+enum Space {
+    Global,
+    Local,
+}
+
+#[derive(Clone, Copy, Display, PartialEq)]
+enum Op {
+    #[strum(to_string = "add-i32")]
+    Add32,
+    #[strum(to_string = "add-i64")]
+    Add64,
+    #[strum(to_string = "add-f32")]
+    AddFloat,
+    #[strum(to_string = "cas-i32")]
+    Swap,
+}
+
+/// How a device does an operation.
+struct Method {
+    name: &'static str,
+    /// The definitions that `atomics.cl` needs for it.
+    source: Source,
+    /// The built-in function that it calls.
+    call: &'static str,
+    retries: bool,
+}
+
+pub fn benchmarks() -> Vec<Benchmark> {
+    let ops = [
+        (Op::Add32, "32-bit atomic adds"),
+        (Op::Add64, "64-bit atomic adds"),
+        (Op::AddFloat, "Successful float atomic adds"),
+        (Op::Swap, "Compare-and-swap attempts"),
+    ];
+    let sharings =
+        [("private", "an address per work-item", None), ("contended", "all on one address", Some(1))];
+    let rows = itertools::iproduct!([Space::Global, Space::Local], ops, sharings).map(
+        |(space, (op, what), (sharing, how, addresses))| {
+            let (id, about) =
+                (format!("atomics/{space}/{op}/{sharing}"), format!("{what} in {space} memory, {how}"));
+            let default = op == Op::Add32 || (space, op, addresses) == (Space::Global, Op::AddFloat, None);
+            Benchmark {
+                default,
+                ..Benchmark::new(id, Unit::Gops, about, move |limits| plans(space, op, addresses, limits))
+            }
+        },
+    );
+    let points = (0..9).map(|step| 1 << (2 * step)).map(|addresses: u64| {
+        let about = "Global 32-bit atomic adds by number of addresses";
+        Benchmark::new("curve/atomics", Unit::Gops, about, move |limits| {
+            plans(Space::Global, Op::Add32, Some(addresses), limits)
+        })
+        .at_point(addresses as f64)
+    });
+    rows.chain(points).collect()
+}
+
+/// Work-items share this many `addresses`, or have one each.
+fn plans(space: Space, op: Op, addresses: Option<u64>, limits: &Limits) -> Plans {
+    require(
+        op != Op::Add64 || limits.has("cl_khr_int64_base_atomics"),
+        "the device has no cl_khr_int64_base_atomics",
+    )?;
+    let method = method(space, op, limits);
+    // Short-lived groups in many waves even out the load on a GPU's cache slices.
+    let shapes: &[(u64, u64)] = match (limits.is_cpu(), space, addresses) {
+        (true, ..) => &[(64, 1)],
+        (false, Space::Global, None) => {
+            &[(256, 1), (256, 32), (256, 64), (256, 128), (256, 256), (128, 64), (128, 128), (64, 64)]
+        }
+        _ => &[(256, 1)],
+    };
+    Ok(shapes.iter().map(|&shape| plan(space, op, addresses, &method, shape, limits)).collect())
+}
+
+fn method(space: Space, op: Op, limits: &Limits) -> Method {
+    let cell = |name: &str| Source::default().define("CELL", name);
+    let native = |source, call| Method { name: "native", source, call, retries: false };
+    let capability = format!("CL_DEVICE_{}_FP_ATOMIC_ADD_EXT", space.to_string().to_uppercase());
+    match op {
+        Op::Add32 => native(cell("uint").define("ADD", "atomic_add"), "atomic_add"),
+        Op::Add64 => {
+            native(cell("ulong").enable("cl_khr_int64_base_atomics").define("ADD", "atom_add"), "atom_add")
+        }
+        Op::Swap => native(cell("uint").define("COMPARE_AND_SWAP", 1), "atomic_cmpxchg"),
+        Op::AddFloat
+            if limits.properties.lists("CL_DEVICE_SINGLE_FP_ATOMIC_CAPABILITIES_EXT", &capability) =>
+        {
+            let scope = if space == Space::Global { "device" } else { "work_group" };
+            let add = format!(
+                "atomic_fetch_add_explicit((volatile SPACE atomic_float *)cell, x, memory_order_relaxed, memory_scope_{scope})"
+            );
+            native(
+                cell("float").modern(limits.version()).define("ADD(cell, x)", add),
+                "atomic_fetch_add_explicit",
+            )
+        }
+        // NVIDIA's local memory has no float adder: there, its own instruction is a swap loop too.
+        Op::AddFloat if space == Space::Global && limits.has_ptx(20) => Method {
+            name: "ptx",
+            ..native(cell("float").append(NVIDIA_INSTRUCTIONS).define("ADD", "ptx_add_global"), "red")
+        },
+        Op::AddFloat => Method {
+            name: "cas-loop",
+            source: cell("uint").define("FLOAT_BY_SWAPPING", 1),
+            call: "atomic_cmpxchg",
+            retries: true,
+        },
+    }
+}
+
+fn plan(
+    space: Space,
+    op: Op,
+    shared: Option<u64>,
+    method: &Method,
+    (wanted_group, waves): (u64, u64),
+    limits: &Limits,
+) -> Plan {
+    let cell_words = if op == Op::Add64 { 2 } else { 1 };
+    let (groups, group) =
+        grid(space, shared, method, wanted_group.min(limits.local_bytes / 8).max(1), limits);
+    let groups = groups * waves;
+    let (rivals, rings) = if space == Space::Local { (group, groups) } else { (groups * group, 1) };
+    let addresses = shared.unwrap_or(rivals);
+    let source = method
+        .source
+        .clone()
+        .define("SPACE", space)
+        .define("IN_LOCAL_MEMORY", u8::from(space == Space::Local))
+        .define("GROUP", group)
+        .unroll("STEPS", STEPS)
+        .append(include_str!("../../kernels/atomics.cl"));
+    let launch = Launch {
+        source,
+        kernel: "atomics",
+        groups,
+        group,
+        args: vec![Arg::Memory(0), Arg::Trips, Arg::Uint(1), Arg::Uint(addresses)],
+    };
+    let work = Work { operation: Operation::Call(method.call), count: launch.items() * STEPS, worth: 1 };
+    let output = Output::new(rings * addresses * cell_words, move |trips, word| {
+        let total = (rivals - word / cell_words % addresses).div_ceil(addresses) * STEPS * trips;
+        match op {
+            Op::AddFloat => (total as f32).to_bits(),
+            Op::Add64 => bytemuck::cast::<u64, [u32; 2]>(total)[word as usize % 2],
+            _ => total as u32,
+        }
+    });
+    let per_trip = rivals.div_ceil(addresses) * STEPS;
+    let max_trips = match (op, method.retries) {
+        // The retries are trips of a loop too.
+        (_, true) => MAX_TRIPS / STEPS / rivals.div_ceil(addresses).min(8),
+        (Op::AddFloat, _) => MAX_TRIPS.min(EXACT_FLOAT / per_trip),
+        _ => MAX_TRIPS,
+    };
+    Plan {
+        scale: Scale::Trips(max_trips),
+        local_bytes: if space == Space::Local { group * cell_words * 4 } else { 0 },
+        ..Plan::new(format!("{}-g{wanted_group}-x{waves}", method.name), launch, work, output)
+    }
+}
+
+/// The number of groups and their size.
+fn grid(
+    space: Space,
+    shared: Option<u64>,
+    method: &Method,
+    wanted_group: u64,
+    limits: &Limits,
+) -> (u64, u64) {
+    let group = limits.group(wanted_group);
+    match (space, shared) {
+        (Space::Global, Some(_)) if method.retries => {
+            let groups = limits.compute_units.min(SWAP_RIVALS);
+            (groups, limits.group(SWAP_RIVALS / groups))
+        }
+        (Space::Local, Some(_)) if method.retries => (limits.groups(group), group.min(SWAP_RIVALS)),
+        // A group per compute unit saturates one address, and more would make a single trip long.
+        (Space::Global, Some(addresses)) => {
+            let groups = (addresses * 32 / group).clamp(limits.compute_units, limits.groups(group));
+            (groups.max(addresses.div_ceil(group)), group)
+        }
+        _ => (limits.groups(group), group),
+    }
+}

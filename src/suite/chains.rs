@@ -1,0 +1,150 @@
+//! Plans for `chains.cl`, which measures any arithmetic that can be written as a recurrence.
+//!
+//! The host replays the recurrence bit for bit. To keep that cheap, all lanes of all chains follow
+//! one of a few orbits, which the compiler cannot know.
+
+use std::rc::Rc;
+
+use super::wrapping_sum;
+use crate::device::Limits;
+use crate::plan::{Answers, Arg, Launch, Operation, Output, Plan, Source, Work};
+
+/// Work-items take turns among this many sets of operands.
+pub const CLASSES: u64 = 5;
+/// Within a work-item, lanes and chains take turns between this many starting values.
+const STARTS: u64 = 2;
+const FOLD_FACTOR: u32 = 3;
+
+/// The operands of one recurrence, as the bits of a lane. It starts from `last`, with `b` before.
+#[derive(Clone, Copy)]
+pub struct Orbit {
+    pub last: u64,
+    pub a: u64,
+    pub b: u64,
+}
+
+/// The bits of an orbit's value after a number of steps.
+pub type Replay = Rc<dyn Fn(Orbit, u64) -> u64>;
+
+/// How many independent values a work-item advances.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub width: u64,
+    pub chains: u64,
+}
+
+impl Shape {
+    pub const fn new(width: u64, chains: u64) -> Self {
+        Self { width, chains }
+    }
+
+    /// The group size: a processor runs vectors item by item, and scalars side by side.
+    pub fn group(self, limits: &Limits) -> u64 {
+        limits.group(match (limits.is_cpu(), self.width) {
+            (true, 1) => 64,
+            (true, _) => 4,
+            (false, _) => 256,
+        })
+    }
+
+    /// The variant's name.
+    pub fn name(self, spelling: &str) -> String {
+        format!("{spelling}-w{}-c{}", self.width, self.chains)
+    }
+}
+
+/// One way to compute the next value from the `last`, the one `before`, and `a` and `b`.
+#[derive(Clone)]
+pub struct Recurrence {
+    /// The first part of the variant's name.
+    pub name: &'static str,
+    /// The OpenCL C type of a lane, and its size in bytes.
+    pub lane: (&'static str, usize),
+    /// The extensions and helpers that `step` needs.
+    pub prelude: Source,
+    /// The step in OpenCL C.
+    pub step: &'static str,
+    /// What one step of one lane does.
+    pub work: Work,
+    /// The orbit for a class and a starting value.
+    pub orbit: Rc<dyn Fn(u64, u64) -> Orbit>,
+    /// The step on the host, in each way that a device may compute it.
+    pub replays: Vec<Replay>,
+}
+
+/// Applies `step` to the last two values, `steps` times.
+pub fn iterate<T: Copy>(last: T, before: T, steps: u64, step: impl Fn(T, T) -> T) -> T {
+    (0..steps).fold((last, before), |(last, before), _| (step(last, before), last)).0
+}
+
+impl Recurrence {
+    pub fn plan(&self, shape: Shape, limits: &Limits) -> Plan {
+        let Shape { width, chains } = shape;
+        // The loop's own instructions take issue slots from a GPU's floats, so that body is long.
+        // Long integer ones take compilers minutes.
+        let body = if self.work.operation == Operation::MultiplyAdd { 1024 } else { 128 };
+        let steps = if limits.is_cpu() { 14 } else { body / (width * chains) };
+        // An odd count keeps short orbits from repeating at every trip.
+        let pairs = (steps / 2 / self.work.count) | 1;
+        let bits = ["uchar", "ushort", "uint", "ulong"][self.lane.1.ilog2() as usize];
+        let source = self
+            .prelude
+            .clone()
+            .append(&Source::with_width(width).text)
+            .vector("T", self.lane.0, width)
+            .vector("BITS", bits, width)
+            .define("STEP(last, before)", format!("({})", self.step))
+            .define("CLASSES", CLASSES)
+            .define("FOLD_FACTOR", format!("{FOLD_FACTOR}u"))
+            .unroll("CHAINS", chains)
+            .unroll("PAIRS", pairs)
+            .append(include_str!("../../kernels/chains.cl"));
+        let group = shape.group(limits);
+        let args = vec![Arg::Memory(1), Arg::Memory(0), Arg::Trips];
+        let launch = Launch { source, kernel: "chains", groups: limits.groups(group), group, args };
+        let work = Work {
+            count: self.work.count * launch.items() * chains * 2 * pairs,
+            worth: self.work.worth * width,
+            ..self.work
+        };
+        let models =
+            self.replays.iter().map(|replay| self.answers(replay.clone(), shape, 2 * pairs)).collect();
+        let output = Output::of_models(launch.items(), models);
+        Plan::new(shape.name(self.name), launch, work, output).with_input(self.seeds(shape))
+    }
+
+    /// For each class, the vectors `a` and `b` and then the start of each chain.
+    fn seeds(&self, Shape { width, chains }: Shape) -> Vec<u8> {
+        let lane_bytes = self.lane.1;
+        let skipped = if cfg!(target_endian = "little") { 0 } else { 8 - lane_bytes };
+        let lanes = itertools::iproduct!(0..CLASSES, 0..2 + chains, 0..width).map(|(class, vector, lane)| {
+            let orbit = (self.orbit)(class, (vector + lane) % STARTS);
+            [orbit.a, orbit.b, orbit.last][vector.min(2) as usize]
+        });
+        lanes.flat_map(|bits| bits.to_ne_bytes().into_iter().skip(skipped).take(lane_bytes)).collect()
+    }
+
+    fn answers(&self, replay: Replay, Shape { width, chains }: Shape, steps_per_trip: u64) -> Answers {
+        let orbit = self.orbit.clone();
+        Rc::new(move |trips| {
+            let digest = |class| {
+                let ends: Vec<u32> = (0..STARTS)
+                    .map(|start| replay(orbit(class, start), trips * steps_per_trip) as u32)
+                    .collect();
+                let end = |chain: u64, lane: u64| ends[((2 + chain + lane) % STARTS) as usize];
+                let fold = |lane| {
+                    (0..chains)
+                        .fold(0u32, |sum, chain| sum.wrapping_mul(FOLD_FACTOR).wrapping_add(end(chain, lane)))
+                };
+                wrapping_sum((0..width).map(fold))
+            };
+            let digests: Vec<u32> = (0..CLASSES).map(digest).collect();
+            Box::new(move |item| digests[(item % CLASSES) as usize])
+        })
+    }
+}
+
+/// The work of a step that is one multiplication and one addition.
+pub fn multiply_add(operation: Operation) -> Work {
+    Work { operation, count: 1, worth: 2 }
+}

@@ -1,0 +1,92 @@
+//! Chooses benchmarks by id, leading segments or glob.
+
+use std::str::FromStr;
+
+use globset::{GlobBuilder, GlobMatcher};
+use itertools::Itertools;
+
+use super::{Benchmark, family_of};
+
+/// A filter that is not a glob, or that matches nothing.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct BadFilter(String);
+
+/// An id, its leading segments, or a glob.
+#[derive(Clone, Debug)]
+pub struct Filter(GlobMatcher);
+
+impl FromStr for Filter {
+    type Err = BadFilter;
+
+    fn from_str(text: &str) -> Result<Self, BadFilter> {
+        let glob = GlobBuilder::new(text.trim_end_matches('/')).case_insensitive(true).build();
+        glob.map(|glob| Self(glob.compile_matcher())).map_err(|error| BadFilter(error.to_string()))
+    }
+}
+
+impl Filter {
+    /// Whether the filter names the benchmark with this id.
+    pub fn matches(&self, id: &str) -> bool {
+        let leading = id.match_indices('/').map(|(end, _)| &id[..end]);
+        leading.chain([id]).any(|segments| self.0.is_match(segments))
+    }
+
+    /// Fails, with the choices, unless the filter matches one of `ids`.
+    pub fn must_match<'a>(&self, ids: impl Iterator<Item = &'a str> + Clone) -> Result<(), BadFilter> {
+        if ids.clone().any(|id| self.matches(id)) {
+            return Ok(());
+        }
+        let families = ids.map(family_of).unique().join(", ");
+        Err(BadFilter(format!(
+            "no benchmark matches '{}'; choose from {families}, or see `clgauge list`",
+            self.0.glob()
+        )))
+    }
+}
+
+/// The benchmarks that `filters` select, in the suite's order.
+///
+/// A filter selects from the default set. With `all`, or if it matches nothing there, it selects
+/// from every benchmark.
+pub fn select(filters: &[Filter], all: bool) -> Result<Vec<&'static Benchmark>, BadFilter> {
+    let suite = super::all();
+    let mut selected: Vec<bool> =
+        suite.iter().map(|benchmark| filters.is_empty() && (all || benchmark.default)).collect();
+    for filter in filters {
+        filter.must_match(suite.iter().map(|benchmark| benchmark.id.as_str()))?;
+        let widen = all || !suite.iter().any(|benchmark| benchmark.default && filter.matches(&benchmark.id));
+        for (selected, benchmark) in selected.iter_mut().zip(suite) {
+            *selected |= (widen || benchmark.default) && filter.matches(&benchmark.id);
+        }
+    }
+    Ok(suite.iter().zip(selected).filter_map(|(benchmark, selected)| selected.then_some(benchmark)).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn ids(filter: &str, all: bool) -> Vec<&'static str> {
+        select(&[filter.parse().unwrap()], all)
+            .unwrap()
+            .iter()
+            .map(|benchmark| benchmark.id.as_str())
+            .collect()
+    }
+
+    #[test]
+    fn filters_select_from_the_default_set_first() {
+        assert_eq!(ids("flops", false), ["flops/f16", "flops/f32", "flops/f64"]);
+        assert_eq!(ids("flops/", true).len(), 5);
+        assert_eq!(ids("flops/bf16", false), ["flops/bf16"]);
+        assert_eq!(ids("*/read", false), ["global/read", "image/read", "local/read"]);
+        assert_eq!(ids("atomics/local/cas-*", false).len(), 2);
+    }
+
+    #[test]
+    fn part_of_a_segment_matches_nothing_and_lists_the_choices() {
+        let error = select(&["flop".parse().unwrap()], true).err().unwrap();
+        assert!(error.to_string().contains("choose from flops, matrix"), "{error}");
+    }
+}

@@ -1,0 +1,128 @@
+//! Floating-point multiply-add throughput.
+
+use std::rc::Rc;
+
+use super::chains::{self, Orbit, Recurrence, Replay, Shape, iterate, multiply_add};
+use super::rounding::{Format, Fusion, Rounding};
+use super::{Benchmark, NVIDIA_INSTRUCTIONS, Plans};
+use crate::device::Limits;
+use crate::plan::{Operation, Plan, Source, Unsupported, Work, require};
+use crate::units::Unit;
+
+/// For these `b`, `x * x + b` is chaotic and stays within 2. Even bfloat16 holds them exactly.
+pub const CHAOTIC: [f64; chains::CLASSES as usize] = [-1.828125, -1.84375, -1.890625, -1.921875, -1.96875];
+
+pub fn benchmarks() -> Vec<Benchmark> {
+    let flops =
+        |id, about, format| Benchmark::new(id, Unit::Gflops, about, move |limits| plans(format, limits));
+    vec![
+        flops("flops/f16", "Half-precision multiply-adds", Format::F16),
+        flops("flops/f32", "Single-precision multiply-adds", Format::F32),
+        flops("flops/f64", "Double-precision multiply-adds", Format::F64),
+        Benchmark::new("flops/bf16", Unit::Gflops, "bfloat16 multiply-adds (NVIDIA)", bfloat16).extra(),
+    ]
+}
+
+/// The start of a program that uses half, and a remark if the driver does not list it.
+pub fn half_support(limits: &Limits) -> Result<(Source, Option<&'static str>), Unsupported> {
+    let listed = limits.has("cl_khr_fp16");
+    require(listed || limits.has_ptx(53), "the device has no cl_khr_fp16")?;
+    Ok((
+        Source::default().enable("cl_khr_fp16"),
+        (!listed).then_some("works although cl_khr_fp16 is unlisted"),
+    ))
+}
+
+fn plans(format: Format, limits: &Limits) -> Plans {
+    let (lane, config, (prelude, remark)) = match format {
+        Format::F64 => {
+            require(limits.has("cl_khr_fp64"), "the device has no cl_khr_fp64")?;
+            (("double", 8), "CL_DEVICE_DOUBLE_FP_CONFIG", (Source::default().enable("cl_khr_fp64"), None))
+        }
+        Format::F32 => (("float", 4), "CL_DEVICE_SINGLE_FP_CONFIG", (Source::default(), None)),
+        _ => (("half", 2), "CL_DEVICE_HALF_FP_CONFIG", half_support(limits)?),
+    };
+    let roundings = Rounding::allowed(format, limits.properties.list(config));
+    let replays = |replay: fn(Rounding) -> Replay| roundings.iter().copied().map(replay).collect();
+    let square = Recurrence {
+        name: "square",
+        lane,
+        prelude,
+        step: "last * last + b",
+        work: multiply_add(Operation::MultiplyAdd),
+        orbit: Rc::new(move |class, start| orbit(format, class, start)),
+        replays: replays(replay_square),
+    };
+    // Some GPUs need three distinct registers for their full rate. This recurrence is a rotation.
+    let rotate = Recurrence {
+        name: "rotate",
+        step: "last * a - before",
+        replays: replays(replay_rotation),
+        ..square.clone()
+    };
+    // Others do not contract the expression. Where `fma` is not in hardware, it is hopeless.
+    let fma = Recurrence { name: "fma", step: "fma(last, last, b)", ..square.clone() };
+    let has_fma = limits.properties.lists(config, "CL_FP_FMA");
+
+    let variants = if limits.is_cpu() {
+        let widest = if format == Format::F64 { 8 } else { 16 };
+        vec![
+            (&square, Shape::new(widest, 12)),
+            (&square, Shape::new(widest / 2, 12)),
+            (&square, Shape::new(1, 12)),
+        ]
+    } else {
+        // Half arithmetic works on pairs.
+        let narrow = if format == Format::F16 { Shape::new(2, 8) } else { Shape::new(1, 4) };
+        let variants = [(&square, narrow), (&square, Shape::new(4, 2)), (&rotate, narrow)];
+        variants.into_iter().chain(has_fma.then_some((&fma, narrow))).collect()
+    };
+    Ok(variants
+        .into_iter()
+        .map(|(recurrence, shape)| Plan { remark, ..recurrence.plan(shape, limits) })
+        .collect())
+}
+
+/// Each lane is a word with two equal bfloat16 values.
+fn bfloat16(limits: &Limits) -> Plans {
+    require(limits.has_ptx(80), "needs an NVIDIA GPU of compute capability 8.0")?;
+    const BOTH: u64 = 0x1_0001;
+    let replay = replay_square(Rounding::nearest(Format::Bf16, Fusion::Fused));
+    let recurrence = Recurrence {
+        name: "ptx",
+        lane: ("uint", 4),
+        prelude: Source::default().append(NVIDIA_INSTRUCTIONS),
+        step: "ptx_fma_bf16x2(last, last, b)",
+        work: Work { worth: 4, ..multiply_add(Operation::MultiplyAdd) },
+        orbit: Rc::new(|class, start| {
+            let Orbit { last, a, b } = orbit(Format::Bf16, class, start);
+            Orbit { last: last * BOTH, a: a * BOTH, b: b * BOTH }
+        }),
+        replays: vec![Rc::new(move |orbit, steps| replay(orbit, steps) * BOTH)],
+    };
+    Ok(vec![recurrence.plan(Shape::new(1, 8), limits)])
+}
+
+fn orbit(format: Format, class: u64, start: u64) -> Orbit {
+    let nudge = class as f64 / 16.0;
+    Orbit {
+        last: format.encode(0.28125 + nudge - start as f64),
+        a: format.encode(1.140625 + nudge),
+        b: format.encode(CHAOTIC[class as usize]),
+    }
+}
+
+fn replay_square(rounding: Rounding) -> Replay {
+    replay(rounding.format, move |last, _, _, b| rounding.multiply_add(last, last, b))
+}
+
+fn replay_rotation(rounding: Rounding) -> Replay {
+    replay(rounding.format, move |last, before, a, _| rounding.multiply_add(last, a, -before))
+}
+
+fn replay(format: Format, step: impl Fn(f64, f64, f64, f64) -> f64 + 'static) -> Replay {
+    Rc::new(move |orbit, steps| {
+        let [last, a, b] = [orbit.last, orbit.a, orbit.b].map(|bits| format.decode(bits));
+        format.encode(iterate(last, b, steps, |last, before| step(last, before, a, b)))
+    })
+}

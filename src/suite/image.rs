@@ -1,0 +1,74 @@
+//! Bandwidth through the image units.
+
+use super::random::{fill_image, vector_sum};
+use super::{Benchmark, Plans, wrapping_sum};
+use crate::device::Limits;
+use crate::plan::{Arg, Launch, Memory, Operation, Output, Plan, Scale, Source, Work, require};
+use crate::units::Unit;
+
+const ACCESSES: u64 = 4;
+const ROUNDS: u64 = 16;
+const PIXELS_PER_ITEM: u64 = ACCESSES * ROUNDS;
+const CHANNELS: u64 = 4;
+/// The least that OpenCL allows as the largest image, and room for the widest tile.
+const MIN_WIDTH: u64 = 2048;
+const MAX_SIDE: u64 = 16384;
+
+pub fn benchmarks() -> Vec<Benchmark> {
+    vec![Benchmark::new("image/read", Unit::Gbps, "Reading a 2D image of 16-byte pixels", plans)]
+}
+
+fn plans(limits: &Limits) -> Plans {
+    let side = |name| limits.properties.number(name).unwrap_or(0).min(MAX_SIDE);
+    let has_images = limits.properties.flag("CL_DEVICE_IMAGE_SUPPORT") == Some(true);
+    require(has_images && side("CL_DEVICE_IMAGE2D_MAX_WIDTH") >= MIN_WIDTH, "the device has no images")?;
+    require(limits.version() >= (1, 2), "needs OpenCL 1.2")?;
+    let pixels = limits.stream_bytes() / Memory::PIXEL_BYTES;
+    let width = 1 << pixels.isqrt().clamp(MIN_WIDTH, side("CL_DEVICE_IMAGE2D_MAX_WIDTH")).ilog2();
+    let height = (pixels / width).min(side("CL_DEVICE_IMAGE2D_MAX_HEIGHT")) / 32 * 32;
+    let tiles: &[(u64, u64)] =
+        if limits.is_cpu() { &[(1, 1), (16, 1)] } else { &[(4, 32), (16, 16), (32, 8)] };
+    Ok(tiles.iter().map(|&tile| plan(tile, width, height, limits)).collect())
+}
+
+fn plan(tile: (u64, u64), width: u64, height: u64, limits: &Limits) -> Plan {
+    let group = limits.group(tile.0 * tile.1);
+    let tile_width = tile.0.min(group);
+    let tile_height = group / tile_width;
+    let groups_per_row = width / (tile_width * PIXELS_PER_ITEM);
+    let source = Source::with_width(CHANNELS)
+        .define("TILE_WIDTH", tile_width)
+        .define("TILE_HEIGHT", tile_height)
+        .define("ROUNDS", ROUNDS)
+        .unroll("ACCESSES", ACCESSES)
+        .append(include_str!("../../kernels/image.cl"));
+    let args = vec![Arg::Memory(1), Arg::Memory(0), Arg::Uint(groups_per_row)];
+    let launch =
+        Launch { source, kernel: "image_read", groups: groups_per_row * height / tile_height, group, args };
+    let work = Work {
+        operation: Operation::Call("read_imageui"),
+        count: width * height,
+        worth: Memory::PIXEL_BYTES,
+    };
+    let output = Output::new(launch.items(), move |_, item| {
+        let (tile, lane) = (item / group, item % group);
+        let y = tile / groups_per_row * tile_height + lane / tile_width;
+        let x = tile % groups_per_row * tile_width * PIXELS_PER_ITEM + lane % tile_width;
+        wrapping_sum((0..PIXELS_PER_ITEM).map(|step| vector_sum(y * width + x + step * tile_width, CHANNELS)))
+    });
+    let image = Memory::Image { width, height };
+    let mut plan = Plan::new(
+        format!("tile-{}x{}", tile.0, tile.1),
+        launch,
+        work,
+        output.costing(PIXELS_PER_ITEM * CHANNELS),
+    );
+    plan.memory.push(image);
+    Plan {
+        setup: vec![fill_image(1, width, height, limits)],
+        scale: Scale::Batch,
+        working_set: Some(image.bytes()),
+        must_miss_cache: true,
+        ..plan
+    }
+}
