@@ -4,6 +4,9 @@
 // A compiler could merge equal chains or lanes, or evaluate the loop ahead of time. It cannot
 // here: every lane of every chain is loaded from its own address, the trip count is an argument,
 // and no STEP has a closed form.
+//
+// Keep the call of CONVERT_WORDS, here and wherever vectors have 512 bits. Unless a kernel passes
+// such a vector to a function, PoCL 7 splits each into two of 256 bits, which can halve the rate.
 
 #define START(c) T x##c = seed[2 + c], y##c = b;
 #define EVEN(c) y##c = STEP(x##c, y##c);

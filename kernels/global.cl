@@ -31,6 +31,7 @@ kernel void global_read(global const WORDS *data, global uint *out, uint passes,
         EACH_ROUND { FOR_ACCESSES(LOAD) FOR_ACCESSES(ADD) }
         slice = slice + hop == slices ? 0 : slice + hop;
     }
+    sum = CONVERT_WORDS(sum); // see chains.cl
     const uint total = LANE_SUM(sum), from_last = get_global_size(0) - 1 - get_global_id(0);
     if (from_last % KEPT == (total & zero))
         out[from_last / KEPT] = total;

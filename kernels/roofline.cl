@@ -18,5 +18,6 @@ kernel void roofline(global const WORDS *data, global uint *out, uint trips, uin
         }
         FOR_ACCESSES(ADD)
     }
+    sum = CONVERT_WORDS(sum); // see chains.cl
     out[get_global_id(0)] = LANE_SUM(sum);
 }

@@ -3,6 +3,8 @@
 //! Reference: Welch, "The generalization of 'Student's' problem when several different population
 //! variances are involved", Biometrika 34 (1947).
 
+use std::f64::consts::FRAC_PI_2;
+
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::{Data, OrderStatistics, Statistics};
 
@@ -77,6 +79,16 @@ pub fn geometric_interval(values: impl IntoIterator<Item = f64>) -> Option<(f64,
     Some(((estimate.centre - margin).exp(), (estimate.centre + margin).exp()))
 }
 
+/// The 95% interval of the median of positive values. It takes two or more.
+///
+/// It is Student's interval on the logarithms, widened by the factor by which the median of normal
+/// data varies more than their mean.
+pub fn median_interval(values: &[f64]) -> Option<(f64, f64)> {
+    let logs: Vec<f64> = values.iter().map(|value| value.ln()).collect();
+    let factor = (Estimate::of_mean(&logs)?.margin(ALPHA) * FRAC_PI_2.sqrt()).exp();
+    median(values).map(|median| (median / factor, median * factor))
+}
+
 /// A quantity whose error follows Student's t.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Estimate {
@@ -119,6 +131,12 @@ impl Estimate {
     }
 }
 
+/// A draw from the standard normal distribution.
+#[cfg(test)]
+pub(crate) fn normal(random: &mut fastrand::Rng) -> f64 {
+    statrs::distribution::Normal::standard().inverse_cdf(random.f64().max(f64::MIN_POSITIVE))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -146,6 +164,19 @@ mod tests {
         let (low, high) = geometric_interval(BASE).unwrap();
         assert_close(low, 9.5459769);
         assert_close(high, 10.382487);
+    }
+
+    #[test]
+    fn median_interval_holds_the_true_median_95_times_in_100() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for rounds in [2, 5, 15] {
+            let holds = |_: &u32| {
+                let values: Vec<f64> = (0..rounds).map(|_| (0.1 * normal(&mut random)).exp()).collect();
+                median_interval(&values).is_some_and(|(low, high)| low <= 1.0 && 1.0 <= high)
+            };
+            let held = (0..4000).filter(holds).count();
+            assert!((3760..3920).contains(&held), "{held} of 4000 with {rounds} rounds");
+        }
     }
 
     #[test]

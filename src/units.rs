@@ -1,6 +1,6 @@
 //! The units of results, and sizes and numbers as people read them.
 
-use strum::{Display, EnumString};
+use strum::{Display, EnumString, IntoStaticStr};
 
 /// 2^10 bytes.
 pub const KIB: u64 = 1 << 10;
@@ -10,7 +10,7 @@ pub const MIB: u64 = 1 << 20;
 pub const GIB: u64 = 1 << 30;
 
 /// The unit of a benchmark's value. All are decimal.
-#[derive(Clone, Copy, Debug, Display, EnumString, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Display, EnumString, IntoStaticStr, PartialEq, Eq, Hash)]
 #[strum(ascii_case_insensitive)]
 pub enum Unit {
     /// 10^9 floating-point operations per second.

@@ -196,7 +196,7 @@ mod tests {
     /// One GPU under 68 drivers, with a memory size per machine.
     fn fleet() -> Vec<Sighting> {
         let seen = |(version, machine): (u64, u64)| {
-            let mut extensions = vec!["cl_a", "cl_b", if version < 10 { "cl_old" } else { "cl_new" }];
+            let mut extensions = ["cl_a", "cl_b", if version < 10 { "cl_old" } else { "cl_new" }];
             extensions.rotate_left(machine as usize % 3);
             let properties = Properties::from([
                 ("CL_DEVICE_NAME", Value::Text("UHD Graphics 630".into())),

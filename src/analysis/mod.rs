@@ -26,7 +26,7 @@ impl Allowance {
     /// The default between two runs on one runner.
     pub const DRIFT: Self = Self { on_host: 0.15, on_device: 0.01 };
     /// The default between two runners with the same hardware.
-    pub const RUNNER: Self = Self { on_host: 0.30, on_device: 0.03 };
+    pub const RUNNER: Self = Self { on_host: 0.40, on_device: 0.03 };
 
     /// The same allowance for every row.
     pub fn uniform(share: f64) -> Self {

@@ -55,6 +55,8 @@ pub struct Limits {
     pub kind: Kind,
     /// Compute units, at least 1.
     pub compute_units: u64,
+    /// The work-items that keep one compute unit of a GPU busy.
+    pub resident_items: u64,
     /// The largest work-group, at least 1.
     pub max_group: u64,
     /// Local memory per work-group.
@@ -92,6 +94,7 @@ impl Limits {
         Self {
             kind,
             compute_units,
+            resident_items: 2048,
             max_group: number("CL_DEVICE_MAX_WORK_GROUP_SIZE").min(first_dimension).clamp(1, 1024),
             local_bytes: number("CL_DEVICE_LOCAL_MEM_SIZE"),
             max_buffer_bytes: power_of_two_below(number("CL_DEVICE_MAX_MEM_ALLOC_SIZE")).min(memory_bytes),
@@ -143,8 +146,8 @@ impl Limits {
     /// How many groups of `group` work-items keep every compute unit busy.
     pub fn groups(&self, group: u64) -> u64 {
         const CPU_GROUPS_PER_CORE: u64 = 8;
-        const GPU_RESIDENT_ITEMS: u64 = 2048;
-        self.compute_units * if self.is_cpu() { CPU_GROUPS_PER_CORE } else { GPU_RESIDENT_ITEMS / group }
+        self.compute_units
+            * if self.is_cpu() { CPU_GROUPS_PER_CORE } else { self.resident_items.div_ceil(group) }
     }
 
     /// The size of a buffer that lies far beyond any cache, as far as memory allows.

@@ -18,7 +18,7 @@ const DRIFT: f64 = 0.1;
 /// A verified result.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reading {
-    /// The geometric mean of the rounds' values, in the benchmark's unit.
+    /// The median of the rounds' values, in the benchmark's unit. One disturbed round cannot move it.
     pub value: f64,
     /// Its 95% interval. One round gives none.
     pub interval: Option<(f64, f64)>,
@@ -56,8 +56,8 @@ impl Reading {
             unsteadiness(&speeds, &round_speeds),
         ];
         Ok(Self {
-            value: stats::geometric_mean(values.clone()).ok_or_else(nothing)?,
-            interval: stats::geometric_interval(values.clone()),
+            value: stats::median(&values).ok_or_else(nothing)?,
+            interval: stats::median_interval(&values),
             variant: first.choice.variant.clone(),
             clock,
             rounds: values,

@@ -38,8 +38,8 @@ enum Storage {
 impl Allocation {
     pub fn new(memory: Memory, context: &Context, queue: &Rc<CommandQueue>) -> Result<Self> {
         let bytes = memory.bytes() as usize;
-        // SAFETY: no host pointer is given.
         let buffer = |flags| {
+            // SAFETY: no host pointer is given.
             unsafe { Buffer::create(context, CL_MEM_READ_WRITE | flags, bytes, ptr::null_mut()) }
                 .doing("allocating")
         };

@@ -117,8 +117,8 @@ impl Session {
                     .and_then(|()| time(&queue, scale, 1, || kernel.enqueue(&queue, launch)));
                 launched.map(|_| by_host(start.elapsed()))
             }
-            // SAFETY: `time` finishes the queue before it returns, after an error too.
             Command::Copy(transfer) => {
+                // SAFETY: `time` finishes the queue before it returns, after an error too.
                 time(&queue, scale, effort, || unsafe { memory::enqueue_copy(&queue, memory, *transfer) })
             }
             Command::Exchange(first, second) => time(&self.plain, scale, effort, || {

@@ -101,7 +101,7 @@ pub struct Row {
 /// A verified value.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Measured {
-    /// The geometric mean of the rounds.
+    /// The median of the rounds.
     pub value: f64,
     /// Its 95% interval, given two rounds or more.
     pub interval: Option<(f64, f64)>,

@@ -155,7 +155,7 @@ fn measured(line: &Line) -> Result<Measured, String> {
     };
     let rounds: Vec<Round> = positive("round_values")?.into_iter().map(round).try_collect()?;
     // Spreadsheets leave the list of rounds alone, so it settles how their numbers are meant.
-    let centre = stats::geometric_mean(rounds.iter().map(|round| round.value))
+    let centre = stats::median(&rounds.iter().map(|round| round.value).collect_vec())
         .ok_or("`round_values` is empty in an `ok` row")?;
     let required =
         |column| line.number(column, centre)?.ok_or_else(|| format!("`{column}` is empty in an `ok` row"));

@@ -47,7 +47,7 @@ pub fn failed(id: &str, status: Status) -> Row {
 /// A row whose rounds have these values.
 pub fn measured(id: &str, values: &[f64]) -> Row {
     let measured = Measured {
-        value: stats::geometric_mean(values.iter().copied()).expect("there is a round"),
+        value: stats::median(values).expect("there is a round"),
         interval: None,
         variant: "plain".into(),
         clock: Clock::Event,

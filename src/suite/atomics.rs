@@ -82,9 +82,7 @@ fn plans(space: Space, op: Op, addresses: Option<u64>, limits: &Limits) -> Plans
     // Short-lived groups in many waves even out the load on a GPU's cache slices.
     let shapes: &[(u64, u64)] = match (limits.is_cpu(), space, addresses) {
         (true, ..) => &[(64, 1)],
-        (false, Space::Global, None) => {
-            &[(256, 1), (256, 32), (256, 64), (256, 128), (256, 256), (128, 64), (128, 128), (64, 64)]
-        }
+        (false, Space::Global, None) => &[(128, 64), (256, 1)],
         _ => &[(256, 1)],
     };
     Ok(shapes.iter().map(|&shape| plan(space, op, addresses, &method, shape, limits)).collect())

@@ -111,7 +111,7 @@ pub fn arena_bytes(limits: &Limits) -> u64 {
 fn read_once(walk: Walk, limits: &Limits) -> Plan {
     let slices = arena_bytes(limits) / walk.slice_bytes();
     let passes = Passes { count: Arg::Uint(1), slices, hop: 0 };
-    Plan { scale: Scale::Batch, must_miss_cache: true, ..read(walk, slices, passes, limits) }
+    Plan { scale: Scale::Once, must_miss_cache: true, ..read(walk, slices, passes, limits) }
 }
 
 /// Reads `bytes` again and again, with one group per compute unit.
@@ -125,7 +125,7 @@ fn reread(bytes: u64, limits: &Limits) -> Plans {
     let (walk, private_cache) = if limits.is_cpu() {
         (Walk::new(Block, 16, 1, 8, 1), 4 * MIB)
     } else {
-        (Walk::new(Block, 4, 256, 8, 1), 384 * KIB)
+        (Walk::new(Block, 4, 256, (bytes / (4 * KIB)).min(16), 1), 384 * KIB)
     };
     let (walk, groups) = (walk.within(limits), limits.compute_units);
     let slice_bytes = (bytes / groups).max(bytes.min(256 * KIB));
@@ -209,7 +209,7 @@ fn store_plan(store: Store, walk: Walk, limits: &Limits) -> Plan {
     Plan {
         memory: vec![Memory::Device(arena_bytes(limits))],
         setup: (loaded > 0).then(|| fill(0, loaded * array_bytes, limits)).into_iter().collect(),
-        scale: Scale::Batch,
+        scale: Scale::Once,
         working_set: Some(work.count * work.worth),
         must_miss_cache: true,
         ..Plan::of_command("", timed, work, output.at(0, loaded * array_words))

@@ -66,7 +66,7 @@ fn plan(tile: (u64, u64), width: u64, height: u64, limits: &Limits) -> Plan {
     plan.memory.push(image);
     Plan {
         setup: vec![fill_image(1, width, height, limits)],
-        scale: Scale::Batch,
+        scale: Scale::Once,
         working_set: Some(image.bytes()),
         must_miss_cache: true,
         ..plan

@@ -58,7 +58,7 @@ fn plan(steps: u64, limits: &Limits) -> Plan {
     let models = roundings.into_iter().map(|rounding| answers(walk, steps, rounding)).collect();
     let output = Output::of_models(launch.items(), models).costing(walk.per_item() * walk.width * steps);
     let plan = with_filled_arena(Plan::new(wanted.name(), launch, work, output), limits);
-    Plan { scale: Scale::Batch, working_set: Some(groups * walk.slice_bytes()), ..plan }
+    Plan { scale: Scale::Once, working_set: Some(groups * walk.slice_bytes()), ..plan }
 }
 
 fn answers(walk: Walk, steps: u64, rounding: Rounding) -> Answers {

@@ -39,15 +39,10 @@ pub fn benchmarks() -> Vec<Benchmark> {
         .extra(),
     ]);
     benchmarks.extend((0..8).map(|step| (4 * KIB) << (2 * step)).map(|bytes| {
-        Benchmark::new(
-            "curve/transfer",
-            Unit::Gbps,
-            "Pinned uploads by size, each waited for",
-            move |limits| {
-                require(bytes <= limits.host_bytes, "more than this host's memory allows")?;
-                Ok(vec![one_way(UP, Memory::Pinned, bytes, limits)])
-            },
-        )
+        Benchmark::new("curve/transfer", Unit::Gbps, "One pinned upload, by size", move |limits| {
+            require(bytes <= limits.host_bytes, "more than this host's memory allows")?;
+            Ok(vec![one_way(UP, Memory::Pinned, bytes, limits)])
+        })
         .at_size(bytes)
     }));
     benchmarks
@@ -76,7 +71,7 @@ fn one_way((from, to): (usize, usize), host: fn(u64) -> Memory, bytes: u64, limi
 fn mapped(direction: (usize, usize), limits: &Limits) -> Plan {
     let bytes = large_bytes(limits, 2);
     let timed = Command::Map(Transfer { from: direction.0, to: direction.1, bytes });
-    Plan { variant: "map".into(), timed, scale: Scale::Once, ..large(direction, Memory::Pageable, limits) }
+    Plan { variant: "map".into(), timed, ..large(direction, Memory::Pageable, limits) }
 }
 
 fn both(limits: &Limits) -> Plans {
@@ -97,7 +92,6 @@ fn on_device(limits: &Limits) -> Plans {
     Ok(vec![Plan {
         memory: vec![Memory::Device(transfer.bytes); 2],
         setup: prepare(transfer, 0, limits),
-        scale: Scale::Batch,
         span: Span::Device,
         working_set: Some(2 * transfer.bytes),
         must_miss_cache: true,
@@ -122,5 +116,5 @@ fn arrival(transfer: Transfer) -> Output {
 
 fn plan(variant: &str, timed: Command, bytes: u64, output: Output) -> Plan {
     let work = Work { operation: Operation::Host, count: bytes, worth: 1 };
-    Plan { scale: Scale::RoundTrips, span: Span::Host, ..Plan::of_command(variant, timed, work, output) }
+    Plan { scale: Scale::Once, span: Span::Host, ..Plan::of_command(variant, timed, work, output) }
 }

@@ -33,12 +33,12 @@ pub enum Design {
     OtherHardware,
 }
 
-/// A difference, with its bounds if the data allow any.
+/// The bounds of a difference.
 #[derive(Clone, Copy, Debug)]
-pub struct Difference {
-    pub centre: f64,
-    pub bounds: Option<(f64, f64)>,
-    /// The part of the bounds' distance from the centre that no further rounds would remove.
+pub struct Bounds {
+    pub low: f64,
+    pub high: f64,
+    /// The part of their margin that no further rounds would remove.
     pub allowance: f64,
 }
 
@@ -71,46 +71,49 @@ impl Design {
         }
     }
 
-    /// The difference between two sides whose observations all have values.
-    pub(super) fn difference(
+    /// The bounds on the difference between two sides, if they have enough rounds for any.
+    pub(super) fn bounds(
         self,
         base: &[Observation],
         new: &[Observation],
         alpha: f64,
         options: &Options,
-    ) -> Difference {
-        let typical = base[0].measured().expect("it has a value");
+    ) -> Option<Bounds> {
+        let typical = base.first()?.measured()?;
         let [drift, runner] =
             [options.drift, options.runner].map(|allowance| allowance.for_row(base[0].record, typical));
         let over_rounds = |allowance| widened(base, new, allowance, alpha);
         match self {
-            Self::PairedRounds => paired_rounds(base, new, alpha).unwrap_or_else(|| over_rounds(drift)),
+            Self::PairedRounds => paired_rounds(base, new, alpha).or_else(|| over_rounds(drift)),
             Self::TwoRuns => over_rounds(drift),
-            Self::PairedRunners => {
-                paired_runners(base, new, drift, alpha).unwrap_or_else(|| over_rounds(runner))
-            }
-            Self::Runners => runners(base, new, runner, alpha).unwrap_or_else(|| over_rounds(runner)),
+            Self::PairedRunners => paired_runners(base, new, drift, alpha).or_else(|| over_rounds(runner)),
+            Self::Runners => runners(base, new, runner, alpha).or_else(|| over_rounds(runner)),
             Self::LoneRunner => over_rounds(runner),
-            Self::OtherHardware => Difference { bounds: None, ..over_rounds(0.0) },
+            Self::OtherHardware => None,
         }
     }
 }
 
-impl Difference {
+impl Bounds {
     fn of(estimate: Estimate, allowance: f64, alpha: f64) -> Self {
         let margin = estimate.margin(alpha) + allowance;
-        Self {
-            centre: estimate.centre,
-            bounds: Some((estimate.centre - margin, estimate.centre + margin)),
-            allowance,
-        }
+        Self { low: estimate.centre - margin, high: estimate.centre + margin, allowance }
     }
 
-    /// Cuts the bounds back to a range that the difference is known to lie in.
-    fn within(self, range: Option<(f64, f64)>) -> Self {
-        let cut = self.bounds.zip(range).map(|((low, high), (least, most))| (low.max(least), high.min(most)));
-        Self { bounds: cut.or(self.bounds), ..self }
+    /// Stretches the bounds to hold a range.
+    pub fn around(self, low: f64, high: f64) -> Self {
+        Self { low: self.low.min(low), high: self.high.max(high), ..self }
     }
+
+    /// Cuts them back to a range that the difference is known to lie in.
+    fn within(self, range: Option<(f64, f64)>) -> Self {
+        range.map_or(self, |(low, high)| Self { low: self.low.max(low), high: self.high.min(high), ..self })
+    }
+}
+
+/// The level of a side whose observations all have values. Every runner counts once.
+pub fn level(side: &[Observation]) -> Option<f64> {
+    mean(by_runner(side).values().map(|runner| mean_log_speed(runner)))
 }
 
 fn rounds<'a>(side: &[Observation<'a>]) -> impl Iterator<Item = (Observation<'a>, &'a Round)> {
@@ -123,53 +126,48 @@ fn log_speed((seen, round): (Observation, &Round)) -> f64 {
     seen.row.unit.speed(round.value).ln()
 }
 
-fn mean_log_speed(side: &[Observation]) -> f64 {
-    mean(rounds(side).map(log_speed)).expect("a value has rounds")
+fn mean_log_speed(runner: &[Observation]) -> f64 {
+    mean(runner.iter().filter_map(|seen| Some(seen.row.unit.speed(seen.measured()?.value).ln())))
+        .expect("it has a value")
 }
 
 fn by_runner<'a>(side: &[Observation<'a>]) -> BTreeMap<(&'a str, &'a str), Vec<Observation<'a>>> {
     side.iter().copied().into_group_map_by(|seen| seen.record.origin.runner_key()).into_iter().collect()
 }
 
-fn paired_rounds<'a>(base: &[Observation<'a>], new: &[Observation<'a>], alpha: f64) -> Option<Difference> {
+fn paired_rounds<'a>(base: &[Observation<'a>], new: &[Observation<'a>], alpha: f64) -> Option<Bounds> {
     let key = |(seen, round): (Observation<'a>, &Round)| {
         (&seen.record.origin.run, seen.record.identity.ordinal, round.number)
     };
     let base: BTreeMap<_, _> = rounds(base).map(|round| (key(round), log_speed(round))).collect();
     let differences =
         rounds(new).filter_map(|round| Some(log_speed(round) - base.get(&key(round))?)).collect_vec();
-    Some(Difference::of(Estimate::of_mean(&differences)?, 0.0, alpha))
+    Some(Bounds::of(Estimate::of_mean(&differences)?, 0.0, alpha))
 }
 
 /// Welch's interval over rounds, widened by the allowance or by the control's drift if that is more.
-fn widened(base: &[Observation], new: &[Observation], allowance: f64, alpha: f64) -> Difference {
+fn widened(base: &[Observation], new: &[Observation], allowance: f64, alpha: f64) -> Option<Bounds> {
     let control = |side| mean(rounds(side).filter_map(|(_, round)| round.control).map(f64::ln));
     let allowance =
         control(base).zip(control(new)).map_or(0.0, |(base, new)| (new - base).abs()).max(allowance);
     let logs = |side| rounds(side).map(log_speed).collect_vec();
-    match Estimate::of_difference(&logs(base), &logs(new)) {
-        Some(estimate) => Difference::of(estimate, allowance, alpha),
-        None => Difference { centre: mean_log_speed(new) - mean_log_speed(base), bounds: None, allowance },
-    }
+    Some(Bounds::of(Estimate::of_difference(&logs(base), &logs(new))?, allowance, alpha))
 }
 
-fn paired_runners(base: &[Observation], new: &[Observation], drift: f64, alpha: f64) -> Option<Difference> {
+fn paired_runners(base: &[Observation], new: &[Observation], drift: f64, alpha: f64) -> Option<Bounds> {
     let (base, new) = (by_runner(base), by_runner(new));
     let both = base.iter().filter_map(|(runner, base)| Some((base, new.get(runner)?))).collect_vec();
     let differences = both.iter().map(|(base, new)| mean_log_speed(new) - mean_log_speed(base)).collect_vec();
     // What holds on every runner by itself holds for all of them.
     let alone = |&(base, new): &(&Vec<_>, &Vec<_>)| {
-        paired_rounds(base, new, alpha).unwrap_or_else(|| widened(base, new, drift, alpha)).bounds
+        paired_rounds(base, new, alpha).or_else(|| widened(base, new, drift, alpha))
     };
-    let hull =
-        || both.iter().map(alone).reduce(|a, b| a.zip(b).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1))))?;
-    Some(
-        Difference::of(Estimate::of_mean(&differences)?, 0.0, alpha)
-            .within((both.len() <= FEW_RUNNERS).then(hull).flatten()),
-    )
+    let hull = || both.iter().map(alone).reduce(|a, b| a.zip(b).map(|(a, b)| a.around(b.low, b.high)))?;
+    let hull = (both.len() <= FEW_RUNNERS).then(hull).flatten().map(|hull| (hull.low, hull.high));
+    Some(Bounds::of(Estimate::of_mean(&differences)?, 0.0, alpha).within(hull))
 }
 
-fn runners(base: &[Observation], new: &[Observation], allowance: f64, alpha: f64) -> Option<Difference> {
+fn runners(base: &[Observation], new: &[Observation], allowance: f64, alpha: f64) -> Option<Bounds> {
     let [base, new] =
         [base, new].map(|side| by_runner(side).values().map(|runner| mean_log_speed(runner)).collect_vec());
     let extremes = |means: &[f64]| means.iter().copied().minmax().into_option();
@@ -177,7 +175,7 @@ fn runners(base: &[Observation], new: &[Observation], allowance: f64, alpha: f64
     // What holds for every pair of runners, with the allowance, holds for all of them.
     let hull = (new_least - base_most - allowance, new_most - base_least + allowance);
     Some(
-        Difference::of(Estimate::of_difference(&base, &new)?, 0.0, alpha)
+        Bounds::of(Estimate::of_difference(&base, &new)?, 0.0, alpha)
             .within((base.len().min(new.len()) <= FEW_RUNNERS).then_some(hull)),
     )
 }

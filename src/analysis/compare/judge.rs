@@ -3,13 +3,12 @@
 use itertools::Itertools;
 use strum::Display;
 
-use super::design::Difference;
+use super::design::{Bounds, level};
 use super::{Design, Options};
 use crate::analysis::Observation;
 use crate::results::Measured;
-use crate::stats::geometric_mean;
 use crate::suite::curve_of;
-use crate::units::{Unit, percent, size};
+use crate::units::{Unit, size};
 
 /// A curve has changed only where this many neighbouring points have.
 const NEIGHBOURS: usize = 3;
@@ -75,20 +74,24 @@ pub fn row(
 ) -> Judged {
     let [base_ok, new_ok] =
         [base, new].map(|side| side.iter().copied().filter(|seen| seen.measured().is_some()).collect_vec());
-    let value = |side: &[Observation]| {
-        geometric_mean(side.iter().filter_map(|seen| seen.measured()).map(|measured| measured.value))
+    let (unit, base_level, new_level) = (base[0].row.unit, level(&base_ok), level(&new_ok));
+    let difference = base_level.zip(new_level).map(|(base, new)| new - base);
+    let obstacle = obstacle(&base_ok, &new_ok, design);
+    // Values are medians of rounds and t is about their means, so the ratio can fall outside.
+    let bound =
+        |difference| Some(design.bounds(&base_ok, &new_ok, alpha, options)?.around(difference, difference));
+    let bounds = difference.filter(|_| obstacle.is_none()).and_then(bound);
+    let threshold = options.threshold.ln_1p();
+    let by_speed = match (obstacle, difference, bounds) {
+        (Some(obstacle), ..) => (Verdict::Incomparable, obstacle.to_owned()),
+        (_, None, _) => (Verdict::Incomparable, format!("no value on either side ({})", new[0].row.status)),
+        (_, _, None) => {
+            (Verdict::Inconclusive, "one round gives no interval; measure without --quick".into())
+        }
+        (_, Some(difference), Some(bounds)) => by_speed(difference, bounds, threshold, design),
     };
     let both =
         base_ok.last().and_then(|seen| seen.measured()).zip(new_ok.last().and_then(|seen| seen.measured()));
-    let difference = both.map(|_| design.difference(&base_ok, &new_ok, alpha, options));
-    let obstacle = obstacle(&base_ok, &new_ok, design);
-    let bounds = difference.and_then(|difference| difference.bounds).filter(|_| obstacle.is_none());
-    let threshold = options.threshold.ln_1p();
-    let by_speed = match (obstacle, difference) {
-        (Some(obstacle), _) => (Verdict::Incomparable, obstacle.to_owned()),
-        (None, Some(difference)) => by_speed(difference, threshold, design),
-        (None, None) => (Verdict::Incomparable, format!("no value on either side ({})", new[0].row.status)),
-    };
     let (verdict, reason) = match (breakage(base, new), breakage(new, base)) {
         _ if design == Design::OtherHardware => by_speed,
         (Some(failure), _) => (Verdict::Broken, format!("now {failure}")),
@@ -97,12 +100,12 @@ pub fn row(
     };
     Judged {
         benchmark: base[0].row.benchmark.clone(),
-        unit: base[0].row.unit,
-        base: value(&base_ok),
-        new: value(&new_ok),
-        ratio: difference.map(|difference| difference.centre.exp()),
-        interval: bounds.map(|(low, high)| (low.exp(), high.exp())),
-        detectable: bounds.map(|(low, high)| (threshold + (high - low) / 2.0).exp_m1()),
+        unit,
+        base: base_level.map(|level| unit.value(level.exp())),
+        new: new_level.map(|level| unit.value(level.exp())),
+        ratio: difference.map(f64::exp),
+        interval: bounds.map(|bounds| (bounds.low.exp(), bounds.high.exp())),
+        detectable: bounds.map(|bounds| (threshold + (bounds.high - bounds.low) / 2.0).exp_m1()),
         verdict,
         reason,
         changes: both.map(|(base, new)| changes(base, new)).unwrap_or_default(),
@@ -147,27 +150,23 @@ fn obstacle(base: &[Observation], new: &[Observation], design: Design) -> Option
     }
 }
 
-fn by_speed(difference: Difference, threshold: f64, design: Design) -> (Verdict, String) {
-    let Some((low, high)) = difference.bounds else {
-        return (Verdict::Inconclusive, "one round gives no interval; measure without --quick".into());
+fn by_speed(difference: f64, bounds: Bounds, threshold: f64, design: Design) -> (Verdict, String) {
+    let verdict = match bounds {
+        Bounds { high, .. } if high < -threshold => Verdict::Slower,
+        Bounds { low, .. } if low > threshold => Verdict::Faster,
+        Bounds { low, high, .. } if -threshold <= low && high <= threshold => Verdict::Equivalent,
+        _ => Verdict::Inconclusive,
     };
-    let verdict = match () {
-        () if high < -threshold => Verdict::Slower,
-        () if low > threshold => Verdict::Faster,
-        () if -threshold <= low && high <= threshold => Verdict::Equivalent,
-        () => Verdict::Inconclusive,
+    let room = (difference.abs() - threshold).abs();
+    let remedy = match design {
+        _ if verdict != Verdict::Inconclusive => "",
+        Design::Runners | Design::PairedRunners => "more runners would settle it",
+        _ if bounds.allowance >= room => {
+            "separate runs can differ this much; both drivers in one run would settle it"
+        }
+        _ => "more rounds would settle it",
     };
-    let room = (difference.centre.abs() - threshold).abs();
-    let reason = match design {
-        _ if verdict != Verdict::Inconclusive => String::new(),
-        Design::Runners | Design::PairedRunners => "more runners would settle it".into(),
-        _ if difference.allowance >= room => format!(
-            "within the allowance of {}; pair both drivers in one run",
-            percent(difference.allowance.exp_m1())
-        ),
-        _ => "more rounds would settle it".into(),
-    };
-    (verdict, reason)
+    (verdict, remedy.into())
 }
 
 fn changes(base: &Measured, new: &Measured) -> Vec<String> {

@@ -1,1 +1,293 @@
+//! The verdict rules by example, and the gate's error rates by simulation.
 
+use fastrand::Rng;
+
+use super::*;
+use crate::device::Kind;
+use crate::measure::Status;
+use crate::results::Row;
+use crate::results::testing::{failed, measured, record};
+use crate::stats::normal;
+use crate::suite;
+
+const BASE: [f64; 5] = [101.0, 98.0, 104.0, 100.0, 95.0];
+const NEW: [f64; 5] = [80.0, 79.0, 85.0, 78.0, 77.0];
+const STEADY: [f64; 5] = [100.0, 100.1, 99.9, 100.0, 100.05];
+
+fn gpu(run: &str, runner: &str, driver: &str, rows: Vec<Row>) -> Record {
+    let mut record = record(run, runner, driver, rows);
+    record.identity.kind = Kind::Gpu;
+    record
+}
+
+fn float(values: &[f64]) -> Vec<Row> {
+    vec![measured("flops/f32", values)]
+}
+
+fn scaled(factor: f64) -> [f64; 5] {
+    STEADY.map(|value| value * factor)
+}
+
+/// Two runs on one runner.
+fn upgrade(base: Vec<Row>, new: Vec<Row>) -> (Vec<Judged>, Gate) {
+    let (base, new) = ([gpu("a", "r", "1", base)], [gpu("b", "r", "2", new)]);
+    let comparison = Comparison::between(&base, &new, &Options::default());
+    (comparison.rows().cloned().collect(), comparison.gate())
+}
+
+fn assert_interval(comparison: &Comparison, design: Design, expected: (f64, f64)) {
+    let (low, high) = comparison.pairs[0].rows[0].interval.unwrap();
+    assert_eq!(comparison.pairs[0].design, design);
+    assert!((low - expected.0).abs() < 1e-6 && (high - expected.1).abs() < 1e-6, "{design}: {low} to {high}");
+}
+
+// The expected intervals are SciPy's, from `ttest_rel` and `ttest_ind` on the logarithms.
+#[test]
+fn intervals_match_scipy_in_every_design() {
+    let options = Options::default();
+    let paired = [gpu("a", "r", "1", float(&BASE)), gpu("a", "r", "2", float(&NEW))];
+    assert_interval(
+        &Comparison::within(&paired, None, &options).unwrap(),
+        Design::PairedRounds,
+        (0.7825842, 0.8200413),
+    );
+    let against = |runner| [gpu("b", runner, "2", float(&NEW))];
+    assert_interval(
+        &Comparison::between(&paired[..1], &against("r"), &options),
+        Design::TwoRuns,
+        (0.7523009, 0.8530513),
+    );
+    assert_interval(
+        &Comparison::between(&paired[..1], &against("s"), &options),
+        Design::LoneRunner,
+        (0.7376932, 0.8699435),
+    );
+
+    let fleet = |side: &str, runner: &str, values: [f64; 5]| {
+        let nodes = values.iter().chain(&values[..1]).enumerate();
+        nodes
+            .map(|(node, &value)| {
+                gpu(&format!("{side}{node}"), &format!("{runner}{node}"), side, float(&[value]))
+            })
+            .collect_vec()
+    };
+    let base = fleet("1", "r", BASE);
+    assert_interval(
+        &Comparison::between(&base, &fleet("2", "r", NEW), &options),
+        Design::PairedRunners,
+        (0.7850656, 0.8143715),
+    );
+    assert_interval(
+        &Comparison::between(&base, &fleet("2", "s", NEW), &options),
+        Design::Runners,
+        (0.7666680, 0.8339138),
+    );
+}
+
+#[test]
+fn verdicts_follow_the_whole_interval() {
+    let verdict =
+        |id, factor| upgrade(vec![measured(id, &STEADY)], vec![measured(id, &scaled(factor))]).0[0].verdict;
+    let expected = [Verdict::Slower, Verdict::Inconclusive, Verdict::Equivalent, Verdict::Faster];
+    assert_eq!([0.9, 0.95, 1.02, 1.1].map(|factor| verdict("flops/f32", factor)), expected);
+    assert_eq!(verdict("local/latency", 1.1), Verdict::Slower);
+}
+
+#[test]
+fn what_stops_working_is_broken_and_the_reverse_is_fixed() {
+    for status in [Status::Unsupported, Status::Crashed, Status::NotRun] {
+        let (rows, gate) = upgrade(float(&STEADY), vec![failed("flops/f32", status)]);
+        assert_eq!((rows[0].verdict, gate), (Verdict::Broken, Gate::Regression));
+        assert_eq!(upgrade(vec![failed("flops/f32", status)], float(&STEADY)).0[0].verdict, Verdict::Fixed);
+    }
+    let (mut base, mut new) = (float(&STEADY), float(&STEADY));
+    base[0].measured.as_mut().unwrap().pilots = vec![("wide".into(), 50.0)];
+    new[0].failed_variants = vec![("wide".into(), Status::WrongResult)];
+    assert_eq!(upgrade(base, new.clone()).0[0].reason, "now variant wide: wrong-result");
+    assert_eq!(upgrade(new.clone(), new).0[0].verdict, Verdict::Equivalent);
+}
+
+#[test]
+fn a_gate_that_can_judge_nothing_does_not_pass() {
+    let changed = |change: fn(&mut Row)| {
+        let mut new = float(&scaled(0.5));
+        change(&mut new[0]);
+        upgrade(float(&STEADY), new).1
+    };
+    assert!(matches!(changed(|row| row.revision = 2), Gate::Blind(_)));
+    assert!(matches!(changed(|row| row.measured.as_mut().unwrap().may_fit_cache = true), Gate::Blind(_)));
+    assert!(matches!(changed(|row| row.benchmark = "flops/f64".into()), Gate::Blind(_)));
+    assert!(
+        matches!(changed(|row| row.measured.as_mut().unwrap().rounds.truncate(1)), Gate::Blind(why) if why.contains("--quick"))
+    );
+
+    let (base, mut new) = ([gpu("a", "r", "1", float(&STEADY))], [gpu("b", "s", "1", float(&scaled(0.5)))]);
+    new[0].identity.hardware = "Other".into();
+    let comparison = Comparison::between(&base, &new, &Options::default());
+    assert!(matches!(comparison.gate(), Gate::Blind(why) if why.contains("hardware")));
+    assert!((comparison.pairs[0].rows[0].ratio.unwrap() - 0.5).abs() < 1e-9);
+}
+
+#[test]
+fn rows_that_an_interrupted_run_missed_are_not_broken() {
+    let base = [gpu("a", "r", "1", vec![measured("flops/f32", &STEADY), measured("flops/f64", &STEADY)])];
+    let mut new =
+        [gpu("b", "r", "2", vec![measured("flops/f32", &STEADY), failed("flops/f64", Status::NotRun)])];
+    new[0].origin.complete = false;
+    assert_eq!(
+        Comparison::between(&base, &new, &Options::default()).gate(),
+        Gate::Blind("run b is incomplete".into())
+    );
+}
+
+#[test]
+fn identical_cards_stay_apart_and_one_may_not_vanish() {
+    let cards = |run, factors: &[f64]| {
+        let card = |(ordinal, &factor)| {
+            let mut card = gpu(run, "r", run, float(&scaled(factor)));
+            card.identity.ordinal = ordinal;
+            card
+        };
+        (0..).zip(factors).map(card).collect_vec()
+    };
+    let (base, options) = (cards("1", &[1.0; 4]), Options::default());
+    let (one_slow, one_less) = (cards("2", &[1.0, 1.0, 0.9, 1.0]), cards("2", &[1.0; 3]));
+    let slower = Comparison::between(&base, &one_slow, &options)
+        .rows()
+        .positions(|row| row.verdict == Verdict::Slower)
+        .collect_vec();
+    assert_eq!(slower, [2]);
+    assert_eq!(
+        Comparison::between(&base, &one_less, &options).vanished,
+        ["Chip #3 under Acme 1 vanished from runner r"]
+    );
+
+    let mut deselected = one_less;
+    deselected.iter_mut().for_each(|card| card.origin.unselected = card.identity.hardware.clone());
+    assert_eq!(Comparison::between(&base, &deselected, &options).gate(), Gate::Pass);
+}
+
+#[test]
+fn each_driver_of_a_matrix_meets_its_own_base() {
+    let job = |run: &str, platform: &str, driver: &str| {
+        let mut job = gpu(run, run, driver, float(&STEADY));
+        job.identity.platform = platform.into();
+        job
+    };
+    let (base, new) = (
+        [job("a", "Acme", "1"), job("b", "Other", "7"), job("c", "Gone", "1")],
+        [job("d", "Other", "8"), job("e", "Acme", "2")],
+    );
+    let comparison = Comparison::between(&base, &new, &Options::default());
+    let pairs =
+        comparison.pairs.iter().map(|pair| format!("{} > {}", pair.base.label, pair.new.label)).collect_vec();
+    assert_eq!(pairs, ["Other 7 > Other 8", "Acme 1 > Acme 2"]);
+    assert_eq!(comparison.unmatched, ["Chip, 2 cores · Gone 1 is only in BASE"]);
+}
+
+#[test]
+fn builds_of_one_version_are_told_apart_by_tags() {
+    let mut runs = [gpu("a", "r", "1", float(&STEADY)), gpu("b", "r", "1", float(&scaled(0.5)))];
+    (runs[0].origin.tags, runs[1].origin.tags) = ("build=old".into(), "build=new".into());
+    let verdict = |base| {
+        Comparison::within(&runs, base, &Options::default())
+            .map(|comparison| comparison.pairs[0].rows[0].verdict)
+    };
+    assert_eq!((verdict(None), verdict(Some("build=new"))), (Ok(Verdict::Slower), Ok(Verdict::Faster)));
+    assert!(verdict(Some("nothing")).unwrap_err().contains("Acme 1 (build=old)"));
+}
+
+#[test]
+fn the_control_excuses_a_runner_that_got_slower() {
+    let side = |factor: f64, control| {
+        let mut rows = float(&scaled(factor));
+        rows[0].measured.as_mut().unwrap().rounds.iter_mut().for_each(|round| round.control = Some(control));
+        rows
+    };
+    assert_eq!(upgrade(side(1.0, 10.0), side(0.6, 10.0)).0[0].verdict, Verdict::Slower);
+    assert_eq!(upgrade(side(1.0, 10.0), side(0.6, 6.0)).0[0].verdict, Verdict::Inconclusive);
+}
+
+#[test]
+fn one_point_of_a_curve_does_not_fire_the_gate_and_a_stretch_does() {
+    let points = suite::all().iter().filter(|benchmark| benchmark.name() == "curve/roofline").collect_vec();
+    let curve = |slow: &[usize]| {
+        points
+            .iter()
+            .enumerate()
+            .map(|(place, point)| measured(&point.id, &scaled(if slow.contains(&place) { 0.5 } else { 1.0 })))
+            .collect()
+    };
+    assert_eq!(upgrade(curve(&[]), curve(&[2, 7])).1, Gate::Pass);
+    assert_eq!(upgrade(curve(&[]), curve(&[4, 5, 6])).1, Gate::Regression);
+}
+
+/// A CPU runner's noise, as standard deviations of the logarithm.
+const RUNNER_NOISE: f64 = 0.10;
+const RUN_NOISE: f64 = 0.05;
+const PROCESS_NOISE: f64 = 0.04;
+const SAMPLE_NOISE: f64 = 0.05;
+
+/// Whether the gate fires on 20 noisy rows, with `runners` runners a side where the design has several.
+fn fires(design: Design, runners: usize, speed: f64, random: &mut Rng) -> bool {
+    let ids = suite::all()[..20].iter().map(|benchmark| benchmark.id.as_str()).collect_vec();
+    let shares_runner = matches!(design, Design::PairedRounds | Design::TwoRuns | Design::PairedRunners);
+    let (mut base, mut new) = (Vec::new(), Vec::new());
+    for number in 0..runners {
+        let mut draw = |noise: f64| ids.iter().map(|_| noise * normal(random)).collect_vec();
+        let (runner, run) = ([draw(RUNNER_NOISE), draw(RUNNER_NOISE)], [draw(RUN_NOISE), draw(RUN_NOISE)]);
+        for (side, records, speed) in [(0, &mut base, 1.0), (1, &mut new, speed)] {
+            let (which_runner, which_run) =
+                (if shares_runner { 0 } else { side }, if design == Design::PairedRounds { 0 } else { side });
+            let row = |(place, id): (usize, &&str)| {
+                let round = |_| {
+                    // Interference only ever slows a sample, and a round keeps a fast one.
+                    let slowdown =
+                        (0..4).map(|_| SAMPLE_NOISE * normal(random).abs()).fold(f64::INFINITY, f64::min);
+                    speed
+                        * (runner[which_runner][place]
+                            + run[which_run][place]
+                            + PROCESS_NOISE * normal(random)
+                            - slowdown)
+                            .exp()
+                };
+                measured(id, &[(); 5].map(round))
+            };
+            let rows = ids.iter().enumerate().map(row).collect();
+            records.push(record(
+                &format!("run{number}-{which_run}"),
+                &format!("runner{number}-{which_runner}"),
+                &side.to_string(),
+                rows,
+            ));
+        }
+    }
+    // Without a threshold, only the statistics stand between the noise and the gate.
+    let threshold = if matches!(design, Design::TwoRuns | Design::LoneRunner) { 0.05 } else { 0.0 };
+    let comparison = Comparison::between(&base, &new, &Options { threshold, ..Options::default() });
+    assert_eq!(comparison.pairs[0].design, design);
+    comparison.gate() == Gate::Regression
+}
+
+#[test]
+fn the_gate_rarely_fires_without_a_difference_and_always_on_a_halved_speed() {
+    let designs = [
+        (Design::PairedRounds, 1),
+        (Design::TwoRuns, 1),
+        (Design::LoneRunner, 1),
+        (Design::PairedRunners, 2),
+        (Design::PairedRunners, 8),
+        (Design::Runners, 2),
+        (Design::Runners, 8),
+    ];
+    let mut random = Rng::with_seed(7);
+    for (design, runners) in designs {
+        let false_alarms = (0..400).filter(|_| fires(design, runners, 1.0, &mut random)).count();
+        println!("{design} with {runners}: {false_alarms} false alarms in 400");
+        assert!(false_alarms <= 20);
+        assert!(
+            (0..20).all(|_| fires(design, runners, 0.5, &mut random)),
+            "{design} with {runners} missed a halved speed"
+        );
+    }
+}

@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Runs the tests on real drivers, after installing what is missing. The tests that need conda-forge's
+# drivers run where micromamba is present, and the browser test where Chromium can be had.
+set -euo pipefail
+# shellcheck source=scripts/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+need_rust
+install_packages gcc libc6-dev ocl-icd-opencl-dev pocl-opencl-icd mesa-opencl-icd oclgrind clinfo util-linux bsdutils ||
+    say "Going on without installing them. Tests that lack one will fail."
+
+optional=()
+if have micromamba; then
+    "$root/scripts/drivers.sh" intel pocl-7 >/dev/null
+    optional+=(conda_)
+else
+    say "micromamba is missing, so the tests on Intel's runtime and PoCL 7 stay ignored."
+fi
+# On Ubuntu, Chromium is a snap and no package.
+if have chromium || { grep -qx ID=debian /etc/os-release && install_packages chromium; }; then
+    optional+=(browser_)
+else
+    say "Chromium is missing, so the browser test stays ignored."
+fi
+
+cargo_here test
+if ((${#optional[@]})); then
+    cargo_here test --test all -- --ignored "${optional[@]}"
+fi
+# One iteration of each benchmark shows that `cargo bench` works.
+CLGAUGE_DEVICE=pocl cargo_here test --bench suite -- --quiet local/

@@ -1,0 +1,83 @@
+//! The real kernels on real drivers.
+
+use clgauge::measure::{Clock, Status};
+use clgauge::results::Record;
+
+use crate::support::{Machine, POCL, RUSTICL, conda_driver};
+
+/// No row and no variant failed, and exactly these benchmarks are unsupported. Whether a curve's
+/// far points are depends on the machine.
+fn assert_sound(record: &Record, unsupported: &[&str]) {
+    for row in &record.rows {
+        assert!(!row.status.is_failure() && row.failed_variants.is_empty(), "{row:?}");
+        let lacks = unsupported.iter().any(|part| row.benchmark.contains(part));
+        assert!(row.point.is_some() || (row.status == Status::Unsupported) == lacks, "{row:?}");
+    }
+}
+
+#[test]
+fn every_benchmark_runs_on_debians_pocl() {
+    let record = &Machine::new().measure("--all --rounds 1 --timeout 120", 0)[0];
+    assert_eq!(record.rows.len(), clgauge::suite::all().len());
+    for row in &record.rows {
+        assert!(!row.status.is_failure() && row.failed_variants.is_empty(), "{row:?}");
+    }
+    for id in [
+        "flops/f32",
+        "flops/f64",
+        "global/triad",
+        "image/read",
+        "local/write",
+        "curve/latency/1MiB",
+        "compile/cold",
+    ] {
+        assert!(record.value(id).is_some(), "{id}");
+    }
+}
+
+#[test]
+fn rusticl_gives_verified_values_despite_its_clock_and_its_loop_limit() {
+    let record = &Machine::new()
+        .with("RUSTICL_ENABLE", "llvmpipe")
+        .measure(&format!("--icd {RUSTICL} --quick --timeout 120"), 0)[0];
+    assert!(
+        record.rows.iter().all(|row| !row.status.is_failure() && row.failed_variants.is_empty()),
+        "{record:?}"
+    );
+    // Later releases of Mesa have a real clock.
+    let float = record.row("flops/f32").unwrap().measured.as_ref().unwrap();
+    assert!(float.clock == Clock::Host || !record.identity.driver.starts_with("22."));
+}
+
+#[test]
+#[ignore = "needs Intel's CPU runtime"]
+fn conda_intel_runs_half_and_native_float_atomics() {
+    let filters = "flops int/dot-i8 atomics/*/add-f32 sync --all";
+    let record = &Machine::new()
+        .measure(&format!("{filters} --icd {} --rounds 1 --timeout 120", conda_driver("intel")), 0)[0];
+    assert_sound(record, &["bf16"]);
+    assert!(
+        record
+            .row("atomics/global/add-f32/private")
+            .unwrap()
+            .measured
+            .as_ref()
+            .unwrap()
+            .variant
+            .starts_with("native")
+    );
+}
+
+#[test]
+#[ignore = "needs PoCL from conda-forge"]
+fn conda_two_pocls_that_clash_in_one_process_are_both_measured_and_paired() {
+    let machine = Machine::new().with("OCL_ICD_VENDORS", "vendors");
+    machine.write("vendors/a.icd", std::fs::read(POCL).unwrap());
+    machine.write("vendors/b.icd", std::fs::read(conda_driver("pocl-7")).unwrap());
+    let records = machine.measure("flops/f32 local/latency --rounds 2", 0);
+    assert_eq!(records.len(), 2);
+    records.iter().for_each(|record| assert_sound(record, &[]));
+    assert_ne!(records[0].identity.driver, records[1].identity.driver);
+    let rows = machine.clgauge("compare run --format csv").expect(0).rows();
+    assert_eq!((rows[0]["method"].as_str(), rows[0]["new_driver"].as_str()), ("paired-rounds", "PoCL 7.1"));
+}

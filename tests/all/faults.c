@@ -1,0 +1,239 @@
+// A stand-in for the OpenCL loader that passes every call on to the real one, and misbehaves as
+// the environment says. opencl3 loads it through OPENCL_DYLIB_PATH.
+//
+//   FAULT          what goes wrong: see the uses of `is` below
+//   FAULT_VALUE    its parameter
+//   FAULT_TO       for `rewrite`, what FAULT_VALUE is replaced with in kernel sources
+//   FAULT_IN       only in programs whose source holds this text
+//   FAULT_DRIVER   only in workers whose driver's library has this text in its path
+//   FAULT_ROUND    only in the n-th worker that opens a device, as counted in the file FAULT_COUNTER
+
+#define _GNU_SOURCE
+#define CL_TARGET_OPENCL_VERSION 120
+#include <CL/cl.h>
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+#define REAL(name) ((typeof(&name))dlsym(loader, #name))
+
+static void *loader;
+static long this_round;
+static double busy_since;
+
+__attribute__((constructor)) static void load(void)
+{
+    loader = dlopen("libOpenCL.so.1", RTLD_NOW);
+    // A limit on file size that a test puts on the parent is not meant for the driver's cache.
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY});
+}
+
+static const char *variable(const char *name)
+{
+    return getenv(name) ? getenv(name) : "";
+}
+
+static double value(void)
+{
+    return atof(variable("FAULT_VALUE"));
+}
+
+static int is(const char *fault)
+{
+    return !strcmp(variable("FAULT"), fault) && strstr(variable("OCL_ICD_VENDORS"), variable("FAULT_DRIVER")) &&
+           (!getenv("FAULT_ROUND") || atol(variable("FAULT_ROUND")) == this_round);
+}
+
+static int program_is_chosen(cl_program program)
+{
+    static char source[1 << 18];
+    clGetProgramInfo(program, CL_PROGRAM_SOURCE, sizeof source, source, NULL);
+    return strstr(source, variable("FAULT_IN")) != NULL;
+}
+
+static int kernel_is_chosen(cl_kernel kernel)
+{
+    cl_program program;
+    clGetKernelInfo(kernel, CL_KERNEL_PROGRAM, sizeof program, &program, NULL);
+    return program_is_chosen(program);
+}
+
+static int dies_at(const char *place)
+{
+    return (is("abort") || is("hang")) && !strcmp(variable("FAULT_VALUE"), place);
+}
+
+static void die(void)
+{
+    fprintf(stderr, "injected fault in process %d\n", getpid());
+    while (is("hang"))
+        pause();
+    abort();
+}
+
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec + time.tv_nsec * 1e-9;
+}
+
+cl_int clGetPlatformIDs(cl_uint room, cl_platform_id *platforms, cl_uint *count)
+{
+    if (dies_at("list"))
+        die();
+    return REAL(clGetPlatformIDs)(room, platforms, count);
+}
+
+cl_int clGetDeviceInfo(cl_device_id device, cl_device_info query, size_t room, void *answer, size_t *size)
+{
+    if (is("name") && query == CL_DEVICE_NAME) {
+        if (size)
+            *size = strlen(variable("FAULT_VALUE")) + 1;
+        if (answer)
+            strncpy(answer, variable("FAULT_VALUE"), room);
+        return CL_SUCCESS;
+    }
+    const cl_int status = REAL(clGetDeviceInfo)(device, query, room, answer, size);
+    // The value is a list such as "0x1004=12 0x1002=0".
+    char key[16];
+    snprintf(key, sizeof key, "%#x=", query);
+    const char *limit = strstr(variable("FAULT_VALUE"), key);
+    if (is("limits") && limit && answer) {
+        const cl_ulong number = strtoull(limit + strlen(key), NULL, 0);
+        memcpy(answer, &number, room < sizeof number ? room : sizeof number);
+    }
+    return status;
+}
+
+cl_context clCreateContext(const cl_context_properties *properties, cl_uint count, const cl_device_id *devices,
+                           void(CL_CALLBACK *notify)(const char *, const void *, size_t, void *), void *data, cl_int *status)
+{
+    FILE *counter = fopen(variable("FAULT_COUNTER"), "a");
+    if (counter) {
+        fputc('.', counter);
+        this_round = ftell(counter);
+        fclose(counter);
+    }
+    return REAL(clCreateContext)(properties, count, devices, notify, data, status);
+}
+
+cl_int clReleaseContext(cl_context context)
+{
+    if (dies_at("shutdown"))
+        die();
+    return REAL(clReleaseContext)(context);
+}
+
+cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device, cl_command_queue_properties properties, cl_int *status)
+{
+    if (is("no-profiling") && properties & CL_QUEUE_PROFILING_ENABLE) {
+        *status = CL_INVALID_QUEUE_PROPERTIES;
+        return NULL;
+    }
+    return REAL(clCreateCommandQueue)(context, device, properties, status);
+}
+
+cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t bytes, void *host, cl_int *status)
+{
+    if (is("no-memory") && bytes > value()) {
+        *status = CL_MEM_OBJECT_ALLOCATION_FAILURE;
+        return NULL;
+    }
+    return REAL(clCreateBuffer)(context, flags, bytes, host, status);
+}
+
+cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char **sources, const size_t *lengths, cl_int *status)
+{
+    char *source = strndup(sources[0], lengths[0]), *rewritten = NULL;
+    const char *from = variable("FAULT_VALUE"), *found = strstr(source, from);
+    if (is("rewrite") && found && strstr(source, variable("FAULT_IN")) &&
+        asprintf(&rewritten, "%.*s%s%s", (int)(found - source), source, variable("FAULT_TO"), found + strlen(from)) < 0)
+        abort();
+    const char *text = rewritten ? rewritten : source;
+    cl_program program = REAL(clCreateProgramWithSource)(context, count, &text, NULL, status);
+    free(source);
+    free(rewritten);
+    return program;
+}
+
+cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *devices, const char *options,
+                      void(CL_CALLBACK *notify)(cl_program, void *), void *data)
+{
+    if (dies_at("build") && program_is_chosen(program))
+        die();
+    if (is("chatter")) {
+        fputs("chatter on stderr\n", stderr);
+        fputs("chatter on stdout \xff\n{\"Opened\": without a newline", stdout);
+        fflush(stdout);
+    }
+    return REAL(clBuildProgram)(program, count, devices, options, notify, data);
+}
+
+cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info query, size_t room, void *answer, size_t *size)
+{
+    const cl_int status = REAL(clGetKernelWorkGroupInfo)(kernel, device, query, room, answer, size);
+    if (is("small-kernel-group") && query == CL_KERNEL_WORK_GROUP_SIZE && answer)
+        *(size_t *)answer = value();
+    return status;
+}
+
+static size_t largest_argument;
+
+cl_int clSetKernelArg(cl_kernel kernel, cl_uint place, size_t size, const void *argument)
+{
+    size_t bytes = 0;
+    if (is("no-memory-at-use") && size == sizeof(cl_mem))
+        clGetMemObjectInfo(*(cl_mem *)argument, CL_MEM_SIZE, sizeof bytes, &bytes, NULL);
+    if (place == 0 || bytes > largest_argument)
+        largest_argument = bytes;
+    return REAL(clSetKernelArg)(kernel, place, size, argument);
+}
+
+cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t *offset, const size_t *items,
+                              const size_t *group, cl_uint waits, const cl_event *wait_list, cl_event *event)
+{
+    size_t launched = *items;
+    if (dies_at("run") && kernel_is_chosen(kernel))
+        die();
+    if ((is("small-kernel-group") || is("small-launch-group")) && *group > value())
+        return CL_INVALID_WORK_GROUP_SIZE;
+    if (is("no-memory-at-use") && largest_argument > value())
+        return CL_MEM_OBJECT_ALLOCATION_FAILURE;
+    if (is("launch-error") && kernel_is_chosen(kernel))
+        return CL_INVALID_OPERATION;
+    if (is("drop-items") && kernel_is_chosen(kernel))
+        launched = (*items / *group + 1) / 2 * *group;
+    if (!busy_since)
+        busy_since = now();
+    return REAL(clEnqueueNDRangeKernel)(queue, kernel, dimensions, offset, &launched, group, waits, wait_list, event);
+}
+
+// A slow driver: kernels take FAULT_VALUE times as long, by both clocks.
+cl_int clFinish(cl_command_queue queue)
+{
+    const cl_int status = REAL(clFinish)(queue);
+    if (is("slow") && busy_since)
+        for (const double end = busy_since + (now() - busy_since) * value(); now() < end;) {}
+    busy_since = 0;
+    return status;
+}
+
+cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info query, size_t room, void *answer, size_t *size)
+{
+    if (is("events-reversed") && query >= CL_PROFILING_COMMAND_START)
+        query = query == CL_PROFILING_COMMAND_START ? CL_PROFILING_COMMAND_END : CL_PROFILING_COMMAND_START;
+    const cl_int status = REAL(clGetEventProfilingInfo)(event, query, room, answer, size);
+    cl_ulong *time = answer;
+    if (time && is("events-constant"))
+        *time = query == CL_PROFILING_COMMAND_END ? 3 : 2;
+    if (time && (is("events-scaled") || is("slow")))
+        *time *= value();
+    if (time && is("events-coarse"))
+        *time -= *time % (cl_ulong)value();
+    return status;
+}

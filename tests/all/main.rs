@@ -1,0 +1,17 @@
+//! Tests through the real binary and real drivers. `scripts/test.sh` installs those.
+//!
+//! Tests whose names start with `conda_` or `browser_` need more than Debian's OpenCL packages.
+//! They are ignored unless the script finds what they need.
+
+mod audit;
+mod checks;
+mod cli;
+mod docs;
+mod drivers;
+mod faults;
+mod info;
+mod interruptions;
+mod page;
+mod planning;
+mod saved;
+mod support;

@@ -1,0 +1,179 @@
+//! Reading, comparing and reporting saved runs, on a machine without OpenCL.
+
+use std::fs;
+
+use clgauge::measure::Status;
+use clgauge::results::{MAX_FILE_BYTES, Record, read_runs, summary_table};
+use serde_json::Value;
+
+use crate::support::{Machine, assert_has, project};
+
+/// A machine without a loader, which has the run of format 1 as `saved`.
+pub fn machine_with_a_saved_run() -> Machine {
+    let machine = Machine::new().with("LD_LIBRARY_PATH", ".");
+    machine.write("libOpenCL.so.1", "");
+    for file in ["summary.csv", "devices.json"] {
+        machine.write(
+            &format!("saved/{file}"),
+            fs::read(project("tests/all/data/format-1").join(file)).unwrap(),
+        );
+    }
+    machine
+}
+
+/// Saves the run of format 1 again, under another id and runner and with its speeds scaled.
+pub fn save_copy(machine: &Machine, folder: &str, runner: &str, speed: f64, change: impl Fn(&mut Record)) {
+    let mut records = read_runs(&[machine.path("saved")]).unwrap();
+    for record in &mut records {
+        (record.origin.run, record.origin.runner) =
+            (format!("{}-{folder}", record.origin.run), runner.into());
+        for row in &mut record.rows {
+            let factor = if row.unit.is_rate() { speed } else { 1.0 / speed };
+            if let Some(measured) = &mut row.measured {
+                measured.value *= factor;
+                measured.rounds.iter_mut().for_each(|round| round.value *= factor);
+            }
+        }
+        change(record);
+    }
+    machine.write(&format!("{folder}/summary.csv"), summary_table(&records).csv());
+}
+
+#[test]
+fn a_run_of_format_1_opens_whole() {
+    let machine = machine_with_a_saved_run();
+    let records = read_runs(&[machine.path("saved")]).unwrap();
+    let (written, read) = (machine.read("saved/summary.csv"), summary_table(&records).csv());
+    let rows = |text: &str| {
+        csv::Reader::from_reader(text.as_bytes())
+            .deserialize()
+            .map(Result::unwrap)
+            .collect::<Vec<std::collections::HashMap<String, String>>>()
+    };
+    assert_eq!(rows(&written).len(), rows(&read).len());
+    for (written, read) in rows(&written).iter().zip(rows(&read)) {
+        written
+            .iter()
+            .filter(|(column, _)| *column != "format")
+            .for_each(|(column, cell)| assert_eq!(&read[column], cell, "{column}"));
+    }
+    assert_eq!(records[0].row("flops/f32").unwrap().status, Status::Ok);
+    for command in
+        ["report saved", "compare saved saved", "tuning saved", "info --from saved", "plan --from saved"]
+    {
+        for format in ["table", "csv", "json", "markdown"] {
+            assert!(
+                machine.clgauge(&format!("{command} --format {format}")).expect(0).stdout.len() > 100,
+                "{command}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_matrix_of_jobs_is_gated() {
+    let machine = machine_with_a_saved_run();
+    for job in 0..3 {
+        let speed = 1.0 + f64::from(job) / 500.0;
+        save_copy(&machine, &format!("base/job{job}/deep"), &format!("a{job}"), speed, |_| ());
+        save_copy(&machine, &format!("same/job{job}"), &format!("b{job}"), speed, |_| ());
+        save_copy(&machine, &format!("slow/job{job}"), &format!("c{job}"), speed * 0.8, |_| ());
+    }
+    save_copy(&machine, "other", "d", 1.0, |record| record.identity.hardware = "Another GPU".into());
+    fs::create_dir(machine.path("empty")).unwrap();
+    let gate =
+        |new: &str| machine.clgauge(&format!("compare base {new} --fail-on-regression --format markdown"));
+
+    assert!(gate("same").expect(0).stdout.starts_with("**No regression"));
+    let slow = gate("slow").expect(1).stdout;
+    assert!(slow.starts_with("**Regression"));
+    assert_has(&slow, "| 0.800 |");
+    assert_has(&slow, "Welch t over runners");
+    machine.clgauge("compare base slow").expect(0);
+    gate("slow --threshold 40").expect(0);
+    assert_has(&gate("other").expect(2).stderr, "no hardware");
+    gate("other --same-hardware compute=Another").expect(0);
+    assert_has(&gate("empty").expect(2).stderr, "empty: there is no summary.csv");
+    assert_has(
+        &gate("slow --only flops --ignore flops").expect(2).stderr,
+        "no benchmark has comparable values",
+    );
+    assert_has(&gate("slow --only flop").expect(2).stderr, "no benchmark matches");
+    assert_has(
+        &machine.clgauge("compare base slow --format junit").stdout,
+        "<failure message=\"slower, ratio 0.800",
+    );
+}
+
+#[test]
+fn a_fleet_report_names_the_slow_node_and_counts_a_copy_once() {
+    let machine = machine_with_a_saved_run();
+    for node in 0..6 {
+        save_copy(
+            &machine,
+            &format!("fleet/{node}"),
+            &format!("node{node}"),
+            if node == 4 { 0.85 } else { 1.0 },
+            |_| (),
+        );
+    }
+    machine.write("fleet/renamed copy.CSV", machine.read("fleet/0/summary.csv"));
+    machine.write("fleet/notes.csv", "not,ours\n");
+    let report = machine.clgauge("report fleet fleet/1").expect(0).stdout;
+    assert!(report.starts_with("6 runs on 6 runners"), "{report}");
+    assert_has(&report, "1 runner or card stands out");
+    assert_has(&report, "node4 (");
+    assert_has(&machine.clgauge("report fleet --format junit").stdout, "<failure message=\"node4 at 0.85");
+}
+
+#[test]
+fn ci_formats_have_their_shapes() {
+    let machine = machine_with_a_saved_run();
+    let json = |format: &str| {
+        serde_json::from_str::<Value>(
+            &machine.clgauge(&format!("report saved --format {format}")).expect(0).stdout,
+        )
+        .unwrap()
+    };
+    let (rates, latencies) = (json("github-rates"), json("github-latencies"));
+    let record = &read_runs(&[machine.path("saved")]).unwrap()[0];
+    assert_eq!(rates[1]["value"], record.value("flops/f32").unwrap());
+    assert!(
+        rates[1]["range"].is_string()
+            && rates.as_array().unwrap().iter().all(|entry| entry["unit"].as_str().unwrap().ends_with("/s"))
+    );
+    assert_eq!(latencies[0]["unit"], "ns");
+
+    let bencher = json("bencher");
+    let (_, round_trip) = bencher
+        .as_object()
+        .unwrap()
+        .iter()
+        .find(|(name, _)| name.starts_with("launch/round-trip on "))
+        .unwrap();
+    let number = |key: &str| round_trip["latency"][key].as_f64().unwrap();
+    assert!((number("value") / record.value("launch/round-trip").unwrap() - 1000.0).abs() < 0.1);
+    assert!(number("lower_value") < number("upper_value"));
+}
+
+#[test]
+fn bad_files_are_refused_with_their_name_and_the_cause() {
+    let machine = machine_with_a_saved_run();
+    let summary = machine.read("saved/summary.csv");
+    machine.write("cut/summary.csv", summary.lines().take(4).collect::<Vec<_>>().join("\n"));
+    machine.write(
+        "utf16.csv",
+        [0xfeff].into_iter().chain(summary.encode_utf16()).flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+    );
+    fs::File::create(machine.path("huge.csv")).unwrap().set_len(MAX_FILE_BYTES + 1).unwrap();
+    let refusal = |path: &str| machine.clgauge(&format!("report {path}")).expect(2).stderr;
+    assert_has(&refusal("cut"), "cut/summary.csv: line 4: ");
+    assert_has(&refusal("cut"), "truncated");
+    assert_has(&refusal("huge.csv"), "over the limit of 32 MiB");
+    assert_has(&refusal("saved/devices.json"), "not a clgauge file");
+    assert_has(&refusal("nowhere"), "nowhere: No such file");
+    assert_eq!(
+        machine.clgauge("report utf16.csv --format csv").stdout,
+        machine.clgauge("report saved --format csv").stdout
+    );
+}
