@@ -48,6 +48,17 @@ impl Kind {
     }
 }
 
+/// How a device runs work-items, which decides the kernel shapes that are worth trying.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Style {
+    /// A processor's core runs them one after another, and each uses its vector units.
+    Vectors,
+    /// Mesa's llvmpipe runs a few side by side in a core's vector units.
+    Llvmpipe,
+    /// A GPU runs thousands side by side.
+    Gpu,
+}
+
 /// Upper bounds for plans. Absurd reports are clamped here, so plans cannot overflow.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Limits {
@@ -119,6 +130,15 @@ impl Limits {
     /// Whether the device is the host's processor.
     pub fn is_cpu(&self) -> bool {
         self.kind == Kind::Cpu
+    }
+
+    /// How the device runs work-items.
+    pub fn style(&self) -> Style {
+        match self.kind {
+            Kind::Cpu if self.properties.text("CL_DEVICE_NAME").contains("llvmpipe") => Style::Llvmpipe,
+            Kind::Cpu => Style::Vectors,
+            _ => Style::Gpu,
+        }
     }
 
     /// Whether the device lists this extension.

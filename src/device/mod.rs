@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use form::Form;
 pub use host::{Host, memory_budget, uses_every_core};
 pub use identity::{Identity, compare_versions};
-pub use limits::{Kind, Limits};
+pub use limits::{Kind, Limits, Style};
 pub use properties::{Properties, Value};
 pub use select::{NoDevice, select};
 

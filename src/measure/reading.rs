@@ -99,7 +99,7 @@ fn unsteadiness(speeds: &[Vec<f64>], round_speeds: &[f64]) -> Option<String> {
     let best = |speeds: &[f64]| speeds.iter().copied().fold(0.0, f64::max);
     let loss = |speeds: &[f64]| {
         let third = speeds.len() / 3;
-        if third == 0 { 0.0 } else { 1.0 - best(&speeds[speeds.len() - third..]) / best(&speeds[..third]) }
+        if third < 2 { 0.0 } else { 1.0 - best(&speeds[speeds.len() - third..]) / best(&speeds[..third]) }
     };
     // Noise slows one round or another. Throttling slows every round, or each more than the last.
     let within = speeds.iter().map(|speeds| loss(speeds)).fold(f64::INFINITY, f64::min);

@@ -7,8 +7,6 @@ const MS: u64 = 1_000_000;
 /// A sample lasts this long: far above a timer's tick, and far below any watchdog.
 const SHORTEST_TARGET: u64 = 2 * MS;
 const LONGEST_TARGET: u64 = 20 * MS;
-/// Within those bounds, it lasts this many times as long as a launch that does nothing.
-const OVERHEADS: u64 = 100;
 /// Effort grows by this factor at most, in case the time is not proportional to it.
 const MAX_GROWTH: u64 = 16;
 /// A device is warm once it has not become faster for this long.
@@ -44,7 +42,10 @@ impl<B: Backend> Gauge<B> {
         // The first launch pays for late compilation and for paging memory in.
         self.run(plan, u64::from(!idle))?;
         let overhead = if idle { self.run(plan, 0)?.host_ns.min(self.run(plan, 0)?.host_ns) } else { 0 };
-        let target = (OVERHEADS * overhead).clamp(SHORTEST_TARGET, LONGEST_TARGET);
+        // A launch that does nothing should be 1% of a sample. On a processor it may be 2%, since
+        // shorter samples are likelier to meet a quiet moment.
+        let target =
+            (overhead * if self.limits.is_cpu() { 50 } else { 100 }).clamp(SHORTEST_TARGET, LONGEST_TARGET);
         let long_enough = |time| time >= target / 4 * 3;
         let mut effort = 1;
         while effort < plan.scale.max_effort() {

@@ -6,7 +6,7 @@
 use std::rc::Rc;
 
 use super::wrapping_sum;
-use crate::device::Limits;
+use crate::device::{Limits, Style};
 use crate::plan::{Answers, Arg, Launch, Operation, Output, Plan, Source, Work};
 
 /// Work-items take turns among this many sets of operands.
@@ -40,10 +40,10 @@ impl Shape {
 
     /// The group size: a processor runs vectors item by item, and scalars side by side.
     pub fn group(self, limits: &Limits) -> u64 {
-        limits.group(match (limits.is_cpu(), self.width) {
-            (true, 1) => 64,
-            (true, _) => 4,
-            (false, _) => 256,
+        limits.group(match limits.style() {
+            Style::Vectors if self.width > 1 => 4,
+            Style::Vectors | Style::Llvmpipe => 64,
+            Style::Gpu => 256,
         })
     }
 
@@ -80,10 +80,15 @@ pub fn iterate<T: Copy>(last: T, before: T, steps: u64, step: impl Fn(T, T) -> T
 impl Recurrence {
     pub fn plan(&self, shape: Shape, limits: &Limits) -> Plan {
         let Shape { width, chains } = shape;
-        // The loop's own instructions take issue slots from a GPU's floats, so that body is long.
-        // Long integer ones take compilers minutes.
-        let body = if self.work.operation == Operation::MultiplyAdd { 1024 } else { 128 };
-        let steps = if limits.is_cpu() { 14 } else { body / (width * chains) };
+        let steps = match (limits.is_cpu(), self.work.operation) {
+            // Where half is emulated, each step takes a compiler long.
+            (true, _) if self.lane.0 == "half" => 2,
+            (true, _) => 14,
+            // The loop's own instructions take issue slots from a GPU's floats.
+            (false, Operation::MultiplyAdd) => 1024 / (width * chains),
+            // An integer body of that length takes compilers minutes.
+            (false, _) => 128 / (width * chains),
+        };
         // An odd count keeps short orbits from repeating at every trip.
         let pairs = (steps / 2 / self.work.count) | 1;
         let bits = ["uchar", "ushort", "uint", "ulong"][self.lane.1.ilog2() as usize];

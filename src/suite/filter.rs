@@ -87,6 +87,6 @@ mod tests {
     #[test]
     fn part_of_a_segment_matches_nothing_and_lists_the_choices() {
         let error = select(&["flop".parse().unwrap()], true).err().unwrap();
-        assert!(error.to_string().contains("choose from flops, matrix"), "{error}");
+        assert!(error.to_string().contains("choose from flops, int"), "{error}");
     }
 }

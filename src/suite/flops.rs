@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::chains::{self, Orbit, Recurrence, Replay, Shape, iterate, multiply_add};
 use super::rounding::{Format, Fusion, Rounding};
 use super::{Benchmark, NVIDIA_INSTRUCTIONS, Plans};
-use crate::device::Limits;
+use crate::device::{Limits, Style};
 use crate::plan::{Operation, Plan, Source, Unsupported, Work, require};
 use crate::units::Unit;
 
@@ -64,18 +64,16 @@ fn plans(format: Format, limits: &Limits) -> Plans {
     let fma = Recurrence { name: "fma", step: "fma(last, last, b)", ..square.clone() };
     let has_fma = limits.properties.lists(config, "CL_FP_FMA");
 
-    let variants = if limits.is_cpu() {
-        let widest = if format == Format::F64 { 8 } else { 16 };
-        vec![
-            (&square, Shape::new(widest, 12)),
-            (&square, Shape::new(widest / 2, 12)),
-            (&square, Shape::new(1, 12)),
-        ]
-    } else {
-        // Half arithmetic works on pairs.
-        let narrow = if format == Format::F16 { Shape::new(2, 8) } else { Shape::new(1, 4) };
-        let variants = [(&square, narrow), (&square, Shape::new(4, 2)), (&rotate, narrow)];
-        variants.into_iter().chain(has_fma.then_some((&fma, narrow))).collect()
+    let widest = if format == Format::F64 { 8 } else { 16 };
+    // A GPU's half arithmetic works on pairs.
+    let narrow = if format == Format::F16 { Shape::new(2, 8) } else { Shape::new(1, 4) };
+    let variants = match limits.style() {
+        Style::Vectors => [widest, widest / 2, 1].map(|width| (&square, Shape::new(width, 12))).into(),
+        Style::Llvmpipe => vec![(&square, Shape::new(1, 12)), (&square, Shape::new(4, 2))],
+        Style::Gpu => {
+            let variants = [(&square, narrow), (&square, Shape::new(4, 2)), (&rotate, narrow)];
+            variants.into_iter().chain(has_fma.then_some((&fma, narrow))).collect()
+        }
     };
     Ok(variants
         .into_iter()

@@ -4,7 +4,7 @@ use super::random::{fill, random_word, vector_sum};
 use super::walk::Pattern::{Block, Streams};
 use super::walk::Walk;
 use super::{Benchmark, Plans, wrapping_sum};
-use crate::device::Limits;
+use crate::device::{Limits, Style};
 use crate::plan::{Arg, Command, Memory, Operation, Output, Plan, Scale, Source, Unsupported, Work, require};
 use crate::units::{KIB, MIB, Unit, size};
 
@@ -59,32 +59,32 @@ pub fn benchmarks() -> Vec<Benchmark> {
 }
 
 fn read_walks(limits: &Limits) -> Vec<Walk> {
-    if limits.is_cpu() {
-        vec![
+    match limits.style() {
+        Style::Vectors => vec![
             Walk::new(Streams, 16, 1, 4, 512),
             Walk::new(Block, 16, 1, 4, 512),
             Walk::new(Block, 4, 64, 4, 4),
-        ]
-    } else {
-        vec![Walk::new(Block, 4, 256, 4, 1), Walk::new(Block, 4, 256, 4, 4), Walk::new(Block, 1, 256, 16, 1)]
+        ],
+        Style::Llvmpipe => vec![Walk::new(Block, 4, 8, 4, 128), Walk::new(Block, 2, 8, 4, 256)],
+        Style::Gpu => vec![
+            Walk::new(Block, 4, 256, 4, 1),
+            Walk::new(Block, 4, 256, 4, 4),
+            Walk::new(Block, 1, 256, 16, 1),
+        ],
     }
 }
 
 fn store_walks(limits: &Limits) -> Vec<Walk> {
-    if limits.is_cpu() {
-        let streaming = |walk| Walk { streaming: true, ..walk };
-        vec![
-            streaming(Walk::new(Block, 16, 1, 4, 512)),
+    match limits.style() {
+        Style::Vectors => vec![
+            Walk { streaming: true, ..Walk::new(Block, 16, 1, 4, 512) },
             Walk::new(Streams, 16, 1, 4, 512),
             Walk::new(Block, 4, 64, 4, 4),
-        ]
-    } else {
-        vec![
-            Walk::new(Block, 4, 256, 1, 1),
-            Walk::new(Block, 4, 128, 1, 1),
-            Walk::new(Block, 4, 256, 4, 1),
-            Walk::new(Block, 1, 256, 4, 1),
-        ]
+        ],
+        Style::Llvmpipe => read_walks(limits),
+        Style::Gpu => [(4, 256, 1), (4, 128, 1), (4, 256, 4), (1, 256, 4)]
+            .map(|(width, group, accesses)| Walk::new(Block, width, group, accesses, 1))
+            .into(),
     }
 }
 
@@ -118,10 +118,7 @@ fn read_once(walk: Walk, limits: &Limits) -> Plan {
 fn reread(bytes: u64, limits: &Limits) -> Plans {
     const MAX_ROUNDS: u64 = 1 << 24;
     require_arena(bytes, limits)?;
-    require(
-        !limits.properties.text("CL_DEVICE_NAME").contains("llvmpipe"),
-        "llvmpipe ends loops after 65,535 trips",
-    )?;
+    require(limits.style() != Style::Llvmpipe, "llvmpipe ends loops after 65,535 trips")?;
     let (walk, private_cache) = if limits.is_cpu() {
         (Walk::new(Block, 16, 1, 8, 1), 4 * MIB)
     } else {

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use super::chains::{Orbit, Recurrence, Replay, Shape, iterate, multiply_add};
 use super::random::random_word;
 use super::{Benchmark, NVIDIA_INSTRUCTIONS, Plans};
-use crate::device::Limits;
+use crate::device::{Limits, Style};
 use crate::plan::{Operation, Source, Work, require};
 use crate::units::Unit;
 
@@ -95,10 +95,10 @@ fn dot(limits: &Limits) -> Plans {
 }
 
 fn shapes(lane_bytes: usize, limits: &Limits) -> [Shape; 2] {
-    if limits.is_cpu() {
-        [Shape::new((64 / lane_bytes as u64).min(16), 12), Shape::new(1, 12)]
-    } else {
-        [Shape::new(1, 4), Shape::new(4, 2)]
+    match limits.style() {
+        Style::Vectors => [Shape::new((64 / lane_bytes as u64).min(16), 12), Shape::new(1, 12)],
+        Style::Llvmpipe => [Shape::new(1, 12), Shape::new(4, 2)],
+        Style::Gpu => [Shape::new(1, 4), Shape::new(4, 2)],
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::random::{self, vector_sum};
 use super::{Benchmark, wrapping_sum};
-use crate::device::Limits;
+use crate::device::{Limits, Style};
 use crate::plan::{Arg, Launch, Operation, Output, Plan, Work};
 use crate::units::Unit;
 
@@ -43,7 +43,11 @@ pub fn benchmarks() -> Vec<Benchmark> {
 
 /// Vector widths with their group sizes.
 fn shapes(limits: &Limits) -> &'static [(u64, u64)] {
-    if limits.is_cpu() { &[(16, 1), (8, 1), (1, 64)] } else { &[(4, 256), (2, 256), (1, 256)] }
+    match limits.style() {
+        Style::Vectors => &[(16, 1), (8, 1), (1, 64)],
+        Style::Llvmpipe => &[(16, 64), (4, 64)],
+        Style::Gpu => &[(4, 256), (2, 256), (1, 256)],
+    }
 }
 
 fn read(width: u64, group: u64, stride: u64, limits: &Limits) -> Plan {

@@ -33,7 +33,6 @@ use crate::units::{Unit, size};
 const FAMILIES: &[fn() -> Vec<Benchmark>] = &[
     flops::benchmarks,
     mixed::benchmarks,
-    matrix::benchmarks,
     int::benchmarks,
     special::benchmarks,
     global::benchmarks,
@@ -44,6 +43,8 @@ const FAMILIES: &[fn() -> Vec<Benchmark>] = &[
     sync::benchmarks,
     transfer::benchmarks,
     launch::benchmarks,
+    // After tensor work, NVIDIA's clock runs up to 3% fast for a while, and would flatter other rows.
+    matrix::benchmarks,
     roofline::benchmarks,
 ];
 

@@ -23,13 +23,13 @@ fn a_run_prints_a_table_and_saves_three_files_that_agree() {
     };
     let (summary, samples) = (file("summary.csv"), file("samples.csv"));
     assert_eq!(
-        [&summary[0]["value"], &summary[1]["rounds"], &summary[1]["runner"], &summary[1]["tags"]],
+        [&summary[1]["value"], &summary[0]["rounds"], &summary[0]["runner"], &summary[0]["tags"]],
         ["", "3", "box", "build=1"]
     );
-    let number = |column: &str| summary[1][column].parse::<f64>().unwrap();
+    let number = |column: &str| summary[0][column].parse::<f64>().unwrap();
     assert!(number("ci_low") <= number("value") && number("value") <= number("ci_high"));
     assert_eq!(samples.iter().filter(|sample| sample["round"] != "0").count() as f64, number("samples"));
-    assert_eq!(summary[1]["round_controls"].split(' ').count(), 3);
+    assert_eq!(summary[0]["round_controls"].split(' ').count(), 3);
     assert_has(&machine.read(&format!("{folder}/devices.json")), "CL_DEVICE_MAX_COMPUTE_UNITS");
 
     assert_has(&machine.clgauge(&format!("--out {folder}")).expect(2).stderr, "never overwritten");
