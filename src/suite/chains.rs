@@ -80,14 +80,15 @@ pub fn iterate<T: Copy>(last: T, before: T, steps: u64, step: impl Fn(T, T) -> T
 impl Recurrence {
     pub fn plan(&self, shape: Shape, limits: &Limits) -> Plan {
         let Shape { width, chains } = shape;
-        let steps = match (limits.is_cpu(), self.work.operation) {
+        let steps = match (limits.style(), self.work.operation) {
             // Where half is emulated, each step takes a compiler long.
-            (true, _) if self.lane.0 == "half" => 2,
-            (true, _) => 14,
-            // The loop's own instructions take issue slots from a GPU's floats.
-            (false, Operation::MultiplyAdd) => 1024 / (width * chains),
-            // An integer body of that length takes compilers minutes.
-            (false, _) => 128 / (width * chains),
+            (Style::Vectors | Style::Llvmpipe, _) if self.lane.0 == "half" => 2,
+            (Style::Vectors, _) => 14,
+            // A trip costs llvmpipe dozens of instructions, and takes issue slots from a GPU's floats.
+            (Style::Llvmpipe, _) => 744 / (width * chains),
+            (Style::Gpu, Operation::MultiplyAdd) => 1024 / (width * chains),
+            // An integer body of that length takes NVIDIA's compiler minutes.
+            (Style::Gpu, _) => 128 / (width * chains),
         };
         // An odd count keeps short orbits from repeating at every trip.
         let pairs = (steps / 2 / self.work.count) | 1;
