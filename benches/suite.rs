@@ -82,14 +82,7 @@ impl Bench<'_> {
     /// The nanoseconds of `count` iterations. The search waits for the first call, so that
     /// benchmarks that are filtered out cost nothing.
     fn time(&mut self, benchmark: &Benchmark, choice: &mut Option<Choice>, count: u64) -> Result<f64, Loss> {
-        let mut worker = match self.worker.take() {
-            Some(worker) => worker,
-            None => {
-                let mut worker = Worker::start(self.launcher, self.device)?;
-                worker.open(self.device, self.host)?;
-                worker
-            }
-        };
+        let worker = Worker::ready(&mut self.worker, self.launcher, self.device, self.host)?;
         let choice = match choice {
             Some(choice) => choice,
             None => choice.insert(
@@ -97,7 +90,6 @@ impl Bench<'_> {
             ),
         };
         let batch: [Batch; 1] = [worker.measure(benchmark, choice, Some(count as usize))?];
-        self.worker = Some(worker);
         let clock = Reading::of(&batch, benchmark.unit)?.clock;
         let work = if benchmark.unit.is_rate() { WORK } else { 1 };
         Ok(batch[0].speeds(clock).iter().map(|speed| work as f64 / speed).sum())
@@ -139,6 +131,7 @@ fn run() -> anyhow::Result<ExitCode> {
         else {
             continue;
         };
+        bench.worker = None;
         let loss = panic.downcast::<Loss>().unwrap_or_else(|other| panic::resume_unwind(other));
         eprintln!("\n{}: {}\n", benchmark.id, printable(&loss.to_string()));
         if loss.failure.status.is_failure() {

@@ -1,5 +1,6 @@
 // Atomic throughput. Every operation raises its cell by one in the end, so the cell counts them.
-// `one` is an argument, which keeps the addition from becoming an increment.
+// `one` is an argument, which keeps the addition from becoming an increment. It also hides that
+// the address stands still: Intel's CPU compiler would merge a whole trip's adds into one.
 //
 // No work-item waits for another: a failed compare-and-swap means that some other one succeeded.
 
@@ -20,7 +21,7 @@
     guess = as_uint(as_float(seen) + (float)one);
 #define FINISH
 #else
-#define OPERATE(unused) ADD(cell, (CELL)one);
+#define OPERATE(unused) ADD(cell, (CELL)one); cell += one - 1;
 #define FINISH
 #endif
 

@@ -12,9 +12,8 @@ case ${1:-} in
 measure)
     status=0
     "$clgauge" run --icd "$2" --icd "$3" --out "$4" "${@:5}" || status=$?
-    # A failed benchmark is for the gate to judge. A driver that gave no device is not in the run.
+    # A failed benchmark or a driver without a device is for the gate to judge.
     ((status <= 1)) || exit "$status"
-    "$clgauge" compare "$4" >/dev/null
     ;;
 gate)
     "$clgauge" compare "${@:2}" --fail-on-regression --format markdown | tee -a "${GITHUB_STEP_SUMMARY:-/dev/null}"

@@ -65,10 +65,7 @@ pub fn pages(sightings: &[Sighting]) -> Vec<Page> {
 
 fn page(sightings: Vec<&Sighting>) -> Page {
     let mut by_driver = ordered_groups(sightings, |seen| (&seen.identity.platform, &seen.identity.driver));
-    by_driver.sort_by(|a, b| {
-        let (a, b) = (&a[0].identity, &b[0].identity);
-        a.platform.cmp(&b.platform).then_with(|| compare_versions(&a.driver, &b.driver))
-    });
+    by_driver.sort_by(|a, b| a[0].identity.order(&b[0].identity));
     let drivers = by_driver.iter().map(|seen| seen[0].identity.driver_label()).collect_vec();
     let entry = |query: &'static Query| {
         // Each value with the places of the drivers that gave it.

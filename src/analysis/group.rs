@@ -38,17 +38,23 @@ impl<'a> Group<'a> {
     /// The groups of `records`, in the order of their first records.
     pub fn of(records: &'a [Record]) -> Vec<Self> {
         let groups = ordered_groups(records, |record| (&record.identity.hardware, Self::build(record)));
-        let siblings = groups
+        let builds = groups
             .iter()
             .map(|records| &records[0].identity)
             .into_group_map_by(|identity| (&identity.hardware, identity.driver_label()));
+        let differ = |siblings: Vec<&Identity>| {
+            [
+                siblings.iter().map(|each| &each.icd).all_equal(),
+                siblings.iter().map(|each| &each.device).all_equal(),
+            ]
+            .map(|same| !same)
+        };
+        let telling: HashMap<_, _> =
+            builds.into_iter().map(|(driver, siblings)| (driver, differ(siblings))).collect();
         let label = |Record { identity, origin, .. }: &Record| {
-            let siblings = &siblings[&(&identity.hardware, identity.driver_label())];
-            let telling = |name: fn(&Identity) -> &String| {
-                siblings.iter().any(|other| name(other) != name(identity)).then(|| name(identity))
-            };
+            let [icd, device] = telling[&(&identity.hardware, identity.driver_label())];
             let details =
-                [telling(|identity| &identity.icd), telling(|identity| &identity.device), Some(&origin.tags)];
+                [icd.then_some(&identity.icd), device.then_some(&identity.device), Some(&origin.tags)];
             let details = details.into_iter().flatten().filter(|detail| !detail.is_empty()).join(", ");
             if details.is_empty() {
                 identity.driver_label()
@@ -60,7 +66,7 @@ impl<'a> Group<'a> {
     }
 
     /// What tells two builds apart. One CPU driver can offer the processor as several devices.
-    pub(super) fn build(record: &Record) -> [&str; 5] {
+    fn build(record: &Record) -> [&str; 5] {
         let Identity { platform, driver, icd, device, kind, .. } = &record.identity;
         [platform, driver, icd, &record.origin.tags, if *kind == Kind::Cpu { device } else { "" }]
     }
@@ -78,6 +84,11 @@ impl<'a> Group<'a> {
     /// The hardware and the driver in one line.
     pub fn title(&self) -> String {
         format!("{} · {}", self.identity().hardware, self.label)
+    }
+
+    /// The hardware and the family of the driver: what stays the same through an upgrade.
+    pub fn lineage(&self) -> String {
+        format!("{} · {}", self.identity().hardware, self.identity().platform)
     }
 
     /// Its distinct runners.

@@ -4,7 +4,6 @@ use itertools::Itertools;
 
 use super::group::ordered_groups;
 use super::{Allowance, Group, Observation};
-use crate::device::compare_versions;
 use crate::results::{Measured, Record, Row};
 use crate::stats::{self, Summary};
 
@@ -53,12 +52,7 @@ pub struct Outlier {
 impl<'a> Pool<'a> {
     /// The pools of `records`, by hardware, then by family and version of the driver.
     pub fn of(records: &'a [Record]) -> Vec<Self> {
-        let groups = Group::of(records).into_iter().sorted_by(|a, b| {
-            let (a, b) = (a.identity(), b.identity());
-            (&a.hardware, &a.platform)
-                .cmp(&(&b.hardware, &b.platform))
-                .then_with(|| compare_versions(&a.driver, &b.driver))
-        });
+        let groups = Group::of(records).into_iter().sorted_by(|a, b| a.identity().order(b.identity()));
         groups
             .map(|group| Self {
                 rows: group.benchmarks().iter().map(|seen| Pooled::of(seen)).collect(),

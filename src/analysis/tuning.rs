@@ -7,7 +7,7 @@ use itertools::Itertools;
 use strum::Display;
 
 use super::group::ordered_groups;
-use crate::device::{Identity, Kind, compare_versions};
+use crate::device::{Identity, Kind};
 use crate::measure::Hint;
 use crate::results::sheet::{Sheet, pairs};
 use crate::results::{FileError, Record, Sighting};
@@ -95,14 +95,9 @@ impl Tuning {
                 scores: combine(speeds),
             }
         });
-        let key = |entry: &Entry| {
-            (entry.benchmark.clone(), entry.identity.hardware.clone(), entry.identity.platform.clone())
-        };
         Self(
             entries
-                .sorted_by(|a, b| {
-                    key(a).cmp(&key(b)).then_with(|| compare_versions(&a.identity.driver, &b.identity.driver))
-                })
+                .sorted_by(|a, b| a.benchmark.cmp(&b.benchmark).then_with(|| a.identity.order(&b.identity)))
                 .collect(),
         )
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail};
 use clgauge::analysis::Allowance;
-use clgauge::analysis::compare::{Comparison, Gate, Options};
+use clgauge::analysis::compare::{Comparison, Gate, Options, separate};
 use clgauge::render::{ci, compare};
 use clgauge::results::{Sighting, read_runs};
 use clgauge::suite::{self, Filter};
@@ -56,8 +56,10 @@ pub struct Args {
 impl Args {
     pub fn execute(self) -> Result<u8> {
         let mut records = read_runs(&[&self.first])?;
+        let mut new = self.new.as_ref().map(|new| read_runs(&[new])).transpose()?.unwrap_or_default();
+        separate(&mut records, &mut new);
         let base_count = records.len();
-        records.extend(self.new.as_ref().map(|new| read_runs(&[new])).transpose()?.unwrap_or_default());
+        records.append(&mut new);
         self.same.apply(records.iter_mut().map(|record| &mut record.identity))?;
         let saved = records.iter().flat_map(|record| &record.rows).map(|row| row.benchmark.as_str());
         let ids = suite::all().iter().map(|benchmark| benchmark.id.as_str()).chain(saved);
@@ -75,7 +77,7 @@ impl Args {
                 .map_err(|why| anyhow!("--base: {why}"))?,
             (base, new) => Comparison::between(base, new, &options),
         };
-        if comparison.pairs.is_empty() && self.new.is_none() {
+        if comparison.pairs.is_empty() && comparison.vanished.is_empty() && self.new.is_none() {
             bail!(
                 "{} has only one driver per device; name NEW too, or measure two with --icd",
                 self.first.display()

@@ -52,9 +52,9 @@ impl Format {
 }
 
 /// Text for a file or a pipe is not wrapped, unless `COLUMNS` asks for it.
-fn width() -> usize {
+fn width() -> Option<usize> {
     let of_terminal = console::Term::stdout().size_checked().map(|(_, columns)| columns.into());
-    of_terminal.or_else(|| std::env::var("COLUMNS").ok()?.parse().ok()).unwrap_or(usize::MAX)
+    of_terminal.or_else(|| std::env::var("COLUMNS").ok()?.parse().ok())
 }
 
 /// A reader that has seen enough and closed the pipe is no error.

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use clgauge::render::{self, printable};
-use clgauge::runner::{Run, Settings, new_origin};
+use clgauge::runner::{self, Settings, new_origin};
 use clgauge::suite::{self, Filter};
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -79,10 +79,9 @@ impl Args {
             quick,
             origin,
         };
-        let run = Run::start(settings, &folder)?;
         let bar = ProgressBar::new(BAR_STEPS)
             .with_style(ProgressStyle::with_template("{bar:20} {elapsed:>3}  {wide_msg}")?);
-        let records = run.finish(|progress| {
+        let records = runner::run(&settings, &folder, |progress| {
             bar.set_position((progress.done * BAR_STEPS as f64) as u64);
             bar.set_message(printable(&format!(
                 "round {}/{rounds}  {}  {}",
@@ -100,8 +99,7 @@ impl Args {
             folder.display(),
             start.elapsed().as_secs_f64()
         ));
-        let lacks_a_driver = !self.devices.drivers.icd.is_empty() && !inventory.failed.is_empty();
-        let failed = lacks_a_driver
+        let failed = !inventory.lost.is_empty()
             || records.iter().flat_map(|record| &record.rows).any(|row| row.status.is_failure());
         Ok(if !complete {
             INTERRUPTED

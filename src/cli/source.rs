@@ -45,11 +45,9 @@ impl Devices {
     /// This machine's devices. Broken drivers are named, unless the error about no device will.
     pub fn inventory(&self, launcher: &Launcher) -> Result<Inventory> {
         let inventory = Inventory::take(launcher, &self.drivers.icd)?;
-        for driver in inventory
-            .failed
-            .iter()
-            .filter(|driver| !inventory.devices.is_empty() && (driver.broken || !self.drivers.icd.is_empty()))
-        {
+        for driver in inventory.failed.iter().filter(|driver| {
+            !inventory.devices.is_empty() && (driver.broken || inventory.lost.contains(&driver.icd))
+        }) {
             tell(format!("warning: driver {} gives no device: {}", driver.icd, driver.reason));
         }
         Ok(inventory)

@@ -12,6 +12,9 @@ use sysinfo::{
 
 use crate::units::{GIB, KIB, MIB};
 
+/// On top of the memory budget, the control streams through the budget divided by this.
+pub const CONTROL_SHARE: u64 = 8;
+
 /// What a run records about its machine.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Host {
@@ -45,8 +48,10 @@ impl Host {
 /// With the driver's own needs, a run stays within half of what is free and under 2 GiB. The
 /// budget moves in coarse steps, so that sizes are the same from run to run.
 pub fn memory_budget(free: u64) -> u64 {
-    const DRIVER_NEEDS: u64 = 192 * MIB;
-    let room = (free / 2).saturating_sub(DRIVER_NEEDS).max(free / 16).max(MIB);
+    const DRIVER_NEEDS: u64 = 160 * MIB;
+    let room = ((free / 2).saturating_sub(DRIVER_NEEDS) / (CONTROL_SHARE + 1) * CONTROL_SHARE)
+        .max(free / 16)
+        .max(MIB);
     (1 << room.ilog2()).min(GIB)
 }
 

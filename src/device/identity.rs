@@ -64,6 +64,13 @@ impl Identity {
         format!("{} · {}", self.device_label(), self.driver_label())
     }
 
+    /// Orders by hardware, then by the driver's family and version.
+    pub fn order(&self, other: &Self) -> Ordering {
+        (&self.hardware, &self.platform)
+            .cmp(&(&other.hardware, &other.platform))
+            .then_with(|| compare_versions(&self.driver, &other.driver))
+    }
+
     /// Whether `text` is part of the device's or the driver's name, in any letter case.
     pub fn is_named(&self, text: &str) -> bool {
         let names = [&self.device, &self.platform, &self.driver_label(), &self.icd];
@@ -84,10 +91,10 @@ fn hardware(properties: &Properties, host: &Host) -> String {
         return format!("{processor}, {}", counted(cores, "core"));
     }
     let vendor = vendor(properties);
-    let model = match pci_device(properties) {
-        Some(id) => format!("{:04x}:{id:04x}", properties.number("CL_DEVICE_VENDOR_ID").unwrap_or(0)),
-        None => model_in(name),
-    };
+    if let Some(id) = pci_device(properties) {
+        return format!("{vendor} {:04x}:{id:04x}", properties.number("CL_DEVICE_VENDOR_ID").unwrap_or(0));
+    }
+    let model = model_in(name);
     let model = model.strip_prefix(vendor).unwrap_or(&model).trim();
     format!("{vendor} {model}, {}", counted(units, "compute unit")).trim().to_owned()
 }
@@ -188,7 +195,7 @@ mod tests {
             gpu("Mesa Intel(R) UHD Graphics 630 (CFL GT2)", 0x8086),
             gpu("Intel® UHD Graphics 630", 0x8086)
         );
-        assert_eq!(gpu("Intel(R) UHD Graphics [0x9b41]", 0x8086), "Intel 8086:9b41, 22 compute units");
+        assert_eq!(gpu("Intel(R) UHD Graphics [0x9b41]", 0x8086), "Intel 8086:9b41");
     }
 
     #[test]

@@ -11,6 +11,8 @@ mod search;
 mod tests;
 mod verify;
 
+use std::time::{Duration, Instant};
+
 use serde::{Deserialize, Serialize};
 
 pub use clock::{Clock, Stamps, Timing};
@@ -23,6 +25,9 @@ use crate::device::Limits;
 use crate::plan::{Plan, Probe, Span};
 use crate::suite::Benchmark;
 use crate::units::MIB;
+
+/// A GPU that has waited this long for a build may have lowered its clock.
+const COOLS_DOWN: Duration = Duration::from_millis(100);
 
 /// A device that can follow plans.
 pub trait Backend {
@@ -64,8 +69,8 @@ pub struct Batch {
     pub working_set: Option<u64>,
     /// Whether that memory should miss the cache, but is too small to be sure.
     pub may_fit_cache: bool,
-    /// Something that the reader of the result should know.
-    pub remark: Option<String>,
+    /// An extension that they used although the driver does not list it.
+    pub unlisted: Option<String>,
 }
 
 /// What the driver is about to be asked, so that a supervisor can tell where it crashed or hung.
@@ -141,7 +146,10 @@ impl<B: Backend> Gauge<B> {
             };
             choice.effort = choice.effort.min(plan.scale.max_effort());
             self.announce(&plan, "building");
-            let fault = match self.backend.load(&plan).and_then(|()| act(self, &plan, choice.clone())) {
+            let idle_since = Instant::now();
+            let loaded = self.backend.load(&plan);
+            self.warm &= self.limits.is_cpu() || idle_since.elapsed() < COOLS_DOWN;
+            let fault = match loaded.and_then(|()| act(self, &plan, choice.clone())) {
                 Ok(batch) => return Ok(batch),
                 Err(fault) => fault,
             };
@@ -151,6 +159,9 @@ impl<B: Backend> Gauge<B> {
                     choice.max_group = allowed
                 }
                 Fault::OutOfMemory(_) if in_use >= 2 * MIB => choice.memory_bytes = in_use / 2,
+                Fault::Build { .. } if let Some(extension) = plan.unlisted => {
+                    return Err(Failure::new(Status::Unsupported, format!("the device has no {extension}")));
+                }
                 _ => return Err(fault.into()),
             }
             refusal = Some(fault);

@@ -48,10 +48,13 @@ impl Reading {
         let values = round_speeds.iter().map(|&speed| unit.value(speed)).collect_vec();
         let cached = rounds.iter().find(|round| round.may_fit_cache).and_then(|round| round.working_set);
         let notes = [
-            first.remark.clone(),
+            first.unlisted.as_ref().map(|extension| format!("works although {extension} is unlisted")),
             distrust.map(|why| format!("timed by the host clock, because {why}")),
             cached.map(|bytes| {
-                format!("memory was short, and the working set of {} may fit in cache", size(bytes))
+                format!(
+                    "the memory budget allows a working set of {} only, which may fit in cache",
+                    size(bytes)
+                )
             }),
             unsteadiness(&speeds, &round_speeds),
         ];

@@ -100,7 +100,7 @@ impl<B: Backend> Gauge<B> {
             timings,
             working_set: plan.working_set,
             may_fit_cache: plan.may_fit_cache(&self.limits),
-            remark: plan.remark.map(String::from),
+            unlisted: plan.unlisted.map(String::from),
         })
     }
 }

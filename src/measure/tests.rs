@@ -42,8 +42,9 @@ impl Default for Scripted {
 }
 
 impl Backend for Scripted {
-    fn load(&mut self, _: &Plan) -> Result<(), Fault> {
-        Ok(())
+    fn load(&mut self, plan: &Plan) -> Result<(), Fault> {
+        plan.unlisted
+            .map_or(Ok(()), |_| Err(Fault::Build { message: "no such type".into(), log: String::new() }))
     }
 
     fn run(&mut self, plan: &Plan, effort: u64) -> Result<Timing, Fault> {
@@ -190,4 +191,12 @@ fn throttling_and_disagreeing_rounds_are_noted_with_a_remedy() {
     let disturbed = reading(&[|_, _| 10_000, |_, _| 20_000, |_, _| 10_000]);
     assert!(disturbed.notes[0].ends_with("raise --rounds"));
     assert_eq!(disturbed.value, 100.0);
+}
+
+#[test]
+fn an_unlisted_extension_that_does_not_build_is_no_failure() {
+    let hopeful = Benchmark::new("test/half", Unit::Gflops, "", |limits| {
+        Ok(vec![Plan { unlisted: Some("cl_khr_fp16"), ..benchmark().plan("fast", limits)? }])
+    });
+    assert_eq!(gauge(Scripted::default()).measure(&hopeful).unwrap_err().status, Status::Unsupported);
 }

@@ -46,8 +46,7 @@ pub fn bencher(pools: &[Pool]) -> String {
 
 /// Each value with a name that outlives a driver's version, so that its history goes on.
 fn series<'a>(pools: &'a [Pool<'a>]) -> impl Iterator<Item = (String, &'a Pool<'a>, &'a Pooled<'a>, f64)> {
-    let family =
-        |pool: &Pool| format!("{} · {}", pool.group.identity().hardware, pool.group.identity().platform);
+    let family = |pool: &Pool| pool.group.lineage();
     let builds = pools.iter().counts_by(family);
     pools.iter().flat_map(move |pool| {
         let device = if builds[&family(pool)] == 1 { family(pool) } else { pool.group.title() };
@@ -103,7 +102,7 @@ pub fn junit_comparison(comparison: &Comparison) -> String {
                 .filter(|part| !part.is_empty())
                 .join(", ");
             let outcome = match row.verdict {
-                Verdict::Broken | Verdict::Slower => Outcome::Failed,
+                verdict if verdict.is_regression() => Outcome::Failed,
                 Verdict::Inconclusive | Verdict::Incomparable => Outcome::Skipped,
                 _ => Outcome::Passed,
             };

@@ -120,7 +120,7 @@ fn section(pair: &Pair, comparison: &Comparison, device: impl Fn(&Record) -> Opt
 
 fn line(row: &Judged) -> Vec<Cell> {
     let tone = match row.verdict {
-        Verdict::Broken | Verdict::Slower => Tone::Bad,
+        verdict if verdict.is_regression() => Tone::Bad,
         Verdict::Fixed | Verdict::Faster => Tone::Good,
         _ => Tone::Quiet,
     };

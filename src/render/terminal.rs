@@ -11,6 +11,9 @@ const GAP: &str = "  ";
 /// Columns of text are not squeezed below this, even if the table then sticks out.
 const NARROWEST: usize = 8;
 
+/// Without wrapping, one very long cell must not push a whole column aside.
+const WIDEST_PADDING: usize = 60;
+
 /// Text in which a driver's or a file's control characters cannot steer the terminal.
 pub fn printable(text: &str) -> String {
     text.chars()
@@ -26,10 +29,11 @@ pub fn printable(text: &str) -> String {
         .collect()
 }
 
-/// A document in lines of at most `width` columns.
-pub fn terminal(document: &[Block], width: usize) -> String {
+/// A document in lines of at most `width` columns or, without a width, with nothing wrapped.
+pub fn terminal(document: &[Block], width: Option<usize>) -> String {
     let wrap = |text: &str, first: &str, rest: &str, style: Style| {
-        let options = textwrap::Options::new(width).initial_indent(first).subsequent_indent(rest);
+        let options =
+            textwrap::Options::new(width.unwrap_or(usize::MAX)).initial_indent(first).subsequent_indent(rest);
         textwrap::wrap(&printable(text), options)
             .iter()
             .map(|line| format!("{}\n", style.apply_to(line)))
@@ -54,7 +58,7 @@ fn style(tone: Tone) -> Style {
     }
 }
 
-fn table(table: &Table, width: usize) -> String {
+fn table(table: &Table, width: Option<usize>) -> String {
     let columns = shown_columns(table);
     let header = table.columns.iter().map(|name| Cell::Toned(Tone::Quiet, name.clone())).collect_vec();
     let rows = || [&header].into_iter().chain(&table.rows);
@@ -62,6 +66,10 @@ fn table(table: &Table, width: usize) -> String {
         rows().map(|row| measure_text_width(&printable(&row[place].text()))).max().unwrap_or(0)
     };
     let mut widths = columns.iter().map(natural).collect_vec();
+    let Some(width) = width else {
+        widths.iter_mut().for_each(|width| *width = WIDEST_PADDING.min(*width));
+        return rows().map(|row| lines(row, &columns, &widths, false)).join("");
+    };
     let room = width.saturating_sub(INDENT.len() + GAP.len() * (columns.len() - 1));
     // The widest column of text gives way, one step at a time.
     for _ in room..widths.iter().sum() {
@@ -72,12 +80,15 @@ fn table(table: &Table, width: usize) -> String {
         let Some((widest, _)) = texts.max_by_key(|(width, _)| **width) else { break };
         *widest -= 1;
     }
-    rows().map(|row| lines(row, &columns, &widths)).join("")
+    rows().map(|row| lines(row, &columns, &widths, true)).join("")
 }
 
-fn lines(row: &[Cell], columns: &[(usize, bool)], widths: &[usize]) -> String {
+fn lines(row: &[Cell], columns: &[(usize, bool)], widths: &[usize], wraps: bool) -> String {
     let wrap = |(&(place, _), &width): (&(usize, bool), &usize)| {
-        textwrap::wrap(&printable(&row[place].text()), width).into_iter().map(String::from).collect_vec()
+        textwrap::wrap(&printable(&row[place].text()), if wraps { width } else { usize::MAX })
+            .into_iter()
+            .map(String::from)
+            .collect_vec()
     };
     let cells = columns.iter().zip(widths).map(wrap).collect_vec();
     let line = |number: usize| {
@@ -111,7 +122,7 @@ mod tests {
             &["id", "n", "empty", "why"],
             [cells!["atomics/global/add-i32/private", 123456u64, "", "it is \x1b[31mlong"]],
         );
-        let text = console::strip_ansi_codes(&terminal(&[Block::Table(table)], 40)).into_owned();
+        let text = console::strip_ansi_codes(&terminal(&[Block::Table(table)], Some(40))).into_owned();
         assert!(text.lines().all(|line| measure_text_width(line) <= 40), "{text}");
         assert!(
             text.contains("123456") && text.contains("\u{fffd}[31mlong") && !text.contains("empty"),

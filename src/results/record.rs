@@ -28,6 +28,8 @@ pub struct Origin {
     pub tags: String,
     /// The hardware of the devices that were present but not selected, with ` | ` between them.
     pub unselected: String,
+    /// The drivers that were asked for by name and gave no device.
+    pub lost_drivers: String,
     /// Whether the run reached its end.
     pub complete: bool,
 }

@@ -21,19 +21,24 @@ const COLUMNS: &[&str] = &[
     "device", "hardware", "platform", "driver", "runner", "run", "format",
     "samples", "min", "median", "mean", "stddev", "max",
     "round_values", "round_controls", "working_set", "may_fit_cache", "point", "pilots", "failed_variants", "revision",
-    "device_type", "icd", "ordinal", "device_index", "device_rows", "tags", "commit", "machine", "unselected", "complete",
+    "device_type", "icd", "ordinal", "device_index", "run_rows", "tags", "commit", "machine", "unselected",
+    "lost_drivers", "complete",
 ];
 
 /// The rows of `summary.csv`.
 pub fn summary_table(records: &[Record]) -> Table {
+    let run_rows =
+        records.iter().map(|record| (&record.origin.run, record.rows.len())).into_grouping_map().sum();
     Table::new(
         COLUMNS,
-        records.iter().flat_map(|record| record.rows.iter().map(|row| row_cells(record, row))),
+        records.iter().flat_map(|record| {
+            record.rows.iter().map(|row| row_cells(record, row, run_rows[&record.origin.run]))
+        }),
     )
 }
 
 #[rustfmt::skip]
-fn row_cells(record: &Record, row: &Row) -> Vec<Cell> {
+fn row_cells(record: &Record, row: &Row, run_rows: usize) -> Vec<Cell> {
     let (Record { origin, identity, .. }, measured) = (record, row.measured.as_ref());
     let (interval, samples) = (measured.and_then(|m| m.interval), measured.map(|m| m.samples));
     let rounds = measured.map_or(&[][..], |m| &m.rounds);
@@ -50,8 +55,8 @@ fn row_cells(record: &Record, row: &Row) -> Vec<Cell> {
         row.point.map(|point| if point.fract() == 0.0 { Cell::Integer(point as u64) } else { point.into() }),
         pairs(measured.iter().flat_map(|m| &m.pilots).map(|(variant, value)| (variant, rounded(*value)))),
         pairs(row.failed_variants.iter().cloned()), row.revision,
-        identity.kind.to_string(), &identity.icd, identity.ordinal, record.index, record.rows.len(),
-        &origin.tags, &origin.commit, &origin.machine, &origin.unselected, origin.complete,
+        identity.kind.to_string(), &identity.icd, identity.ordinal, record.index, run_rows,
+        &origin.tags, &origin.commit, &origin.machine, &origin.unselected, &origin.lost_drivers, origin.complete,
     ]
 }
 
@@ -65,7 +70,7 @@ pub fn read(sheet: &Sheet) -> Result<Vec<Record>, FileError> {
         let key = (line.text("run")?.to_owned(), line.count("device_index")?);
         let (record, _) = match records.entry(key) {
             Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => entry.insert((record(line)?, line.count("device_rows")?)),
+            Entry::Vacant(entry) => entry.insert((record(line)?, line.count("run_rows")?)),
         };
         let row = row(line)?;
         match record.row(&row.benchmark) {
@@ -83,18 +88,21 @@ pub fn read(sheet: &Sheet) -> Result<Vec<Record>, FileError> {
     if records.is_empty() {
         return Err(sheet.error_at_end("there are no rows under the header; the file is truncated"));
     }
-    let whole = |(mut record, written): (Record, u64)| {
-        if (record.rows.len() as u64) < written {
-            let (device, found) = (&record.identity.device, record.rows.len());
+    for (run, devices) in &records.iter().chunk_by(|((run, _), _)| run) {
+        let (found, written) = devices
+            .fold((0, 0), |(found, _), (_, (record, written))| (found + record.rows.len() as u64, *written));
+        if found < written {
             return Err(sheet.error_at_end(format!(
-                "{device} has {found} of its {written} rows; the file is truncated, or rows were deleted"
+                "run {run} has {found} of its {written} rows; the file is truncated, or rows were deleted"
             )));
         }
+    }
+    let in_order = |(mut record, _): (Record, u64)| {
         record.rows.sort_by_cached_key(|row| suite::position(&row.benchmark).unwrap_or(usize::MAX));
         record.rows.shrink_to_fit();
-        Ok(record)
+        record
     };
-    records.into_values().map(whole).collect()
+    Ok(records.into_values().map(in_order).collect())
 }
 
 fn record(line: &Line) -> Result<Record, String> {
@@ -107,6 +115,7 @@ fn record(line: &Line) -> Result<Record, String> {
             commit: text("commit")?,
             tags: text("tags")?,
             unselected: text("unselected")?,
+            lost_drivers: text("lost_drivers")?,
             complete: line.flag("complete")?,
         },
         identity: Identity {

@@ -5,8 +5,7 @@ use std::hint::black_box;
 use std::thread;
 use std::time::Instant;
 
-use crate::device::Host;
-use crate::units::MIB;
+use crate::device::{CONTROL_SHARE, Host};
 
 /// The host's speed in one round, in operations and in bytes per nanosecond.
 #[derive(Clone, Copy, Debug)]
@@ -20,7 +19,7 @@ pub struct Controller(Vec<Vec<u64>>);
 
 impl Controller {
     pub fn new(host: &Host) -> Self {
-        let words = (host.memory_budget / 4).min(128 * MIB) as usize / size_of::<u64>() / host.cores;
+        let words = (host.memory_budget / CONTROL_SHARE) as usize / size_of::<u64>() / host.cores;
         Self(on_each(0..host.cores, |_| vec![1; words.max(1)]))
     }
 

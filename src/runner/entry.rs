@@ -48,6 +48,26 @@ impl Entry {
         self.verdict.is_none() && strikes < STRIKES
     }
 
+    /// Whether another try would end in this failure again, or the failure voids the row.
+    pub fn is_settled_by(&self, failure: &Failure) -> bool {
+        let lasting = matches!(failure.status, Status::Unsupported | Status::BuildFailed);
+        failure.status == Status::WrongResult || (lasting && self.rounds.is_empty())
+    }
+
+    pub fn add_round(&mut self, round: u32, batch: Batch, control: Option<Control>) {
+        // The round may have had to lower a limit.
+        self.choice = Some(batch.choice.clone());
+        self.rounds.push((round, batch, control));
+    }
+
+    pub fn add_incident(&mut self, round: u32, loss: Loss) {
+        // With nothing measured yet, another variant can still take over.
+        if self.rounds.is_empty() {
+            self.choice = None;
+        }
+        self.incidents.push((round, loss));
+    }
+
     /// The variants that took a worker with them.
     pub fn fatal_variants(&self) -> impl Iterator<Item = (&String, &Failure)> {
         self.incidents.iter().filter_map(|(_, loss)| Some((loss.variant.as_ref()?, &loss.failure)))
@@ -55,12 +75,13 @@ impl Entry {
 
     pub fn row(&self) -> Row {
         let chosen = self.choice.as_ref().map(|choice| &choice.variant);
+        // One lost round may be bad luck.
+        let keeps_failing = self.fatal_variants().filter(|&(variant, _)| Some(variant) == chosen).count() > 1;
         let in_search =
             self.trials.iter().filter_map(|trial| Some((&trial.variant, trial.outcome.as_ref().err()?)));
-        let failed = in_search
-            .clone()
-            .chain(self.fatal_variants())
-            .filter(|&(variant, failure)| failure.status.is_failure() && Some(variant) != chosen);
+        let failed = in_search.clone().chain(self.fatal_variants()).filter(|&(variant, failure)| {
+            failure.status.is_failure() && (Some(variant) != chosen || keeps_failing)
+        });
         let (status, notes, measured) = match self.reading() {
             Ok(reading) => {
                 let variants = in_search.map(|(variant, failure)| format!("variant {variant}: {failure}"));

@@ -37,6 +37,8 @@ pub struct Inventory {
     pub devices: Vec<Located>,
     /// Every driver that gave none.
     pub failed: Vec<FailedDriver>,
+    /// The names of those among them that were asked for with `icds`.
+    pub lost: Vec<String>,
     /// What the drivers printed meanwhile.
     pub(super) output: Vec<u8>,
     lacks_loader: bool,
@@ -74,6 +76,8 @@ impl Inventory {
             inventory.output.extend(output);
             inventory.add(driver, listing);
         }
+        inventory.lost =
+            inventory.failed.iter().filter(|_| !icds.is_empty()).map(|driver| driver.icd.clone()).collect();
         Ok(inventory)
     }
 

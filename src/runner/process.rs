@@ -54,7 +54,7 @@ impl Launcher {
     }
 }
 
-/// A request that did not succeed.
+/// A request that did not succeed. After a crash, a hang or a driver's error, drop the worker.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{failure}")]
 pub struct Loss {
@@ -99,9 +99,25 @@ impl Worker {
         Ok(Self { child, lines, launcher: launcher.clone(), output: Vec::new() })
     }
 
-    /// Starts a worker for a device. Call [`Worker::open`] next.
-    pub fn start(launcher: &Launcher, device: &Located) -> Result<Self, Loss> {
-        Self::spawn(launcher, &device.driver)
+    /// The worker in `slot`. If that is empty, this starts one there and opens the device.
+    pub fn ready<'a>(
+        slot: &'a mut Option<Self>,
+        launcher: &Launcher,
+        device: &Located,
+        host: &Host,
+    ) -> Result<&'a mut Self, Loss> {
+        if let Some(worker) = slot {
+            return Ok(worker);
+        }
+        let worker = slot.insert(Self::spawn(launcher, &device.driver)?);
+        let request = Request::Open {
+            place: device.place,
+            name: device.seen.identity.device.clone(),
+            host: host.clone(),
+        };
+        let Reply::Opened(opened) = worker.ask(&request, "opening the device")? else { out_of_turn() };
+        opened?;
+        Ok(worker)
     }
 
     pub(super) fn list(&mut self, driver: &Driver) -> Result<Result<Vec<Properties>, Missing>, Loss> {
@@ -111,17 +127,6 @@ impl Worker {
             out_of_turn()
         };
         Ok(listed)
-    }
-
-    /// Opens the device that the worker was started for.
-    pub fn open(&mut self, device: &Located, host: &Host) -> Result<(), Loss> {
-        let request = Request::Open {
-            place: device.place,
-            name: device.seen.identity.device.clone(),
-            host: host.clone(),
-        };
-        let Reply::Opened(opened) = self.ask(&request, "opening the device")? else { out_of_turn() };
-        Ok(opened?)
     }
 
     /// Searches a benchmark's variants.

@@ -23,18 +23,15 @@ pub fn benchmarks() -> Vec<Benchmark> {
     ]
 }
 
-/// The start of a program that uses half, and a remark if the driver does not list it.
+/// The start of a program that uses half, and the extension if the driver does not list it.
 pub fn half_support(limits: &Limits) -> Result<(Source, Option<&'static str>), Unsupported> {
     let listed = limits.has("cl_khr_fp16");
     require(listed || limits.has_ptx(53), "the device has no cl_khr_fp16")?;
-    Ok((
-        Source::default().enable("cl_khr_fp16"),
-        (!listed).then_some("works although cl_khr_fp16 is unlisted"),
-    ))
+    Ok((Source::default().enable("cl_khr_fp16"), (!listed).then_some("cl_khr_fp16")))
 }
 
 fn plans(format: Format, limits: &Limits) -> Plans {
-    let (lane, config, (prelude, remark)) = match format {
+    let (lane, config, (prelude, unlisted)) = match format {
         Format::F64 => {
             require(limits.has("cl_khr_fp64"), "the device has no cl_khr_fp64")?;
             (("double", 8), "CL_DEVICE_DOUBLE_FP_CONFIG", (Source::default().enable("cl_khr_fp64"), None))
@@ -77,7 +74,7 @@ fn plans(format: Format, limits: &Limits) -> Plans {
     };
     Ok(variants
         .into_iter()
-        .map(|(recurrence, shape)| Plan { remark, ..recurrence.plan(shape, limits) })
+        .map(|(recurrence, shape)| Plan { unlisted, ..recurrence.plan(shape, limits) })
         .collect())
 }
 

@@ -24,7 +24,7 @@ pub fn benchmarks() -> Vec<Benchmark> {
 
 fn plan(shape: Shape, limits: &Limits) -> Result<Plan, Unsupported> {
     let Shape { width, chains: rows } = shape;
-    let (prelude, remark) = half_support(limits)?;
+    let (prelude, unlisted) = half_support(limits)?;
     let source = prelude
         .append(&Source::with_width(width).text)
         .vector("SUMS", "float", width)
@@ -42,5 +42,5 @@ fn plan(shape: Shape, limits: &Limits) -> Result<Plan, Unsupported> {
             |(row, lane): (u64, u64)| (row + trips * STEPS / 2 * FLIP * ((item + lane) % CLASSES + 1)) as u32;
         wrapping_sum(itertools::iproduct!(0..rows, 0..width).map(sum))
     });
-    Ok(Plan { remark, ..Plan::new(shape.name("tile"), launch, work, output) })
+    Ok(Plan { unlisted, ..Plan::new(shape.name("tile"), launch, work, output) })
 }

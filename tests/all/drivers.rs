@@ -36,6 +36,12 @@ fn every_benchmark_runs_on_debians_pocl() {
 }
 
 #[test]
+fn the_core_kernels_also_build_as_opencl_c_1_1() {
+    let machine = Machine::new().with("POCL_EXTRA_BUILD_FLAGS", "-cl-std=CL1.1");
+    assert_sound(&machine.measure("flops global local atomics --quick --timeout 120", 0)[0], &["f16"]);
+}
+
+#[test]
 fn rusticl_gives_verified_values_despite_its_clock_and_its_loop_limit() {
     let record = &Machine::new()
         .with("RUSTICL_ENABLE", "llvmpipe")

@@ -6,7 +6,7 @@
 //   FAULT_TO       for `rewrite`, what FAULT_VALUE is replaced with in kernel sources
 //   FAULT_IN       only in programs whose source holds this text
 //   FAULT_DRIVER   only in workers whose driver's library has this text in its path
-//   FAULT_ROUND    only in the n-th worker that opens a device, as counted in the file FAULT_COUNTER
+//   FAULT_ROUND    only in the workers with these numbers, as counted in the file FAULT_COUNTER
 
 #define _GNU_SOURCE
 #define CL_TARGET_OPENCL_VERSION 120
@@ -45,7 +45,7 @@ static double value(void)
 static int is(const char *fault)
 {
     return !strcmp(variable("FAULT"), fault) && strstr(variable("OCL_ICD_VENDORS"), variable("FAULT_DRIVER")) &&
-           (!getenv("FAULT_ROUND") || atol(variable("FAULT_ROUND")) == this_round);
+           (!getenv("FAULT_ROUND") || strchr(variable("FAULT_ROUND"), '0' + this_round));
 }
 
 static int program_is_chosen(cl_program program)

@@ -144,6 +144,15 @@ fn a_row_that_loses_a_round_keeps_the_others() {
 }
 
 #[test]
+fn a_chosen_variant_that_keeps_crashing_counts_as_failed() {
+    let record = &Machine::with_fault("abort", "run")
+        .with("FAULT_ROUND", "2 3")
+        .measure("local/latency --rounds 4", 0)[0];
+    assert_eq!(first(record).rounds.len(), 2);
+    assert_eq!(record.rows[0].failed_variants, [("chase".into(), Status::Crashed)]);
+}
+
+#[test]
 fn a_driver_that_fails_to_shut_down_loses_nothing() {
     for fault in ["abort", "hang"] {
         let record = &Machine::with_fault(fault, "shutdown").measure("local/latency --rounds 3", 0)[0];

@@ -6,12 +6,18 @@ use strum::Display;
 use super::design::{Bounds, level};
 use super::{Design, Options};
 use crate::analysis::Observation;
+use crate::measure::Status;
 use crate::results::Measured;
 use crate::suite::curve_of;
 use crate::units::{Unit, size};
 
 /// A curve has changed only where this many neighbouring points have.
 const NEIGHBOURS: usize = 3;
+
+/// An interval whose ends are further apart than this factor says nothing.
+const WIDEST: f64 = 1e4;
+pub const TOO_FEW_ROUNDS: &str =
+    "there are too few rounds for an interval; measure with more, and without --quick";
 
 /// What became of a benchmark, worst first.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -72,22 +78,25 @@ pub fn row(
     alpha: f64,
     options: &Options,
 ) -> Judged {
-    let [base_ok, new_ok] =
-        [base, new].map(|side| side.iter().copied().filter(|seen| seen.measured().is_some()).collect_vec());
+    let (base_ok, new_ok) = (usable(base), usable(new));
     let (unit, base_level, new_level) = (base[0].row.unit, level(&base_ok), level(&new_ok));
     let difference = base_level.zip(new_level).map(|(base, new)| new - base);
     let obstacle = obstacle(&base_ok, &new_ok, design);
     // Values are medians of rounds and t is about their means, so the ratio can fall outside.
     let bound =
         |difference| Some(design.bounds(&base_ok, &new_ok, alpha, options)?.around(difference, difference));
-    let bounds = difference.filter(|_| obstacle.is_none()).and_then(bound);
+    let bounds = difference
+        .filter(|_| obstacle.is_none())
+        .and_then(bound)
+        .filter(|bounds| bounds.high - bounds.low < WIDEST.ln());
     let threshold = options.threshold.ln_1p();
     let by_speed = match (obstacle, difference, bounds) {
         (Some(obstacle), ..) => (Verdict::Incomparable, obstacle.to_owned()),
-        (_, None, _) => (Verdict::Incomparable, format!("no value on either side ({})", new[0].row.status)),
-        (_, _, None) => {
-            (Verdict::Inconclusive, "one round gives no interval; measure without --quick".into())
-        }
+        (_, None, _) => (
+            Verdict::Incomparable,
+            format!("{} in BASE, and {} in NEW", base[0].row.status, new[0].row.status),
+        ),
+        (_, _, None) => (Verdict::Inconclusive, TOO_FEW_ROUNDS.into()),
         (_, Some(difference), Some(bounds)) => by_speed(difference, bounds, threshold, design),
     };
     let both =
@@ -112,11 +121,22 @@ pub fn row(
     }
 }
 
+/// The observations with a value. Those that may come from the cache count only if all may.
+fn usable<'a>(side: &[Observation<'a>]) -> Vec<Observation<'a>> {
+    let measured = side.iter().copied().filter(|seen| seen.measured().is_some());
+    measured.min_set_by_key(|seen| seen.measured().is_some_and(|measured| measured.may_fit_cache))
+}
+
 /// What worked `before` and fails `after`, if anything. What was flaky before is not news.
 fn breakage(before: &[Observation], after: &[Observation]) -> Option<String> {
     let works = |seen: &Observation| seen.measured().is_some();
+    // How far a curve reaches depends on the memory that was free.
+    let out_of_reach =
+        |seen: &Observation| seen.row.point.is_some() && seen.row.status == Status::Unsupported;
     let newly = before.iter().all(works) || (before.iter().any(works) && !after.iter().any(works));
-    if let Some(Observation { record, row }) = after.iter().find(|seen| newly && !works(seen)) {
+    if let Some(Observation { record, row }) =
+        after.iter().find(|seen| newly && !works(seen) && !out_of_reach(seen))
+    {
         let place =
             if after.iter().any(works) { format!(" on {}", record.origin.runner) } else { String::new() };
         return Some(format!("{}{place}: {}", row.status, row.reason));
@@ -139,11 +159,14 @@ fn breakage(before: &[Observation], after: &[Observation]) -> Option<String> {
 
 fn obstacle(base: &[Observation], new: &[Observation], design: Design) -> Option<&'static str> {
     let all = || base.iter().chain(new);
+    let values = || all().filter_map(|seen| seen.measured());
     if design == Design::OtherHardware {
         Some("the hardware differs")
     } else if !all().map(|seen| (seen.row.revision, seen.row.unit)).all_equal() {
         Some("the benchmark's revision differs; measure both sides with one release")
-    } else if all().filter_map(|seen| seen.measured()).any(|measured| measured.may_fit_cache) {
+    } else if values().any(|measured| measured.may_fit_cache)
+        && !values().map(|measured| measured.working_set).all_equal()
+    {
         Some("a shrunken working set may fit in cache; give the run more memory")
     } else {
         None

@@ -5,8 +5,9 @@ mod judge;
 mod pairing;
 #[cfg(test)]
 mod tests;
+mod vanished;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
@@ -83,7 +84,7 @@ pub enum Gate {
 pub struct Comparison<'a> {
     /// The builds that were compared.
     pub pairs: Vec<Pair<'a>>,
-    /// Devices that a runner had on the base side, and has lost.
+    /// Devices and drivers that the new side has lost.
     pub vanished: Vec<String>,
     /// Builds with nothing to compare them with.
     pub unmatched: Vec<String>,
@@ -99,7 +100,7 @@ impl<'a> Comparison<'a> {
     /// Compares two sets of runs.
     pub fn between(base: &'a [Record], new: &'a [Record], options: &Options) -> Self {
         let (pairs, unmatched) = pairing::across(Group::of(base), Group::of(new));
-        Self { vanished: pairing::vanished(base, new, &pairs), ..Self::judge(pairs, unmatched, options) }
+        Self { vanished: vanished::across(base, new, &pairs), ..Self::judge(pairs, unmatched, options) }
             .with_incomplete(new)
     }
 
@@ -107,7 +108,8 @@ impl<'a> Comparison<'a> {
     /// names. It fails, with the choices, if `base` names none.
     pub fn within(records: &'a [Record], base: Option<&str>, options: &Options) -> Result<Self, String> {
         let (pairs, unmatched) = pairing::within(Group::of(records), base)?;
-        Ok(Self::judge(pairs, unmatched, options).with_incomplete(records))
+        Ok(Self { vanished: vanished::within(records, &pairs), ..Self::judge(pairs, unmatched, options) }
+            .with_incomplete(records))
     }
 
     fn judge(pairs: Vec<(Group<'a>, Group<'a>)>, unmatched: Vec<String>, options: &Options) -> Self {
@@ -168,15 +170,26 @@ impl<'a> Comparison<'a> {
         let blind = |reason: &str| Gate::Blind(reason.to_owned());
         if !self.incomplete.is_empty() {
             Gate::Blind(format!("run {} is incomplete", self.incomplete.join(", ")))
-        } else if self.rows().any(|row| row.interval.is_some() || row.verdict == Verdict::Fixed) {
+        } else if self.rows().any(|row| row.interval.is_some()) {
             Gate::Pass
         } else if self.pairs.iter().all(|pair| pair.design == Design::OtherHardware) {
-            blind("no hardware was measured under two drivers or on both sides")
+            blind("the sides have no hardware in common (if they do, name it with --same-hardware)")
         } else if self.rows().any(|row| row.verdict == Verdict::Inconclusive) {
-            blind("one round gives no interval; measure without --quick")
+            blind(judge::TOO_FEW_ROUNDS)
         } else {
             blind("no benchmark has comparable values on both sides")
         }
+    }
+}
+
+/// Keeps a run that is on both sides from meeting itself: it leaves the side that has others.
+pub fn separate(base: &mut Vec<Record>, new: &mut Vec<Record>) {
+    for _ in 0..2 {
+        let others: HashSet<_> = new.iter().map(|record| &record.origin.run).collect();
+        if base.iter().any(|record| !others.contains(&record.origin.run)) {
+            base.retain(|record| !others.contains(&record.origin.run));
+        }
+        std::mem::swap(base, new);
     }
 }
 

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::*;
-use crate::device::Kind;
+use crate::device::{Identity, Kind};
 use crate::measure::Status;
 use crate::results::Row;
 use crate::results::testing::{failed, measured, record};
@@ -26,6 +26,11 @@ fn float(values: &[f64]) -> Vec<Row> {
 
 fn scaled(factor: f64) -> [f64; 5] {
     STEADY.map(|value| value * factor)
+}
+
+fn shrink(row: &mut Row) {
+    let measured = row.measured.as_mut().unwrap();
+    (measured.working_set, measured.may_fit_cache) = (Some(1), true);
 }
 
 /// Two runs on one runner.
@@ -115,7 +120,7 @@ fn a_gate_that_can_judge_nothing_does_not_pass() {
         upgrade(float(&STEADY), new).1
     };
     assert!(matches!(changed(|row| row.revision = 2), Gate::Blind(_)));
-    assert!(matches!(changed(|row| row.measured.as_mut().unwrap().may_fit_cache = true), Gate::Blind(_)));
+    assert!(matches!(changed(shrink), Gate::Blind(_)));
     assert!(matches!(changed(|row| row.benchmark = "flops/f64".into()), Gate::Blind(_)));
     assert!(
         matches!(changed(|row| row.measured.as_mut().unwrap().rounds.truncate(1)), Gate::Blind(why) if why.contains("--quick"))
@@ -220,6 +225,59 @@ fn one_point_of_a_curve_does_not_fire_the_gate_and_a_stretch_does() {
     };
     assert_eq!(upgrade(curve(&[]), curve(&[2, 7])).1, Gate::Pass);
     assert_eq!(upgrade(curve(&[]), curve(&[4, 5, 6])).1, Gate::Regression);
+}
+
+#[test]
+fn a_fixed_row_does_not_open_a_blind_gate() {
+    let base = vec![measured("flops/f32", &[100.0]), failed("flops/f64", Status::Crashed)];
+    let new = vec![measured("flops/f32", &[10.0]), measured("flops/f64", &[1.0])];
+    assert!(matches!(upgrade(base, new).1, Gate::Blind(_)));
+}
+
+#[test]
+fn short_memory_neither_breaks_a_curve_nor_hides_a_regression() {
+    let far_point = "curve/latency/512MiB";
+    let (rows, _) = upgrade(vec![measured(far_point, &STEADY)], vec![failed(far_point, Status::Unsupported)]);
+    assert_eq!(rows[0].verdict, Verdict::Incomparable);
+
+    let (mut base, mut new) = (float(&STEADY), float(&scaled(0.5)));
+    base.iter_mut().chain(&mut new).for_each(shrink);
+    assert_eq!(upgrade(base.clone(), new).1, Gate::Regression, "both sides had the same working set");
+    let base = [gpu("a", "r", "1", base), gpu("b", "r", "1", float(&STEADY))];
+    let new = [gpu("c", "r", "2", float(&scaled(0.5)))];
+    assert_eq!(Comparison::between(&base, &new, &Options::default()).gate(), Gate::Regression);
+}
+
+#[test]
+fn a_run_on_both_sides_does_not_meet_itself() {
+    let (old, latest) = (gpu("a", "r", "1", float(&STEADY)), gpu("b", "r", "2", float(&scaled(0.5))));
+    let both = || vec![old.clone(), latest.clone()];
+    for (mut base, mut new) in [(both(), vec![latest.clone()]), (vec![old.clone()], both())] {
+        separate(&mut base, &mut new);
+        assert_eq!((base, new), (vec![old.clone()], vec![latest.clone()]));
+    }
+}
+
+#[test]
+fn within_a_run_the_base_is_named_by_its_driver_and_nothing_may_vanish() {
+    let device = |icd: &str, ordinal| {
+        let mut record = gpu("a", "r", icd, float(&STEADY));
+        record.identity =
+            Identity { device: "Newest chip".into(), icd: icd.into(), ordinal, ..record.identity };
+        record
+    };
+    let (mut run, options) = (vec![device("old.icd", 0), device("new.icd", 0)], Options::default());
+    assert_eq!(
+        Comparison::within(&run, Some("NEW"), &options).unwrap().pairs[0].base.identity().icd,
+        "new.icd"
+    );
+    assert!(Comparison::within(&run, Some("acme"), &options).is_err());
+
+    run.push(device("old.icd", 1));
+    run[0].origin.lost_drivers = "third.icd".into();
+    let expected =
+        ["Newest chip #1 under Acme new.icd vanished from runner r", "third.icd gave no device on runner r"];
+    assert_eq!(Comparison::within(&run, None, &options).unwrap().vanished, expected);
 }
 
 /// A CPU runner's noise, as standard deviations of the logarithm.

@@ -1,5 +1,7 @@
 //! Each benchmark over driver versions and over time.
 
+use std::cmp::Reverse;
+
 use itertools::Itertools;
 use jiff::Timestamp;
 use maud::{Markup, html};
@@ -15,11 +17,13 @@ use crate::stats::median;
 const PERIODS: f64 = 40.0;
 const MOST_VERSIONS: usize = 80;
 
-/// The pools of each hardware and family of drivers, whose versions are in order.
+/// The pools of each hardware and family of drivers, whose versions are in order. The most recently
+/// measured come first.
 fn lineages<'a>(pools: &'a [Pool<'a>]) -> impl Iterator<Item = (String, &'a [Pool<'a>])> {
-    let name =
-        |pool: &Pool| format!("{} · {}", pool.group.identity().hardware, pool.group.identity().platform);
-    pools.chunk_by(move |a, b| name(a) == name(b)).map(move |lineage| (name(&lineage[0]), lineage))
+    let lineages = pools.chunk_by(|a, b| a.group.lineage() == b.group.lineage());
+    let latest =
+        |lineage: &&'a [Pool]| Reverse(lineage.iter().map(|pool| &pool.group.latest().origin.run).max());
+    lineages.sorted_by_key(latest).map(|lineage| (lineage[0].group.lineage(), lineage))
 }
 
 /// One row of each benchmark that has a value, curves aside.
@@ -29,7 +33,7 @@ fn benchmarks<'a>(pools: impl IntoIterator<Item = &'a Pool<'a>>) -> Vec<&'a Row>
 }
 
 pub fn over_versions(pools: &[Pool]) -> Option<Markup> {
-    let sections = lineages(pools).filter(|(_, lineage)| lineage.len() > 1).take(CHARTED / 2).filter_map(
+    let sections = lineages(pools).filter(|(_, lineage)| lineage.len() > 1).take(CHARTED).filter_map(
         |(name, lineage)| {
             let lineage = &lineage[lineage.len().saturating_sub(MOST_VERSIONS)..];
             let version = |place: f64| lineage[place as usize].group.identity().driver.clone();
