@@ -38,10 +38,10 @@ impl Shape {
         Self { width, chains }
     }
 
-    /// The group size: a processor runs vectors item by item, and scalars side by side.
+    /// The group size: a processor runs many vectors item by item, and anything less side by side.
     pub fn group(self, limits: &Limits) -> u64 {
         limits.group(match limits.style() {
-            Style::Vectors if self.width > 1 => 4,
+            Style::Vectors if self.width > 1 && self.chains > 2 => 4,
             Style::Vectors | Style::Llvmpipe => 64,
             Style::Gpu => 256,
         })
@@ -81,9 +81,9 @@ impl Recurrence {
     pub fn plan(&self, shape: Shape, limits: &Limits) -> Plan {
         let Shape { width, chains } = shape;
         let steps = match (limits.style(), self.work.operation) {
-            // Where half is emulated, each step takes a compiler long.
-            (Style::Vectors | Style::Llvmpipe, _) if self.lane.0 == "half" => 2,
-            (Style::Vectors, _) => 14,
+            // Where half is emulated, each step of a vector takes a compiler long.
+            (Style::Vectors | Style::Llvmpipe, _) if self.lane.0 == "half" && width > 1 => 2,
+            (Style::Vectors, _) => (168 / chains).min(42),
             // A trip costs llvmpipe dozens of instructions, and takes issue slots from a GPU's floats.
             (Style::Llvmpipe, _) => 744 / (width * chains),
             (Style::Gpu, Operation::MultiplyAdd) => 1024 / (width * chains),

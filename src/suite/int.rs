@@ -47,7 +47,7 @@ fn plain(lane: (&'static str, usize), limits: &Limits) -> Plans {
             };
             Recurrence { step, ..square(lane) }.plan(shape, limits)
         })
-        .into())
+        .collect())
 }
 
 fn mul24(limits: &Limits) -> Plans {
@@ -58,7 +58,7 @@ fn mul24(limits: &Limits) -> Plans {
         ..square(WORD)
     };
     recurrence.replays.push(replay(4, |last, _| (last & 0xff_ffff).pow(2)));
-    Ok(shapes(4, limits).map(|shape| recurrence.plan(shape, limits)).into())
+    Ok(shapes(4, limits).map(|shape| recurrence.plan(shape, limits)).collect())
 }
 
 fn dot(limits: &Limits) -> Plans {
@@ -94,12 +94,14 @@ fn dot(limits: &Limits) -> Plans {
     Ok(plans)
 }
 
-fn shapes(lane_bytes: usize, limits: &Limits) -> [Shape; 2] {
-    match limits.style() {
-        Style::Vectors => [Shape::new((64 / lane_bytes as u64).min(16), 12), Shape::new(1, 12)],
-        Style::Llvmpipe => [Shape::new(1, 12), Shape::new(4, 2)],
-        Style::Gpu => [Shape::new(1, 4), Shape::new(4, 2)],
-    }
+fn shapes(lane_bytes: usize, limits: &Limits) -> impl Iterator<Item = Shape> {
+    let widest = (64 / lane_bytes as u64).min(16);
+    let shapes = match limits.style() {
+        Style::Vectors => vec![(widest, 12), (1, 12), (8, 2)],
+        Style::Llvmpipe => vec![(1, 12), (4, 2)],
+        Style::Gpu => vec![(1, 4), (4, 2)],
+    };
+    shapes.into_iter().map(|(width, chains)| Shape::new(width, chains))
 }
 
 fn square(lane: (&'static str, usize)) -> Recurrence {
