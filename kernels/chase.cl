@@ -47,9 +47,13 @@ kernel void chase_local(global uint *out, uint trips)
     chase(nodes, NODES, 0, trips, out);
 }
 #else
+// The ring starts `skipped` words into the buffer.
+#define RING global uint *buffer, uint skipped, global uint *state, uint count
+
 // `state` holds the result, the place where the last launch stopped, and a sink for the sweep.
-kernel void link_ring(global uint *nodes, global uint *state, uint count)
+kernel void link_ring(RING)
 {
+    global uint *nodes = buffer + skipped;
     if (get_global_id(0) == 0)
         state[1] = place(0, count);
     if (get_global_id(0) < count)
@@ -57,8 +61,9 @@ kernel void link_ring(global uint *nodes, global uint *state, uint count)
 }
 
 // One group touches the nodes in ring order, which leaves the caches as a whole lap would.
-kernel void lap(global uint *nodes, global uint *state, uint count)
+kernel void lap(RING)
 {
+    global uint *nodes = buffer + skipped;
     uint ranks = 0;
     for (uint rank = get_local_id(0); rank < count; rank += get_local_size(0))
         ranks |= RANK(nodes, place(rank, count));
@@ -68,8 +73,9 @@ kernel void lap(global uint *nodes, global uint *state, uint count)
 
 // Each launch goes on where the last stopped: the same few nodes again would come from the cache.
 // A small ring is swept first, because the nearest caches do not outlive a launch.
-kernel void chase_global(global uint *nodes, global uint *state, uint count, uint swept, uint trips)
+kernel void chase_global(RING, uint swept, uint trips)
 {
+    global uint *nodes = buffer + skipped;
     uint ranks = 0;
     for (uint node = get_local_id(0); node < swept; node += get_local_size(0))
         ranks |= RANK(nodes, node * NODE_BYTES);

@@ -42,7 +42,10 @@ fn global_chase(bytes: u64, limits: &Limits) -> Plans {
     // With an odd count, no small number of trips goes round the ring exactly.
     let nodes = bytes / node_bytes - 1;
     let source = source("global", node_bytes, random::source(1).define("IN_LOCAL_MEMORY", 0));
-    let ring = vec![Arg::Memory(1), Arg::Memory(0), Arg::Uint(nodes)];
+    // A large allocation often starts just below a high power of two. Pages on both sides of that
+    // clash in the L1 cache of AMD's processors, and a tiny ring there would show the L2's latency.
+    let skipped_words = (arena_bytes(limits) - bytes).min(MIB) / 4;
+    let ring = vec![Arg::Memory(1), Arg::Uint(skipped_words), Arg::Memory(0), Arg::Uint(nodes)];
     let group = limits.group(64);
     let link = Launch {
         source: source.clone(),
