@@ -205,7 +205,11 @@ fn combine<'a>(sets: impl Iterator<Item = BTreeMap<&'a str, f64>>) -> Vec<(Strin
         .map(score)
         .sorted_by(|a, b| b.1.total_cmp(&a.1))
         .collect_vec();
-    scores.iter().map(|(variant, score)| (variant.clone(), score / scores[0].1)).collect()
+    // Three decimals are all that a table keeps.
+    scores
+        .iter()
+        .map(|(variant, score)| (variant.clone(), (1000.0 * score / scores[0].1).round() / 1000.0))
+        .collect()
 }
 
 #[cfg(test)]

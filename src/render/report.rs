@@ -31,19 +31,17 @@ pub(super) fn summary(pools: &[Pool]) -> [Block; 2] {
     let hardware = counted(pools.iter().map(|pool| &pool.group.identity().hardware).unique().count(), "kind");
     let drivers = counted(pools.iter().map(|pool| &pool.group.label).unique().count(), "driver");
     let outliers = pools.iter().flat_map(standing_out).collect_vec();
+    let scope = match pools {
+        [only] => format!("{runs} on {runners}: {}", only.group.title()),
+        _ => format!("{runs} on {runners}, with {hardware} of hardware under {drivers}"),
+    };
     let (tone, finding) = match outliers.len() {
         0 if pools.iter().any(Pool::has_peers) => (Tone::Good, "; no runner or card stands out".into()),
         0 => (Tone::Figure, String::new()),
         1 => (Tone::Bad, "; 1 runner or card stands out".into()),
         count => (Tone::Bad, format!("; {count} runners or cards stand out")),
     };
-    [
-        Block::Answer(
-            tone,
-            format!("{runs} on {runners}, with {hardware} of hardware under {drivers}{finding}."),
-        ),
-        Block::List(outliers),
-    ]
+    [Block::Answer(tone, format!("{scope}{finding}.")), Block::List(outliers)]
 }
 
 pub(super) fn insights(pool: &Pool, device: impl Fn(&Record) -> Option<Sighting>) -> Vec<String> {

@@ -40,7 +40,7 @@ fn simulate(kind: Kind) {
     let limits =
         Limits { kind, compute_units: 1, resident_items: 16, ..Limits::new(&device.properties, &host) }
             .lowered(8, 2048 * KIB);
-    let limits = Limits { max_buffer_bytes: if kind == Kind::Cpu { 1024 } else { 256 } * KIB, ..limits };
+    let limits = Limits { max_buffer_bytes: 1024 * KIB, ..limits };
     for (benchmark, plan) in plans(&limits) {
         // A fresh session has buffers of exactly the planned size.
         let mut session = Session::open(device, &limits).unwrap();

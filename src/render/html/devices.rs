@@ -64,7 +64,7 @@ pub fn curves(charted: &[&Pool]) -> Option<Markup> {
                     .draw()
                 });
             let charts = grid("", plots.collect())?;
-            Some(html! { h3 { (drivers[0].1.group.identity().hardware) } (charts) })
+            Some(html! { @if charted.len() > 1 { h3 { (drivers[0].1.group.identity().hardware) } } (charts) })
         });
     by_hardware.reduce(|all, section| html! { (all) (section) })
 }
