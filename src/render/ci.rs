@@ -12,8 +12,10 @@ use crate::units::{Unit, figure};
 
 /// JSON for github-action-benchmark. One file has one direction: `rates`, or else times.
 pub fn github(pools: &[Pool], rates: bool) -> String {
-    let entries = series(pools).filter(|(_, _, row, _)| row.latest.unit.is_rate() == rates).map(|(name, pool, row, value)| {
-        let mut entry = json!({ "name": name, "unit": row.latest.unit.to_string(), "value": value, "extra": pool.group.label });
+    let in_direction = series(pools).filter(|(_, _, row, _)| row.latest.unit.is_rate() == rates);
+    let entries = in_direction.map(|(name, pool, row, value)| {
+        let unit = row.latest.unit.to_string();
+        let mut entry = json!({ "name": name, "unit": unit, "value": value, "extra": pool.group.label });
         if let Some((_, high)) = row.interval {
             entry["range"] = format!("± {}", figure(high - value)).into();
         }

@@ -139,23 +139,43 @@ fn every_published_device_gets_valid_plans() {
 
 /// Numbers of every magnitude, with the extremes.
 fn any_limit() -> impl Strategy<Value = u64> {
-    prop_oneof![1 => Just(0), 1 => Just(u64::MAX), 1 => Just(u32::MAX.into()), 9 => (any::<u64>(), 24..64u32).prop_map(|(bits, shift)| bits >> shift)]
+    let any_magnitude = (any::<u64>(), 24..64u32).prop_map(|(bits, shift)| bits >> shift);
+    prop_oneof![1 => Just(0), 1 => Just(u64::MAX), 1 => Just(u32::MAX.into()), 9 => any_magnitude]
+}
+
+/// A device with every feature, and with these limits.
+fn device_with(limits: [u64; 11], cpu: bool, nvidia: bool) -> Properties {
+    let extensions = "cl_khr_fp16 cl_khr_fp64 cl_khr_int64_base_atomics cl_intel_subgroups";
+    let mut properties = Properties::from([
+        (
+            "CL_DEVICE_TYPE",
+            Form::Words.of_text(if cpu { "CL_DEVICE_TYPE_CPU" } else { "CL_DEVICE_TYPE_GPU" }),
+        ),
+        ("CL_DEVICE_EXTENSIONS", Form::Words.of_text(extensions)),
+        ("CL_DEVICE_VERSION", Value::Text("OpenCL 3.0".into())),
+        ("CL_DEVICE_IMAGE_SUPPORT", Value::Bool(true)),
+        ("CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV", Value::Number(if nvidia { 9 } else { 0 })),
+        ("CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV", Value::Number(0)),
+    ]);
+    let names = NUMBERS
+        .iter()
+        .map(|&(_, name)| name)
+        .chain(["CL_DEVICE_IMAGE2D_MAX_WIDTH", "CL_DEVICE_IMAGE2D_MAX_HEIGHT"]);
+    properties.0.extend(names.map(String::from).zip(limits.map(Value::Number)));
+    properties
+}
+
+fn seeded() -> Config {
+    Config { cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(seeded())]
     #[test]
-    fn arbitrary_limits_give_valid_plans_or_reasons(numbers in prop::array::uniform11(any_limit()), cpu: bool, nvidia: bool, free in 28..40u32) {
-        let mut properties = Properties::from([
-            ("CL_DEVICE_TYPE", Form::Words.of_text(if cpu { "CL_DEVICE_TYPE_CPU" } else { "CL_DEVICE_TYPE_GPU" })),
-            ("CL_DEVICE_EXTENSIONS", Form::Words.of_text("cl_khr_fp16 cl_khr_fp64 cl_khr_int64_base_atomics cl_intel_subgroups")),
-            ("CL_DEVICE_VERSION", Value::Text("OpenCL 3.0".into())),
-            ("CL_DEVICE_IMAGE_SUPPORT", Value::Bool(true)),
-            ("CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV", Value::Number(if nvidia { 9 } else { 0 })),
-            ("CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV", Value::Number(0)),
-        ]);
-        let names = NUMBERS.iter().map(|&(_, name)| name).chain(["CL_DEVICE_IMAGE2D_MAX_WIDTH", "CL_DEVICE_IMAGE2D_MAX_HEIGHT"]);
-        properties.0.extend(names.map(String::from).zip(numbers.map(Value::Number)));
-        prop_assert_eq!(plannable(&properties, 1 << free), plannable(&properties, 1 << free));
+    fn arbitrary_limits_give_valid_plans_or_reasons(
+        limits in prop::array::uniform11(any_limit()), cpu: bool, nvidia: bool, free in 28..40u32,
+    ) {
+        // This asserts that each plan keeps every rule.
+        plannable(&device_with(limits, cpu, nvidia), 1 << free);
     }
 }

@@ -37,7 +37,9 @@ pub fn chart(title: &str, unit: &str, bars: &[Bar]) -> Markup {
                 span.label { (bar.label) }
                 span class={ "track c" (bar.colour) } {
                     @if let Some(value) = bar.value { i style={ "width:" (share(value)) } {} }
-                    @if let Some((low, high)) = bar.whisker { u style={ "left:" (share(low)) ";right:" (share(end - high)) } {} }
+                    @if let Some((low, high)) = bar.whisker {
+                        u style={ "left:" (share(low)) ";right:" (share(end - high)) } {}
+                    }
                 }
                 span.n { (bar.text) }
             }

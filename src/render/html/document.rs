@@ -24,9 +24,17 @@ pub fn table(table: &Table) -> Markup {
     let cell_class = |cell: &Cell| if let Cell::Toned(tone, _) = cell { Some(class(*tone)) } else { None };
     html! {
         div.scroll { table {
-            tr { @for &(place, is_number) in &columns { th class=[is_number.then_some("n")] { (table.columns[place]) } } }
+            tr {
+                @for &(place, is_number) in &columns {
+                    th class=[is_number.then_some("n")] { (table.columns[place]) }
+                }
+            }
             @for row in &table.rows {
-                tr { @for &(place, _) in &columns { td class=[cell_class(&row[place])] { (printable(&row[place].text())) } } }
+                tr {
+                    @for &(place, _) in &columns {
+                        td class=[cell_class(&row[place])] { (printable(&row[place].text())) }
+                    }
+                }
             }
         } }
     }

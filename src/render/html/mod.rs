@@ -81,7 +81,9 @@ pub fn page(
                     nav { @for (title, id, _) in &sections { a href={ "#" (id) } { (title) } } }
                 }
                 @for (title, id, body) in &sections { section id=(id) { h2 { (title) } (body) } }
-                footer { "Made by clgauge " (env!("CARGO_PKG_VERSION")) ". Every value comes from launches whose output was verified." }
+                footer {
+                    "Made by clgauge " (env!("CARGO_PKG_VERSION")) ". Every value comes from launches whose output was verified."
+                }
             }
         }
     };
@@ -95,7 +97,11 @@ fn most_recent<'a>(pools: &'a [Pool<'a>], most: usize) -> Vec<&'a Pool<'a>> {
 }
 
 fn left_out(count: usize, most: usize, what: &str) -> Markup {
-    html! { @if count > most { p.quiet { (what) " " (most) " of " (count) ". The formats csv and json hold them all." } } }
+    html! {
+        @if count > most {
+            p.quiet { (what) " " (most) " of " (count) ". The formats csv and json hold them all." }
+        }
+    }
 }
 
 /// A name that is as short as it can be among `charted`.
@@ -121,7 +127,11 @@ fn card(pool: &Pool, colour: usize, device: impl Fn(&Record) -> Option<Sighting>
         article class={ "card c" (colour) } {
             h3 { (pool.group.identity().hardware) }
             p.quiet { (pool.group.label) " · " (report::extent(pool)) }
-            dl { @for (name, value, unit) in headlines { div { dt { (name) } dd { b { (figure(value)) } " " (unit) } } } }
+            dl {
+                @for (name, value, unit) in headlines {
+                    div { dt { (name) } dd { b { (figure(value)) } " " (unit) } }
+                }
+            }
             (document(&[Block::List(report::insights(pool, device))]))
         }
     }
@@ -131,7 +141,9 @@ fn tables(pools: &[Pool]) -> Markup {
     html! {
         (left_out(pools.len(), TABULATED, "These are the most recently measured"))
         @for pool in most_recent(pools, TABULATED) {
-            details open[pools.len() == 1] { summary { (pool.group.title()) } (document(&[Block::Table(report::table(pool))])) }
+            details open[pools.len() == 1] {
+                summary { (pool.group.title()) } (document(&[Block::Table(report::table(pool))]))
+            }
         }
     }
 }
@@ -139,11 +151,18 @@ fn tables(pools: &[Pool]) -> Markup {
 fn properties(catalogue: &[Page]) -> Markup {
     html! {
         (left_out(catalogue.len(), CATALOGUED, "These are the first"))
-        @for page in catalogue.iter().take(CATALOGUED) { details { summary { (page.hardware) } (document(&info::page(page)[1..])) } }
+        @for page in catalogue.iter().take(CATALOGUED) {
+            details { summary { (page.hardware) } (document(&info::page(page)[1..])) }
+        }
     }
 }
 
 /// Charts side by side under a line on how to read them, if there are any.
 fn grid(guide: &str, charts: Vec<Markup>) -> Option<Markup> {
-    (!charts.is_empty()).then(|| html! { @if !guide.is_empty() { p.quiet { (guide) } } div.grid { @for chart in charts { (chart) } } })
+    (!charts.is_empty()).then(|| {
+        html! {
+            @if !guide.is_empty() { p.quiet { (guide) } }
+            div.grid { @for chart in charts { (chart) } }
+        }
+    })
 }

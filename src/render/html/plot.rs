@@ -73,7 +73,9 @@ impl Plot<'_> {
                         text x=(at) y=(BOTTOM + 16.0) text-anchor="middle" { (name) }
                     }
                     text x=((LEFT + RIGHT) / 2.0) y=(SIZE.1 - 6.0) text-anchor="middle" { (self.x_label) }
-                    text transform={ "translate(11 " ((TOP + BOTTOM) / 2.0) ") rotate(-90)" } text-anchor="middle" { (self.y_label) }
+                    text transform={ "translate(11 " ((TOP + BOTTOM) / 2.0) ") rotate(-90)" } text-anchor="middle" {
+                        (self.y_label)
+                    }
                     @for (place, label) in self.marks.iter().filter(|(place, _)| (x.values.0..=x.values.1).contains(place)) {
                         path.mark d={ "M" (x.at(*place)) " " (TOP) "V" (BOTTOM) } {}
                         text x=(x.at(*place)) y=(TOP - 5.0) text-anchor="middle" { (label) }
@@ -84,7 +86,9 @@ impl Plot<'_> {
                         path class={ "dots c" (series.colour) } d={ "M" (places.join("h0M")) "h0" } {}
                     }
                 }
-                p.legend { @for series in &self.series { span class={ "c" (series.colour) } { (series.name) } } }
+                p.legend {
+                    @for series in &self.series { span class={ "c" (series.colour) } { (series.name) } }
+                }
                 details { summary { "Numbers" } (table(&self.numbers(&xs))) }
             }
         })
