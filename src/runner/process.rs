@@ -183,13 +183,12 @@ impl Worker {
                     .strip_prefix(MARK.as_bytes())
                     .and_then(|json| serde_json::from_slice(json).ok())
                 {
-                    Some(Reply::Step(next)) => {
-                        (heard, step, last_words) = (Instant::now(), Some(next), String::new())
-                    }
+                    Some(Reply::Step(next)) => (heard, step) = (Instant::now(), Some(next)),
                     Some(reply) => return Ok(reply),
                     None => self.keep(&line, &mut last_words),
                 },
-                Err(RecvTimeoutError::Timeout) if !matches!(self.child.try_wait(), Ok(Some(_))) => (),
+                // A dead worker's streams stay open while a process that its driver started lives.
+                Err(RecvTimeoutError::Timeout) if heard.elapsed() < 10 * POLL || !self.has_ended() => (),
                 Err(_) => {
                     break (
                         Status::Crashed,
@@ -226,6 +225,10 @@ impl Worker {
                 self.output.extend(line);
             }
         }
+    }
+
+    fn has_ended(&mut self) -> bool {
+        matches!(self.child.try_wait(), Ok(Some(_)))
     }
 
     /// A process that is stuck in the kernel's driver may never end, so this gives up.

@@ -13,7 +13,7 @@ const IN_FLOAT: &str = "#define T float";
 const IN_SCALAR: &str = "#define WIDTH 1\n";
 const IN_CHAINS: &str = "kernel void chains";
 /// Long enough for a cold build on a busy machine.
-const TIMEOUT: &str = "--timeout 8";
+const TIMEOUT: &str = "--timeout 12";
 
 fn statuses(record: &Record) -> Vec<Status> {
     record.rows.iter().map(|row| row.status).collect()
@@ -107,8 +107,8 @@ fn a_crash_a_hang_or_an_error_costs_one_row() {
     let cases = [
         ("abort", "build", Status::Crashed, "SIGABRT"),
         ("abort", "run", Status::Crashed, "saying: injected fault"),
-        ("hang", "build", Status::TimedOut, "hung for 8 s while building"),
-        ("hang", "run", Status::TimedOut, "hung for 8 s while running"),
+        ("hang", "build", Status::TimedOut, "hung for 12 s while building"),
+        ("hang", "run", Status::TimedOut, "hung for 12 s while running"),
         ("launch-error", "", Status::LaunchFailed, "CL_INVALID_OPERATION"),
     ];
     std::thread::scope(|scope| {
