@@ -175,7 +175,7 @@ proptest! {
     fn arbitrary_limits_give_valid_plans_or_reasons(
         limits in prop::array::uniform11(any_limit()), cpu: bool, nvidia: bool, free in 28..40u32,
     ) {
-        // This asserts that each plan keeps every rule.
-        plannable(&device_with(limits, cpu, nvidia), 1 << free);
+        let properties = device_with(limits, cpu, nvidia);
+        prop_assert_eq!(plannable(&properties, 1 << free), plannable(&properties, 1 << free));
     }
 }
