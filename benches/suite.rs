@@ -149,15 +149,16 @@ fn register(criterion: &mut Criterion<DeviceTime>, bench: &mut Bench, benchmark:
     if benchmark.unit.is_rate() {
         group.throughput(Throughput::Elements(WORK));
     }
-    let (mut choice, mut searched) = (None, false);
+    let mut choice = None;
     group.bench_function(name, |bencher| {
+        let searches = choice.is_none();
         let mut time = |count| {
             bench
                 .time(benchmark, &mut choice, count)
                 .unwrap_or_else(|loss| panic::resume_unwind(Box::new(loss)))
         };
         // The first call searches, which criterion must not take for an iteration.
-        if !std::mem::replace(&mut searched, true) {
+        if searches {
             time(1);
         }
         bencher.iter_custom(time);

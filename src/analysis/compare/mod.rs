@@ -184,13 +184,14 @@ impl<'a> Comparison<'a> {
 
 /// Keeps a run that is on both sides from meeting itself: it leaves the side that has others.
 pub fn separate(base: &mut Vec<Record>, new: &mut Vec<Record>) {
-    for _ in 0..2 {
-        let others: HashSet<_> = new.iter().map(|record| &record.origin.run).collect();
-        if base.iter().any(|record| !others.contains(&record.origin.run)) {
-            base.retain(|record| !others.contains(&record.origin.run));
+    fn drop_shared(side: &mut Vec<Record>, other: &[Record]) {
+        let shared: HashSet<_> = other.iter().map(|record| &record.origin.run).collect();
+        if side.iter().any(|record| !shared.contains(&record.origin.run)) {
+            side.retain(|record| !shared.contains(&record.origin.run));
         }
-        std::mem::swap(base, new);
     }
+    drop_shared(base, new);
+    drop_shared(new, base);
 }
 
 /// One benchmark's observations on the base side and on the new side.
