@@ -44,6 +44,10 @@ pub trait Backend {
     fn load(&mut self, plan: &Trusted) -> Result<(), Fault>;
     /// Frees the memory of all plans so far.
     fn unload(&mut self);
+    /// Whether it has freed a large allocation since this was last asked.
+    fn has_freed_memory(&mut self) -> bool {
+        false
+    }
     /// Restores the inputs of the loaded plan, runs its timed commands, and waits for them.
     fn run(&mut self, effort: u64) -> Result<Timing, Fault>;
     /// The nanoseconds that it takes the host to launch a kernel that does nothing, and wait for it.

@@ -36,6 +36,8 @@ struct Scripted {
     cheats: fn(&str, usize) -> bool,
     /// Whether another process takes turns on the device, from the launch's number.
     is_shared: fn(usize) -> bool,
+    /// When it freed memory. Wiping that slows the launches of the next 20 ms.
+    freed_at: Option<u64>,
 }
 
 impl Default for Scripted {
@@ -52,6 +54,7 @@ impl Default for Scripted {
             preemption: |_| 0,
             cheats: |_, _| false,
             is_shared: |_| false,
+            freed_at: None,
         }
     }
 }
@@ -74,6 +77,10 @@ impl Backend for Scripted {
 
     fn unload(&mut self) {}
 
+    fn has_freed_memory(&mut self) -> bool {
+        self.freed_at.is_some()
+    }
+
     fn run(&mut self, effort: u64) -> Result<Timing, Fault> {
         let (plan, number) = (self.plan.clone().unwrap(), self.launches.borrow().len());
         let launch = plan.launch().unwrap();
@@ -81,6 +88,8 @@ impl Backend for Scripted {
         let waves = (launch.items() / launch.range.group().unwrap()).div_ceil(self.units);
         let length = done * waves * (self.pace)(&plan.variant, self.now);
         let length = if (self.is_shared)(number) && length > MS { 2 * length } else { length };
+        let is_wiping = self.freed_at.is_some_and(|freed_at| self.now < freed_at + 20 * MS);
+        let length = if is_wiping { length * 7 / 6 } else { length };
         let (start, host_ns) = (self.now, length + self.wait()? + (self.preemption)(number));
         self.now += host_ns;
         if launch.kernel == "k" {
@@ -197,6 +206,15 @@ fn launches_last_a_few_milliseconds_on_fast_and_slow_devices() {
 fn a_clock_that_ramps_up_is_waited_for() {
     let pace = |_: &str, now: u64| 10_000 + 40_000 * 400_000_000u64.saturating_sub(now) / 400_000_000;
     assert_eq!(read(Scripted { pace, ..Scripted::default() }).samples.min, 100.0);
+}
+
+#[test]
+fn the_wiping_of_freed_memory_is_waited_for() {
+    let (mut gauge, stream) = (gauge(Scripted::default()), pass(150, Span::Device));
+    let choice = gauge.search(&stream, &Hint::default()).choice.unwrap();
+    gauge.backend.freed_at = Some(gauge.backend.now);
+    let round = gauge.round(&stream, &choice).unwrap();
+    assert_eq!(Reading::of(&[round], stream.unit).unwrap().samples.min, 100.0);
 }
 
 #[test]

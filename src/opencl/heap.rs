@@ -8,17 +8,22 @@ use super::memory::Allocation;
 use crate::plan::Memory;
 use crate::units::MIB;
 
+/// Smaller allocations cost next to nothing to make or to free.
+const LARGE: u64 = 16 * MIB;
+
 pub struct Heap {
     /// The allocations of the current plan, in its order.
     pub active: Vec<Allocation>,
     spare: Vec<Allocation>,
     budget: u64,
+    /// Set whenever a large allocation is freed.
+    pub has_freed: bool,
 }
 
 impl Heap {
     /// A heap that holds at most `budget` bytes, or one plan's allocations.
     pub fn new(budget: u64) -> Self {
-        Self { active: Vec::new(), spare: Vec::new(), budget }
+        Self { active: Vec::new(), spare: Vec::new(), budget, has_freed: false }
     }
 
     /// Makes `wanted` the active allocations, and tells for each whether it is the one that had
@@ -32,7 +37,7 @@ impl Heap {
         for (place, allocation) in self.active.drain(..).enumerate() {
             if wanted.get(place).is_some_and(|&memory| serves(allocation.memory, memory)) {
                 places[place] = Some(allocation);
-            } else if allocation.memory.bytes() >= 16 * MIB {
+            } else if allocation.memory.bytes() >= LARGE {
                 self.spare.push(allocation);
             }
         }
@@ -53,12 +58,12 @@ impl Heap {
                 .sum()
         };
         if held(&places) + self.spare.iter().map(|spare| spare.memory.bytes()).sum::<u64>() > self.budget {
-            self.spare.clear();
+            self.has_freed |= free(self.spare.drain(..));
         }
         // Allocations that are larger than asked can overrun the budget by themselves.
         let overrun = held(&places) > self.budget.max(wanted.iter().map(|memory| memory.bytes()).sum());
         if overrun {
-            places.fill_with(|| None);
+            self.has_freed |= free(places.iter_mut().filter_map(Option::take));
         }
         self.active = places
             .into_iter()
@@ -75,9 +80,13 @@ impl Heap {
 
     /// Frees everything.
     pub fn clear(&mut self) {
-        self.active.clear();
-        self.spare.clear();
+        self.has_freed |= free(self.active.drain(..).chain(self.spare.drain(..)));
     }
+}
+
+/// Drops allocations, and tells whether they were large.
+fn free(allocations: impl Iterator<Item = Allocation>) -> bool {
+    allocations.map(|allocation| allocation.memory.bytes()).sum::<u64>() >= LARGE
 }
 
 fn serves(held: Memory, wanted: Memory) -> bool {

@@ -213,6 +213,10 @@ impl Backend for Session {
         self.heap.clear();
     }
 
+    fn has_freed_memory(&mut self) -> bool {
+        std::mem::take(&mut self.heap.has_freed)
+    }
+
     fn run(&mut self, effort: u64) -> Result<Timing, Fault> {
         let plan = self.loaded.clone().expect("a plan is loaded before it runs");
         let outcome = self
