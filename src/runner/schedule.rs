@@ -23,9 +23,10 @@ use crate::suite::Benchmark;
 use crate::units::{GIB, MIB};
 
 /// Without a budget, further rounds may take this share of the time that the first ones took,
-const EXTRA_SHARE: f64 = 0.25;
-/// or this long if that is more.
-const LEAST_EXTRA: Duration = Duration::from_secs(6);
+const EXTRA_SHARE: f64 = 0.15;
+/// or this long if that is more. A further round takes longer on a card, whose workers are slow to start.
+const LEAST_EXTRA_ON_CPU: Duration = Duration::from_secs(3);
+const LEAST_EXTRA_ON_CARD: Duration = Duration::from_secs(6);
 const LIKELY_EXTRA_ROUNDS: usize = 4;
 const MOST_ROUNDS: u32 = 100;
 /// What a worker that has built ahead may hold while it waits, on the host and on a card.
@@ -120,6 +121,12 @@ impl<'a> Settings<'a> {
         (jobs / self.targets.len()).max(usize::from(jobs > 1))
     }
 
+    /// The time for further rounds, after the first ones have taken `spent`.
+    fn usual_budget(&self, spent: Duration) -> Duration {
+        let is_on_cpu = self.targets.iter().all(|target| target.device.limits.is_cpu());
+        spent.mul_f64(EXTRA_SHARE).max(if is_on_cpu { LEAST_EXTRA_ON_CPU } else { LEAST_EXTRA_ON_CARD })
+    }
+
     /// A target's place in the `folder` of answers. Sides that differ only in their kernels share one.
     pub(super) fn shelf_of(&self, target: &Target, folder: &Path) -> Shelf {
         let alike = self.targets.iter().find(|other| other.computes_like(target));
@@ -189,7 +196,7 @@ pub fn run(
     let mut run = Run { settings, heats, journal, controller: None, postponed, is_late: false, progress };
     run.planned_rounds()?;
     if let Some(Extension { threshold, budget }) = extension {
-        let budget = budget.unwrap_or_else(|| start.elapsed().mul_f64(EXTRA_SHARE).max(LEAST_EXTRA));
+        let budget = budget.unwrap_or_else(|| settings.usual_budget(start.elapsed()));
         run.extend(threshold, budget, start.elapsed() / settings.rounds)?;
     }
     let complete = !settings.launcher.stopped();
