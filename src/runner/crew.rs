@@ -2,23 +2,22 @@
 //!
 //! Compilers are no faster in several threads, but they are in several processes. So the workers
 //! of later rounds start early, and build side by side while nothing is timed. They share a first
-//! list out among themselves, which fills the driver's cache for all of them.
+//! list out among themselves, which fills the driver's cache for all of them. Where that is slow,
+//! helpers join in, and end when the list does.
 
-use std::collections::{HashMap, HashSet, VecDeque};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::collections::{HashMap, VecDeque};
+use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
 use super::protocol::Opening;
+use super::site::{Order, Site};
 use super::{Launcher, Loss, Target, Worker};
 use crate::device::Host;
 use crate::measure::{Shelf, Survey};
 use crate::suite::Benchmark;
-
-/// A variant to build: its benchmark's id, and its name.
-pub type Order = (String, String);
 
 /// Starts workers for one device, and replaces those that are lost.
 pub struct Crew<'a> {
@@ -179,21 +178,34 @@ impl<'a> Crew<'a> {
         (0..count).map_while(|_| Worker::spawn(self.launcher, &self.target.driver).ok()).collect()
     }
 
-    /// Has new workers build `orders` until the first is ready. A failure here costs nothing: the
-    /// variant's own turn will report it.
-    pub(super) fn build_ahead(&mut self, recruits: Vec<Worker>, orders: &[Order]) {
+    /// Whether workers have filled the driver's cache.
+    pub(super) fn has_built(&self) -> bool {
+        self.has_built
+    }
+
+    /// Has new workers build `orders` until the first is ready, with helpers up to `most` in all. A
+    /// failure here costs nothing: the variant's own turn will report it.
+    pub(super) fn build_ahead(&mut self, recruits: Vec<Worker>, orders: &[Order], most: usize) {
         if recruits.is_empty() {
             return;
         }
-        let site = Site {
-            orders,
-            next: AtomicUsize::new(if self.has_built { orders.len() } else { 0 }),
-            one_is_ready: AtomicBool::new(false),
-            checks_are_claimed: AtomicBool::new(self.has_built),
-            // Processors' drivers compile a kernel for its group size, at the first launch.
-            rehearses: self.target.device.limits.is_cpu(),
+        // Processors' drivers compile a kernel for its group size, at the first launch.
+        let rehearses = self.target.device.limits.is_cpu();
+        let site = &if self.has_built { Site::cached(orders) } else { Site::new(orders, rehearses) };
+        let (launcher, target, opening) = (self.launcher, self.target, &self.opening.clone());
+        let help = move || {
+            let mut helper = Worker::spawn(launcher, &target.driver)?;
+            helper.open(opening)?;
+            site.build_share(&mut helper, drop)
         };
-        let mut ready = self.side_by_side(Vec::new(), recruits, |worker| site.work(worker));
+        let (reporter, reports) = mpsc::channel();
+        let mut ready = thread::scope(|scope| {
+            let places = recruits.len()..most;
+            scope.spawn(move || site.hire(reports, places, || drop(scope.spawn(help))));
+            self.side_by_side(Vec::new(), recruits, move |worker| {
+                site.work(worker, |time| reporter.send(time).expect("the reports are read to their end"))
+            })
+        });
         self.builds_ahead &= ready.iter().all(Option::is_some);
         ready.sort_by_key(|ready| ready.as_ref().map(|(built, _)| std::cmp::Reverse(*built)));
         (self.standing_by, self.has_built) =
@@ -203,19 +215,13 @@ impl<'a> Crew<'a> {
     /// Shares `orders` out among `count` workers, and tells how long one took. The worker at work then
     /// finds in the driver's cache what it has not built itself.
     pub(super) fn build_apart(&mut self, count: usize, orders: &[Order]) -> Duration {
-        let site = Site {
-            orders,
-            next: AtomicUsize::new(0),
-            one_is_ready: AtomicBool::new(false),
-            checks_are_claimed: AtomicBool::new(true),
-            rehearses: false,
-        };
+        let site = Site::new(orders, false);
         let (recruits, had_one_at_work) =
             (self.spawn(count.saturating_sub(self.size())), self.at_work.is_some());
         let veterans = self.at_work.take().into_iter().chain(self.standing_by.drain(..)).collect();
         let outcomes = self.side_by_side(veterans, recruits, |worker| {
             let start = Instant::now();
-            site.build_share(worker)?;
+            site.build_share(worker, drop)?;
             worker.0.freeze();
             Ok(start.elapsed())
         });
@@ -250,48 +256,5 @@ impl<'a> Crew<'a> {
         });
         self.output.extend(outputs.concat());
         outcomes
-    }
-}
-
-/// What workers that build side by side have in common.
-struct Site<'a> {
-    orders: &'a [Order],
-    /// The first order that nobody has built yet.
-    next: AtomicUsize,
-    one_is_ready: AtomicBool,
-    /// Whether a worker has taken on the kernels of the checks, which all of them need.
-    checks_are_claimed: AtomicBool,
-    rehearses: bool,
-}
-
-impl<'a> Site<'a> {
-    /// Builds orders that nobody has claimed, for as long as there are any.
-    fn build_share(&self, worker: &mut Worker) -> Result<HashSet<(&'a String, &'a String)>, Loss> {
-        let mut built = HashSet::new();
-        let claims = std::iter::repeat_with(|| self.next.fetch_add(1, Ordering::Relaxed));
-        for (benchmark, variant) in claims.map_while(|place| self.orders.get(place)) {
-            worker.build(benchmark, variant, self.rehearses)?;
-            built.insert((benchmark, variant));
-        }
-        Ok(built)
-    }
-
-    /// Builds a share of what no cache may hold, then the rest, and tells how many that made.
-    fn work(&self, worker: &mut Worker) -> Result<usize, Loss> {
-        if !self.checks_are_claimed.swap(true, Ordering::Relaxed) {
-            worker.stand_by()?;
-        }
-        let mut built = self.build_share(worker)?;
-        for (benchmark, variant) in
-            self.orders.iter().take_while(|_| !self.one_is_ready.load(Ordering::Relaxed))
-        {
-            if built.insert((benchmark, variant)) {
-                worker.build(benchmark, variant, false)?;
-            }
-        }
-        self.one_is_ready.store(true, Ordering::Relaxed);
-        worker.stand_by()?;
-        worker.0.freeze();
-        Ok(built.len())
     }
 }

@@ -8,9 +8,10 @@ use itertools::Itertools;
 
 use super::contest::Contest;
 use super::control::Control;
-use super::crew::{Crew, Order};
+use super::crew::Crew;
 use super::journal::Journal;
 use super::lane::{Agenda, Lane, Next};
+use super::site::Order;
 use super::task::Task;
 use super::tuner::Tuner;
 use super::{Loss, Settings, Target, Worker};
@@ -105,18 +106,21 @@ impl<'a> Heat<'a> {
         self.entrants[0].lane.tasks.iter().positions(is_wanted).collect()
     }
 
-    /// Has `workers` workers a side build what the rows at `places` need, all at once.
-    pub fn build_ahead(&mut self, places: &[usize], workers: usize) {
-        if workers * self.entrants.len() <= 1 {
+    /// Has the workers of up to `rounds` rounds build what the rows at `places` need, all at once.
+    pub fn build_ahead(&mut self, places: &[usize], rounds: usize) {
+        let (settings, most) = (self.settings, self.settings.builders(self.target()));
+        let workers = most.min(rounds);
+        // A lone builder gains nothing, unless helpers may join it.
+        let at_once = if self.entrants[0].crew.has_built() { workers } else { most };
+        if at_once * self.entrants.len() <= 1 {
             return;
         }
-        let settings = self.settings;
         thread::scope(|scope| {
             for Entrant { target, lane, crew, .. } in &mut self.entrants {
                 let open = places.iter().map(|&place| &lane.tasks[place]).filter(|task| task.is_open());
                 let orders = open.flat_map(|task| orders(task, target, settings)).collect_vec();
                 let recruits = crew.recruit(if orders.is_empty() { 0 } else { workers });
-                scope.spawn(move || crew.build_ahead(recruits, &orders));
+                scope.spawn(move || crew.build_ahead(recruits, &orders, most));
             }
         });
     }

@@ -21,6 +21,7 @@ mod registry;
 mod sampler;
 mod schedule;
 mod setup;
+mod site;
 mod soak;
 mod task;
 mod tuner;

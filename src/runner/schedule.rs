@@ -255,7 +255,7 @@ impl<P: FnMut(Progress)> Run<'_, P> {
                 (settings.rounds + 1 - round) as usize
             };
             let needed = heat.places(|record, id| wanted(record, id) || is_to_come(record, id));
-            heat.build_ahead(&needed, settings.builders(heat.target()).min(to_come));
+            heat.build_ahead(&needed, to_come);
             if round == 1 && !heat.places(is_to_come).is_empty() {
                 heat.crews().for_each(|crew| crew.keep_workers(to_come));
             }

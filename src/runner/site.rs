@@ -1,0 +1,131 @@
+//! A list of kernels that several workers build at once, and how many builders it is worth.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use super::{Loss, Worker};
+use crate::stats::median;
+
+/// Another builder is worth starting for this much building.
+const BUILDER_SHARE: Duration = Duration::from_secs(2);
+/// This many builds show whether the driver's cache holds the kernels.
+const TELLING_BUILDS: usize = 3;
+
+/// A variant to build: its benchmark's id, and its name.
+pub type Order = (String, String);
+
+/// How many builders it is worth starting for `count` builds that take `each`.
+pub fn builders_worth(each: Duration, count: usize) -> usize {
+    each.mul_f64(count as f64).div_duration_f64(BUILDER_SHARE) as usize
+}
+
+/// What workers that build side by side have in common.
+pub struct Site<'a> {
+    orders: &'a [Order],
+    /// The first order that nobody has built yet.
+    next: AtomicUsize,
+    one_is_ready: AtomicBool,
+    /// Whether a worker has taken on the kernels of the checks, which all of them need.
+    checks_are_claimed: AtomicBool,
+    rehearses: bool,
+}
+
+impl<'a> Site<'a> {
+    /// A site where nobody has begun. If it `rehearses`, each kernel is also launched once.
+    pub fn new(orders: &'a [Order], rehearses: bool) -> Self {
+        Self {
+            orders,
+            next: 0.into(),
+            one_is_ready: false.into(),
+            checks_are_claimed: false.into(),
+            rehearses,
+        }
+    }
+
+    /// A site whose orders are in the driver's cache, so that there is nothing to share out.
+    pub fn cached(orders: &'a [Order]) -> Self {
+        Self { next: orders.len().into(), checks_are_claimed: true.into(), ..Self::new(orders, false) }
+    }
+
+    /// Builds orders that nobody has claimed, for as long as there are any. `report` hears how long
+    /// each took, except the first, which also loads the compiler.
+    pub fn build_share(
+        &self,
+        worker: &mut Worker,
+        report: impl Fn(Duration),
+    ) -> Result<HashSet<&'a Order>, Loss> {
+        let mut built = HashSet::new();
+        let claims = std::iter::repeat_with(|| self.next.fetch_add(1, Ordering::Relaxed));
+        for order @ (benchmark, variant) in claims.map_while(|place| self.orders.get(place)) {
+            let start = Instant::now();
+            worker.build(benchmark, variant, self.rehearses)?;
+            if !built.is_empty() {
+                report(start.elapsed());
+            }
+            built.insert(order);
+        }
+        Ok(built)
+    }
+
+    /// Builds a share of what no cache may hold, then the rest, and tells how many that made.
+    pub fn work(&self, worker: &mut Worker, report: impl Fn(Duration)) -> Result<usize, Loss> {
+        if !self.checks_are_claimed.swap(true, Ordering::Relaxed) {
+            worker.stand_by()?;
+        }
+        let mut built = self.build_share(worker, report)?;
+        let rest = self.orders.iter().take_while(|_| !self.one_is_ready.load(Ordering::Relaxed));
+        for order @ (benchmark, variant) in rest {
+            if built.insert(order) {
+                worker.build(benchmark, variant, false)?;
+            }
+        }
+        self.one_is_ready.store(true, Ordering::Relaxed);
+        worker.stand_by()?;
+        worker.0.freeze();
+        Ok(built.len())
+    }
+
+    /// Follows the times of the builds, and starts a helper for each of the free `places` among the
+    /// builders that the unclaimed orders are worth.
+    pub fn hire(
+        &self,
+        reports: impl IntoIterator<Item = Duration>,
+        mut places: Range<usize>,
+        mut start: impl FnMut(),
+    ) {
+        let mut seconds = Vec::new();
+        for time in reports {
+            seconds.push(time.as_secs_f64());
+            let Some(each) = median(&seconds).filter(|_| seconds.len() >= TELLING_BUILDS) else { continue };
+            let left = self.orders.len().saturating_sub(self.next.load(Ordering::Relaxed));
+            while places.start < builders_worth(Duration::from_secs_f64(each), left)
+                && places.next().is_some()
+            {
+                start();
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_many_slow_builds_are_worth_helpers() {
+        let helpers = |site: Site, milliseconds: &[u64], places| {
+            let mut count = 0;
+            site.hire(milliseconds.iter().copied().map(Duration::from_millis), places, || count += 1);
+            count
+        };
+        let (orders, cold, warm) = (vec![Order::default(); 100], [250, 2, 250, 250], [900, 2, 2, 2]);
+        let fresh = || Site::new(&orders, false);
+        assert_eq!(helpers(fresh(), &cold, 5..16), 7);
+        assert_eq!(helpers(fresh(), &cold, 5..8), 3);
+        assert_eq!(helpers(fresh(), &warm, 5..16), 0);
+        assert_eq!(helpers(Site::new(&orders[..20], false), &cold, 5..16), 0);
+        assert_eq!(helpers(Site::cached(&orders), &cold, 5..16), 0);
+    }
+}
