@@ -234,9 +234,11 @@ impl<B: Backend> Gauge<B> {
         self.announce(plan, Doing::Building);
         let idle_since = Instant::now();
         self.backend.load(plan)?;
+        // A transfer's memory can be slow to page in, but no kernel follows that needs the clock.
+        let has_cooled = plan.launch().is_some() && idle_since.elapsed() >= COOLS_DOWN;
         // A driver wipes freed memory in the background. On an H100, that slows a stream by 14% for 8 ms,
         // so evenly that the samples look settled.
-        if self.backend.has_freed_memory() || idle_since.elapsed() >= COOLS_DOWN {
+        if self.backend.has_freed_memory() || has_cooled {
             self.warm &= !self.pace.needs_warming;
         }
         if plan.foreign.is_some() {
