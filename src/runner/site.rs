@@ -8,18 +8,13 @@ use std::time::{Duration, Instant};
 use super::{Loss, Worker};
 use crate::stats::median;
 
-/// Another builder is worth starting for this much building.
-const BUILDER_SHARE: Duration = Duration::from_secs(2);
+/// A helper is worth starting for this many seconds of building.
+const HELPER_SHARE: f64 = 1.0;
 /// This many builds show whether the driver's cache holds the kernels.
 const TELLING_BUILDS: usize = 3;
 
 /// A variant to build: its benchmark's id, and its name.
 pub type Order = (String, String);
-
-/// How many builders it is worth starting for `count` builds that take `each`.
-pub fn builders_worth(each: Duration, count: usize) -> usize {
-    each.mul_f64(count as f64).div_duration_f64(BUILDER_SHARE) as usize
-}
 
 /// What workers that build side by side have in common.
 pub struct Site<'a> {
@@ -100,9 +95,8 @@ impl<'a> Site<'a> {
             seconds.push(time.as_secs_f64());
             let Some(each) = median(&seconds).filter(|_| seconds.len() >= TELLING_BUILDS) else { continue };
             let left = self.orders.len().saturating_sub(self.next.load(Ordering::Relaxed));
-            while places.start < builders_worth(Duration::from_secs_f64(each), left)
-                && places.next().is_some()
-            {
+            let worth = (each * left as f64 / HELPER_SHARE) as usize;
+            while places.start < worth && places.next().is_some() {
                 start();
             }
         }
@@ -120,7 +114,7 @@ mod tests {
             site.hire(milliseconds.iter().copied().map(Duration::from_millis), places, || count += 1);
             count
         };
-        let (orders, cold, warm) = (vec![Order::default(); 100], [250, 2, 250, 250], [900, 2, 2, 2]);
+        let (orders, cold, warm) = (vec![Order::default(); 100], [125, 2, 125, 125], [900, 2, 2, 2]);
         let fresh = || Site::new(&orders, false);
         assert_eq!(helpers(fresh(), &cold, 5..16), 7);
         assert_eq!(helpers(fresh(), &cold, 5..8), 3);
