@@ -118,6 +118,8 @@ impl<'a> Heat<'a> {
         thread::scope(|scope| {
             for Entrant { target, lane, crew, .. } in &mut self.entrants {
                 let open = places.iter().map(|&place| &lane.tasks[place]).filter(|task| task.is_open());
+                // Matrix kernels take ten times as long to compile as others, and must not start last.
+                let open = open.sorted_by_key(|task| !task.benchmark.strenuous);
                 let orders = open.flat_map(|task| orders(task, target, settings)).collect_vec();
                 let recruits = crew.recruit(if orders.is_empty() { 0 } else { workers });
                 scope.spawn(move || crew.build_ahead(recruits, &orders, most));

@@ -21,6 +21,8 @@ pub struct Site<'a> {
     orders: &'a [Order],
     /// The first order that nobody has built yet.
     next: AtomicUsize,
+    /// For each order, whether somebody has finished it.
+    finished: Vec<AtomicBool>,
     one_is_ready: AtomicBool,
     /// Whether a worker has taken on the kernels of the checks, which all of them need.
     checks_are_claimed: AtomicBool,
@@ -33,6 +35,7 @@ impl<'a> Site<'a> {
         Self {
             orders,
             next: 0.into(),
+            finished: orders.iter().map(|_| false.into()).collect(),
             one_is_ready: false.into(),
             checks_are_claimed: false.into(),
             rehearses,
@@ -41,25 +44,31 @@ impl<'a> Site<'a> {
 
     /// A site whose orders are in the driver's cache, so that there is nothing to share out.
     pub fn cached(orders: &'a [Order]) -> Self {
-        Self { next: orders.len().into(), checks_are_claimed: true.into(), ..Self::new(orders, false) }
+        Self {
+            next: orders.len().into(),
+            finished: orders.iter().map(|_| true.into()).collect(),
+            checks_are_claimed: true.into(),
+            ..Self::new(orders, false)
+        }
     }
 
-    /// Builds orders that nobody has claimed, for as long as there are any. `report` hears how long
-    /// each took, except the first, which also loads the compiler.
+    /// Builds orders that nobody has claimed, for as long as there are any, and gives their places. `report`
+    /// hears how long each took, except the first, which also loads the compiler.
     pub fn build_share(
         &self,
         worker: &mut Worker,
         report: impl Fn(Duration),
-    ) -> Result<HashSet<&'a Order>, Loss> {
+    ) -> Result<HashSet<usize>, Loss> {
         let mut built = HashSet::new();
         let claims = std::iter::repeat_with(|| self.next.fetch_add(1, Ordering::Relaxed));
-        for order @ (benchmark, variant) in claims.map_while(|place| self.orders.get(place)) {
-            let start = Instant::now();
+        for place in claims.take_while(|&place| place < self.orders.len()) {
+            let (start, (benchmark, variant)) = (Instant::now(), &self.orders[place]);
             worker.build(benchmark, variant, self.rehearses)?;
+            self.finished[place].store(true, Ordering::Relaxed);
             if !built.is_empty() {
                 report(start.elapsed());
             }
-            built.insert(order);
+            built.insert(place);
         }
         Ok(built)
     }
@@ -70,9 +79,10 @@ impl<'a> Site<'a> {
             worker.stand_by()?;
         }
         let mut built = self.build_share(worker, report)?;
-        let rest = self.orders.iter().take_while(|_| !self.one_is_ready.load(Ordering::Relaxed));
-        for order @ (benchmark, variant) in rest {
-            if built.insert(order) {
+        let rest = self.orders.iter().enumerate().take_while(|_| !self.one_is_ready.load(Ordering::Relaxed));
+        for (place, (benchmark, variant)) in rest {
+            // What another is still building would be compiled twice.
+            if self.finished[place].load(Ordering::Relaxed) && built.insert(place) {
                 worker.build(benchmark, variant, false)?;
             }
         }
