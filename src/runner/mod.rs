@@ -2,6 +2,7 @@
 //!
 //! The calling process never loads a driver. Each worker loads one, for one round on one device.
 
+mod budget;
 mod client;
 mod contest;
 mod control;

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use itertools::{Itertools, iproduct};
 use tempfile::TempDir;
 
+use super::budget::Budget;
 use super::control::{self, Controller};
 use super::crew::Crew;
 use super::heat::Heat;
@@ -22,11 +23,6 @@ use crate::results::{FileError, Origin, Record, RunFolder};
 use crate::suite::Benchmark;
 use crate::units::{GIB, MIB};
 
-/// Without a budget, further rounds may take this share of the time that the first ones took,
-const EXTRA_SHARE: f64 = 0.15;
-/// or this long if that is more. A further round takes longer on a card, whose workers are slow to start.
-const LEAST_EXTRA_ON_CPU: Duration = Duration::from_secs(3);
-const LEAST_EXTRA_ON_CARD: Duration = Duration::from_secs(6);
 const LIKELY_EXTRA_ROUNDS: usize = 4;
 const MOST_ROUNDS: u32 = 100;
 /// What a worker that has built ahead may hold while it waits, on the host and on a card.
@@ -121,12 +117,6 @@ impl<'a> Settings<'a> {
         (jobs / self.targets.len()).max(usize::from(jobs > 1))
     }
 
-    /// The time for further rounds, after the first ones have taken `spent`.
-    fn usual_budget(&self, spent: Duration) -> Duration {
-        let is_on_cpu = self.targets.iter().all(|target| target.device.limits.is_cpu());
-        spent.mul_f64(EXTRA_SHARE).max(if is_on_cpu { LEAST_EXTRA_ON_CPU } else { LEAST_EXTRA_ON_CARD })
-    }
-
     /// A target's place in the `folder` of answers. Sides that differ only in their kernels share one.
     pub(super) fn shelf_of(&self, target: &Target, folder: &Path) -> Shelf {
         let alike = self.targets.iter().find(|other| other.computes_like(target));
@@ -195,9 +185,8 @@ pub fn run(
     let postponed = postponed(settings, &groups);
     let mut run = Run { settings, heats, journal, controller: None, postponed, is_late: false, progress };
     run.planned_rounds()?;
-    if let Some(Extension { threshold, budget }) = extension {
-        let budget = budget.unwrap_or_else(|| settings.usual_budget(start.elapsed()));
-        run.extend(threshold, budget, start.elapsed() / settings.rounds)?;
+    if let Some(extension) = extension {
+        run.extend(extension, start.elapsed())?;
     }
     let complete = !settings.launcher.stopped();
     run.journal.records.iter_mut().for_each(|record| record.origin.complete = complete);
@@ -218,19 +207,29 @@ impl<P: FnMut(Progress)> Run<'_, P> {
         rounds.into_iter().try_for_each(|round| self.round(round, is_postponed))
     }
 
-    /// Gives the rows that are not settled one round after another, while the next should fit.
-    fn extend(&mut self, threshold: f64, budget: Duration, whole_round: Duration) -> Result<(), FileError> {
+    /// Gives the rows that are not settled one round after another, when the planned ones have taken `spent`.
+    fn extend(
+        &mut self,
+        Extension { threshold, budget }: Extension,
+        spent: Duration,
+    ) -> Result<(), FileError> {
+        let Settings { rounds, targets, launcher, .. } = self.settings;
+        let unsettled =
+            |journal: &Journal| open_rows(&journal.records, threshold).into_iter().collect::<Rows>();
+        let mut open = unsettled(&self.journal);
         let rows: usize = self.journal.records.iter().map(|record| record.rows.len()).sum();
-        let (start, mut last) = (Instant::now(), None);
-        for round in self.settings.rounds + 1..=MOST_ROUNDS {
-            let open: Rows = open_rows(&self.journal.records, threshold).into_iter().collect();
-            let likely = last.unwrap_or_else(|| whole_round.mul_f64(open.len() as f64 / rows as f64));
-            if open.is_empty() || start.elapsed() + likely >= budget || self.settings.launcher.stopped() {
+        let mut budget = match budget {
+            Some(time) => Budget::of(time, (spent / *rounds).mul_f64(open.len() as f64 / rows as f64)),
+            None => Budget::usual(spent, targets.iter().all(|target| target.device.limits.is_cpu())),
+        };
+        for round in rounds + 1..=MOST_ROUNDS {
+            if open.is_empty() || !budget.has_room() || launcher.stopped() {
                 break;
             }
-            let round_start = Instant::now();
+            let start = Instant::now();
             self.round(round, |record, id| open.contains(&(record, id.to_owned())))?;
-            last = Some(round_start.elapsed());
+            open = unsettled(&self.journal);
+            budget.spend(start.elapsed());
         }
         Ok(())
     }
