@@ -44,7 +44,7 @@ pub trait Backend {
     fn load(&mut self, plan: &Trusted) -> Result<(), Fault>;
     /// Frees the memory of all plans so far.
     fn unload(&mut self);
-    /// Whether it has freed a large allocation since this was last asked.
+    /// Whether it has freed much of the device's memory since this was last asked.
     fn has_freed_memory(&mut self) -> bool {
         false
     }

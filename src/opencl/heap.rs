@@ -16,7 +16,7 @@ pub struct Heap {
     pub active: Vec<Allocation>,
     spare: Vec<Allocation>,
     budget: u64,
-    /// Set whenever a large allocation is freed.
+    /// Set whenever much of the device's memory may have been freed.
     pub has_freed: bool,
 }
 
@@ -69,7 +69,8 @@ impl Heap {
             .into_iter()
             .zip(wanted)
             .map(|(place, &memory)| place.map_or_else(|| allocate(memory), Ok))
-            .collect::<Result<_>>()?;
+            .collect::<Result<_>>()
+            .inspect_err(|_| self.has_freed = true)?;
         Ok(if overrun { vec![false; wanted.len()] } else { kept })
     }
 
@@ -84,9 +85,10 @@ impl Heap {
     }
 }
 
-/// Drops allocations, and tells whether they were large.
+/// Drops allocations, and tells whether those on the device were large.
 fn free(allocations: impl Iterator<Item = Allocation>) -> bool {
-    allocations.map(|allocation| allocation.memory.bytes()).sum::<u64>() >= LARGE
+    let on_device = allocations.map(|allocation| allocation.memory).filter(|memory| !memory.is_on_host());
+    on_device.map(|memory| memory.bytes()).sum::<u64>() >= LARGE
 }
 
 fn serves(held: Memory, wanted: Memory) -> bool {
