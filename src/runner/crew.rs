@@ -6,7 +6,7 @@
 //! helpers join in, and end when the list does.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::mpsc;
+use std::sync::{Mutex, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -193,10 +193,11 @@ impl<'a> Crew<'a> {
         let rehearses = self.target.device.limits.is_cpu();
         let site = &if self.has_built { Site::cached(orders) } else { Site::new(orders, rehearses) };
         let (launcher, target, opening) = (self.launcher, self.target, &self.opening.clone());
+        let printed = &Mutex::new(Vec::new());
         let help = move || {
-            let mut helper = Worker::spawn(launcher, &target.driver)?;
-            helper.open(opening)?;
-            site.build_share(&mut helper, drop)
+            let Ok(mut helper) = Worker::spawn(launcher, &target.driver) else { return };
+            let _ = helper.open(opening).and_then(|()| site.build_share(&mut helper, drop));
+            printed.lock().expect("helping does not panic").extend(helper.0.take_output());
         };
         let (reporter, reports) = mpsc::channel();
         let mut ready = thread::scope(|scope| {
@@ -206,6 +207,7 @@ impl<'a> Crew<'a> {
                 site.work(worker, |time| reporter.send(time).expect("the reports are read to their end"))
             })
         });
+        self.output.append(&mut printed.lock().expect("helping does not panic"));
         self.builds_ahead &= ready.iter().all(Option::is_some);
         ready.sort_by_key(|ready| ready.as_ref().map(|(built, _)| std::cmp::Reverse(*built)));
         (self.standing_by, self.has_built) =
