@@ -178,6 +178,17 @@ impl<'a> Crew<'a> {
         (0..count).map_while(|_| Worker::spawn(self.launcher, &self.target.driver).ok()).collect()
     }
 
+    /// Whether a worker has failed while it built ahead.
+    pub(super) fn has_failed_ahead(&self) -> bool {
+        !self.builds_ahead
+    }
+
+    /// Kills all workers, and starts no more before their turn.
+    pub(super) fn stop_building_ahead(&mut self) {
+        self.disband();
+        self.builds_ahead = false;
+    }
+
     /// Whether workers have filled the driver's cache.
     pub(super) fn has_built(&self) -> bool {
         self.has_built

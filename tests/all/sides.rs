@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use clgauge::measure::Status;
+use clgauge::results::Record;
 use clgauge::results::read_runs;
 use itertools::Itertools;
 use jiff::Timestamp;
@@ -101,6 +102,17 @@ fn sides_on_a_card_that_admits_one_process_take_turns_by_rounds() {
         .measure("local/latency --rounds 3 --side a --side b --jobs 4", 0)
     {
         assert_eq!(record.rows[0].measured.as_ref().unwrap().rounds.len(), 3, "{record:?}");
+    }
+}
+
+#[test]
+fn a_waiting_worker_does_not_lock_out_a_card_that_is_listed_several_times() {
+    for rounds in [1, 3] {
+        let machine =
+            Machine::with_fault("exclusive", "lock").with("POCL_DEVICES", &["pthread"; 4].join(" "));
+        let records = machine.measure(&format!("local/latency --rounds {rounds} --jobs 8"), 0);
+        let measured = |record: &Record| record.rows[0].measured.as_ref().map(|row| row.rounds.len());
+        assert_eq!(records.iter().map(measured).collect::<Vec<_>>(), [Some(rounds); 4]);
     }
 }
 
