@@ -209,6 +209,7 @@ const LLVMPIPE_FLOAT: &[(Spelling, Shape)] =
 const LLVMPIPE_WALKS: &[Walk] = &[
     Walk { width: 4, group: 8, rounds: 128, ..Walk::BLOCK },
     Walk { width: 2, group: 8, rounds: 256, ..Walk::BLOCK },
+    Walk { width: 2, group: 8, rounds: 256, ..Walk::STREAMS },
 ];
 
 /// A GPU hides latency with work-items, so a few chains are enough.
