@@ -109,7 +109,7 @@ fn sides_on_a_card_that_admits_one_process_take_turns_by_rounds() {
 fn a_waiting_worker_does_not_lock_out_a_card_that_is_listed_several_times() {
     for rounds in [1, 3] {
         let machine =
-            Machine::with_fault("exclusive", "lock").with("POCL_DEVICES", &["pthread"; 4].join(" "));
+            Machine::with_fault("exclusive", "lock").with("POCL_DEVICES", "pthread pthread pthread pthread");
         let records = machine.measure(&format!("local/latency --rounds {rounds} --jobs 8"), 0);
         let measured = |record: &Record| record.rows[0].measured.as_ref().map(|row| row.rounds.len());
         assert_eq!(records.iter().map(measured).collect::<Vec<_>>(), [Some(rounds); 4]);
