@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 
 use clgauge::measure::Status;
-use clgauge::results::Record;
-use clgauge::results::read_runs;
+use clgauge::results::{Record, read_runs};
 use itertools::Itertools;
 use jiff::Timestamp;
 
