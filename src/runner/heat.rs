@@ -132,8 +132,17 @@ impl<'a> Heat<'a> {
         self.entrants.iter_mut().map(|entrant| &mut entrant.crew)
     }
 
-    /// Itself or, if the device admits only one process at a time, a heat for each side.
-    pub fn split_if_exclusive(mut self) -> Vec<Self> {
+    /// Rearranges `heats` so that no worker waits on a card that admits only one process at a time.
+    pub fn allow_for_exclusive_cards(heats: &mut Vec<Self>) {
+        // Two drivers may list the same card, so one heat's workers can lock out another's.
+        if heats.len() > 1 && heats.iter_mut().flat_map(Self::crews).any(|crew| crew.has_failed_ahead()) {
+            heats.iter_mut().flat_map(Self::crews).for_each(Crew::stop_building_ahead);
+        }
+        *heats = heats.drain(..).flat_map(Self::split_if_exclusive).collect();
+    }
+
+    /// Itself or, if its sides can open the device only one at a time, a heat for each.
+    fn split_if_exclusive(mut self) -> Vec<Self> {
         let opens = |entrant: &mut Entrant| {
             let opens = entrant.crew.worker().is_ok();
             entrant.crew.rest();

@@ -261,11 +261,7 @@ impl<P: FnMut(Progress)> Run<'_, P> {
         }
         if round == 1 && !*is_late {
             journal.meters.iter_mut().for_each(Meter::get_ready);
-            // Two drivers may list a card that admits one process, and a waiting worker would lock the other out.
-            if heats.len() > 1 && heats.iter_mut().flat_map(Heat::crews).any(|crew| crew.has_failed_ahead()) {
-                heats.iter_mut().flat_map(Heat::crews).for_each(Crew::stop_building_ahead);
-            }
-            *heats = heats.drain(..).flat_map(Heat::split_if_exclusive).collect();
+            Heat::allow_for_exclusive_cards(heats);
         }
         // A fixed order would always favour the same device.
         fastrand::shuffle(heats);
