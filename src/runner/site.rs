@@ -8,13 +8,18 @@ use std::time::{Duration, Instant};
 use super::{Loss, Worker};
 use crate::stats::median;
 
-/// A helper is worth starting for this many seconds of building.
-const HELPER_SHARE: f64 = 1.0;
+/// A builder is worth starting for this much building.
+const BUILDER_SHARE: Duration = Duration::from_secs(1);
 /// This many builds show whether the driver's cache holds the kernels.
 const TELLING_BUILDS: usize = 3;
 
 /// A variant to build: its benchmark's id, and its name.
 pub type Order = (String, String);
+
+/// How many workers it pays to have for `count` builds that take `each`.
+pub fn builders_worth(count: usize, each: Duration) -> usize {
+    each.mul_f64(count as f64).div_duration_f64(BUILDER_SHARE) as usize
+}
 
 /// What workers that build side by side have in common.
 pub struct Site<'a> {
@@ -105,7 +110,7 @@ impl<'a> Site<'a> {
             seconds.push(time.as_secs_f64());
             let Some(each) = median(&seconds).filter(|_| seconds.len() >= TELLING_BUILDS) else { continue };
             let left = self.orders.len().saturating_sub(self.next.load(Ordering::Relaxed));
-            let worth = (each * left as f64 / HELPER_SHARE) as usize;
+            let worth = builders_worth(left, Duration::from_secs_f64(each));
             while places.start < worth && places.next().is_some() {
                 start();
             }

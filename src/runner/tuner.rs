@@ -2,11 +2,12 @@
 //! many to try, so the parent keeps the results and asks for one variant at a time.
 
 use std::collections::HashSet;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use itertools::Itertools;
 
 use super::crew::Crew;
+use super::site::builders_worth;
 use super::task::Task;
 use super::{Loss, Settings, Target, Worker};
 use crate::manifest::Case;
@@ -18,8 +19,6 @@ use crate::units::counted;
 
 /// Variants are built, and then tried, at least this many at a time.
 const BATCH: usize = 16;
-/// Another builder is worth starting for this much building.
-const BUILDER_SHARE: Duration = Duration::from_secs(2);
 /// This many hangs are not counted against the search's time.
 const FREE_HANGS: u32 = 3;
 
@@ -123,8 +122,8 @@ impl<'a, 'crew> Tuner<'a, 'crew> {
             let batch = explorer.offer(BATCH.next_multiple_of(builders).max(2 * builders));
             let orders = batch.iter().map(|&place| (self.task.benchmark.id.clone(), variants[place].clone()));
             let each = self.crew.build_apart(builders, &orders.collect_vec());
-            let to_come = each.mul_f64(explorer.untried().len() as f64).div_duration_f64(BUILDER_SHARE);
-            builders = builders.max((to_come as usize).min(self.settings.builders(self.target)));
+            let worth = builders_worth(explorer.untried().len(), each);
+            builders = builders.max(worth.min(self.settings.builders(self.target)));
             for place in batch {
                 if !self.may_end() {
                     explorer.learn(place, self.try_variant(&variants[place])?);
