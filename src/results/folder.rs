@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
-use super::{DEVICES, DevicesFile, FileError, Record, SAMPLES, SUMMARY, summary_table};
+use super::summary::Draft;
+use super::{DEVICES, DevicesFile, FileError, Record, SAMPLES, SUMMARY};
 use crate::measure::{Batch, Clock, Timing};
 use crate::suite::Benchmark;
 use crate::table::{Table, cells};
@@ -35,6 +36,7 @@ pub struct RunFolder {
     path: PathBuf,
     /// The file that grows line by line, and its name.
     lines: (File, &'static str),
+    summary: Draft,
 }
 
 impl RunFolder {
@@ -58,7 +60,7 @@ impl RunFolder {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => return Err(taken()),
             file => file.map_err(unwritable)?,
         };
-        let mut folder = Self { path: path.to_owned(), lines: (file, name) };
+        let mut folder = Self { path: path.to_owned(), lines: (file, name), summary: Draft::default() };
         folder.append(&Table::new(columns, []).csv())?;
         Ok(folder)
     }
@@ -68,9 +70,10 @@ impl RunFolder {
         self.replace(DEVICES, &(serde_json::to_string_pretty(devices).expect("all keys are text") + "\n"))
     }
 
-    /// Saves `summary.csv`.
-    pub fn save_summary(&self, records: &[Record]) -> Result<(), FileError> {
-        self.replace(SUMMARY, &summary_table(records).csv())
+    /// Saves `summary.csv` for the records of one run.
+    pub fn save_summary(&mut self, records: &[Record]) -> Result<(), FileError> {
+        let text = self.summary.csv(records);
+        self.replace(SUMMARY, &text)
     }
 
     /// Adds a batch to `samples.csv`. Pilot samples are round 0.

@@ -13,7 +13,7 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn save(&self) -> Result<(), FileError> {
+    pub fn save(&mut self) -> Result<(), FileError> {
         self.folder.save_summary(&self.records)
     }
 

@@ -342,7 +342,7 @@ fn begin(settings: &Settings, adaptive: bool, folder: &Path) -> Result<Journal, 
         ..Record::default()
     };
     let meters = targets.iter().map(|target| Meter::new(&target.device, &inventory.host)).collect();
-    let journal = Journal { folder, records: targets.iter().enumerate().map(record).collect(), meters };
+    let mut journal = Journal { folder, records: targets.iter().enumerate().map(record).collect(), meters };
     journal.save()?;
     Ok(journal)
 }

@@ -1,11 +1,13 @@
 //! `summary.csv`: a row per device and benchmark. This file writes it.
 
+mod draft;
 mod read;
 #[cfg(test)]
 mod tests;
 
 use itertools::Itertools;
 
+pub use draft::Draft;
 pub use read::read;
 
 use super::lists::{pairs, settings, texts};
@@ -24,8 +26,16 @@ struct Source<'a> {
     rounds: &'a [Round],
     own: Option<&'a Own>,
     run_rows: usize,
-    /// These cells are the same in all of a record's rows, and a run saves after every row.
+    /// These cells are the same in all of a record's rows.
     sensed: &'a [Cell],
+}
+
+impl<'a> Source<'a> {
+    fn new(record: &'a Record, row: &'a Row, sensed: &'a [Cell], run_rows: usize) -> Self {
+        let measured = row.measured.as_ref();
+        let rounds = measured.map_or(&[][..], |measured| &measured.rounds);
+        Self { record, row, measured, rounds, own: row.own.as_deref(), run_rows, sensed }
+    }
 }
 
 type Column = (&'static str, fn(Source) -> Cell);
@@ -110,19 +120,8 @@ pub fn summary_table(records: &[Record]) -> Table {
         records.iter().map(|record| (&record.origin.run, record.rows.len())).into_grouping_map().sum();
     let sensed = records.iter().map(|record| sensed::by_round(&record.sensed)).collect_vec();
     let rows = records.iter().zip(&sensed).flat_map(|of| of.0.rows.iter().map(move |row| (of, row)));
-    let sources = rows.map(|((record, sensed), row)| {
-        let measured = row.measured.as_ref();
-        let rounds = measured.map_or(&[][..], |measured| &measured.rounds);
-        Source {
-            record,
-            row,
-            measured,
-            rounds,
-            sensed,
-            own: row.own.as_deref(),
-            run_rows: run_rows[&record.origin.run],
-        }
-    });
+    let sources =
+        rows.map(|((record, sensed), row)| Source::new(record, row, sensed, run_rows[&record.origin.run]));
     Table::of(COLUMNS, sources)
 }
 

@@ -1,0 +1,85 @@
+//! The summary of a run in progress. A run saves it after every row, so making all of its lines
+//! each time would take longer than measuring them, once there are some hundreds.
+
+use itertools::Itertools;
+
+use super::{COLUMNS, Source, summary_table};
+use crate::results::{Record, Row, sensed};
+use crate::table::Table;
+
+/// The lines of the last summary, and the records that they were made from.
+#[derive(Default)]
+pub struct Draft {
+    records: Vec<Record>,
+    header: String,
+    lines: Vec<String>,
+}
+
+impl Draft {
+    /// The CSV of [`summary_table`], for the records of one run.
+    pub fn csv(&mut self, records: &[Record]) -> String {
+        if self.lines.is_empty() || !self.records.iter().map(shared).eq(records.iter().map(shared)) {
+            *self = Self::of(records);
+        }
+        let mut lines = self.lines.iter_mut();
+        for (known, record) in self.records.iter_mut().zip(records) {
+            for ((known, row), line) in known.rows.iter_mut().zip(&record.rows).zip(&mut lines) {
+                if known != row {
+                    (*known, *line) = (row.clone(), line_of(records, record, row));
+                }
+            }
+        }
+        [&self.header].into_iter().chain(&self.lines).join("")
+    }
+
+    fn of(records: &[Record]) -> Self {
+        let table = summary_table(records);
+        Self {
+            records: records.to_vec(),
+            header: summary_table(&[]).csv(),
+            lines: table.rows.iter().map(|row| Table::csv_lines([row])).collect(),
+        }
+    }
+}
+
+/// All that a record adds to the lines of its rows.
+fn shared(record: &Record) -> impl PartialEq {
+    let Record { origin, identity, side, index, rows, sensed, file: _ } = record;
+    (origin, identity, side, index, rows.len(), sensed)
+}
+
+fn line_of(run: &[Record], record: &Record, row: &Row) -> String {
+    let (sensed, run_rows) =
+        (sensed::by_round(&record.sensed), run.iter().map(|record| record.rows.len()).sum());
+    Table::csv_lines(&Table::of(COLUMNS, [Source::new(record, row, &sensed, run_rows)]).rows)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::measure::Status;
+    use crate::results::testing::{failed, measured, record};
+    use crate::sensors::Sensed;
+
+    #[test]
+    fn after_any_changes_it_is_what_would_be_written_afresh() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let rows = ["flops/f32", "int/i8", "local/read"].map(|id| failed(id, Status::NotRun));
+        let mut records = ["3.1", "6.0", "7.1"].map(|driver| record("run", "runner", driver, rows.to_vec()));
+        let mut draft = Draft::default();
+        for step in 0..300 {
+            let record = &mut records[random.usize(..3)];
+            let place = random.usize(..record.rows.len());
+            match random.u8(..10) {
+                0 => record.origin.complete ^= true,
+                1 => record.rows.insert(place, failed("flops/f64", Status::Crashed)),
+                2 => record.sensed.push((step, Sensed { watts: Some(300.0), ..Sensed::default() })),
+                3 => record.rows[place].notes.push("two\nlines".into()),
+                _ => record.rows[place] = measured("flops/f32", &[random.f64(), random.f64()]),
+            }
+            if random.bool() {
+                assert_eq!(draft.csv(&records), summary_table(&records).csv(), "step {step}");
+            }
+        }
+    }
+}
