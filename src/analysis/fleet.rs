@@ -31,8 +31,8 @@ pub struct Card<'a> {
     pub title: String,
     /// Its latest run that says anything about it.
     pub record: &'a Record,
-    /// Whether another process kept it from a value in its very latest run.
-    pub was_busy: bool,
+    /// The status of the first row that its very latest run left open, if there is one.
+    pub left_open: Option<Status>,
     /// Whether it had enough peers or enough of a past to stand out from.
     pub was_compared: bool,
     /// What is the matter with it, by benchmark.
@@ -116,7 +116,7 @@ impl<'a> Card<'a> {
         Some(Self {
             title: track.title(),
             record,
-            was_busy: track.latest().rows.iter().any(|row| row.status == Status::Busy),
+            left_open: Observation::left_open(track.latest()).next().map(|seen| seen.row.status),
             was_compared: current.clone().any(|series| series.values().count() > SHORTEST_LEVEL),
             concerns: current.filter_map(concern).collect(),
         })

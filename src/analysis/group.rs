@@ -26,11 +26,23 @@ impl<'a> Observation<'a> {
     /// The rows of a record that say something about its device. A busy GPU, an interrupted run
     /// and a fault in clgauge do not.
     pub fn telling(record: &'a Record) -> impl Iterator<Item = Self> {
-        let tells = |row: &&Row| match row.status {
-            Status::NotRun => record.origin.complete,
+        Self::all(record).filter(|seen| seen.tells())
+    }
+
+    /// The other rows.
+    pub fn left_open(record: &'a Record) -> impl Iterator<Item = Self> {
+        Self::all(record).filter(|seen| !seen.tells())
+    }
+
+    fn all(record: &'a Record) -> impl Iterator<Item = Self> {
+        record.rows.iter().map(move |row| Self { record, row })
+    }
+
+    fn tells(self) -> bool {
+        match self.row.status {
+            Status::NotRun => self.record.origin.complete,
             status => !status.spares_the_driver(),
-        };
-        record.rows.iter().filter(tells).map(move |row| Self { record, row })
+        }
     }
 
     /// The value, if there is one.
@@ -131,10 +143,7 @@ impl<'a> Group<'a> {
 
     /// The observations of each benchmark. Rows that an interrupted run never reached say nothing.
     pub fn benchmarks(&self) -> Vec<Vec<Observation<'a>>> {
-        let all = self
-            .records
-            .iter()
-            .flat_map(|&record| record.rows.iter().map(move |row| Observation { record, row }));
+        let all = self.records.iter().flat_map(|record| Observation::all(record));
         ordered_groups(
             all.filter(|seen| seen.record.origin.complete || seen.row.status != Status::NotRun),
             |seen| &seen.row.benchmark,

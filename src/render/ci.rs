@@ -106,9 +106,12 @@ pub fn junit_report(pools: &[Pool], fleet: &Fleet, out: &mut dyn Write) -> io::R
         .nodes
         .iter()
         .filter_map(|node| Some((node.runner.into(), Outcome::Failed(fleet::shortage(node)?))));
-    let short =
-        Some(("missing cards".to_owned(), short.collect_vec())).filter(|(_, cases)| !cases.is_empty());
-    junit(short.into_iter().chain(pools.iter().map(suite)), out)
+    let lost = fleet::lost_sides(fleet).into_iter().map(|line| (line.clone(), Outcome::Failed(line)));
+    let open = fleet::left_open(fleet).into_iter().map(|line| (line.clone(), Outcome::Skipped(line)));
+    let gaps = [("missing cards", short.chain(lost).collect_vec()), ("missing values", open.collect())];
+    let gaps =
+        gaps.into_iter().filter(|(_, cases)| !cases.is_empty()).map(|(name, cases)| (name.into(), cases));
+    junit(gaps.chain(pools.iter().map(suite)), out)
 }
 
 /// A comparison as JUnit XML. The gate is a test case too, so one that judged nothing fails.

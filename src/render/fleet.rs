@@ -1,12 +1,15 @@
 //! The cards and runners that stand out, in words.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use itertools::Itertools;
 
 use super::{Block, abridged, first_lines, health, history, times};
 use crate::analysis::fleet::{Card, Concern, Fleet, Node};
+use crate::analysis::ordered_groups;
 use crate::analysis::pool::Pool;
+use crate::measure::Status;
 use crate::results::{Record, lists};
 use crate::table::{Cell, Table, Tone, cells};
 use crate::units::{counted, figure};
@@ -22,7 +25,8 @@ pub fn summary(pools: &[Pool], fleet: &Fleet) -> Vec<Block> {
         let (_, verdict) = health::verdict(card.record).filter(|(tone, _)| *tone == Tone::Bad)?;
         Some(format!("{}: {verdict}", card.title))
     });
-    let lines = lines.chain(unsound).chain(busy(fleet)).filter(|line| !sentence.starts_with(line)).collect();
+    let lines = lines.chain(unsound).chain(lost_sides(fleet)).chain(left_open(fleet));
+    let lines = lines.filter(|line| !sentence.contains(line)).collect();
     vec![
         Block::Answer(tone, sentence),
         Block::List(first_lines(lines, MOST_LINES, "--format csv names the cards")),
@@ -45,13 +49,23 @@ pub fn answer(fleet: &Fleet) -> (Tone, String) {
     (Tone::Bad, sentence + ".")
 }
 
-/// A line on the cards whose present state is not wholly known.
-fn busy(fleet: &Fleet) -> Option<String> {
-    let cards = fleet.cards.iter().filter(|card| card.was_busy).map(|card| card.record.card());
-    let cards = abridged(&cards.unique().collect_vec(), 4);
-    (!cards.is_empty()).then(|| {
-        format!("Not fully judged, because another process used the card in its latest run: {cards}")
-    })
+/// Lines on the cards whose present state is not wholly known, one for each reason.
+pub(super) fn left_open(fleet: &Fleet) -> Vec<String> {
+    let open = fleet.cards.iter().filter_map(|card| Some((card.left_open?, card.record)));
+    let line = |open: Vec<(Status, &Record)>| {
+        let cards = abridged(&open.iter().map(|(_, record)| record.card()).unique().collect_vec(), 4);
+        format!("Not fully judged in the latest run, because {}: {cards}", health::why_open(open[0].0))
+    };
+    ordered_groups(open, |(status, _)| status).into_iter().map(line).collect()
+}
+
+/// A line on each side that a runner's latest run was to measure, and that gave no device.
+pub(super) fn lost_sides(fleet: &Fleet) -> Vec<String> {
+    let origins =
+        fleet.cards.iter().map(|card| &card.record.origin).sorted_by_key(|origin| Reverse(&origin.run));
+    let latest = origins.unique_by(|origin| &origin.runner);
+    let lost = latest.flat_map(|origin| origin.lost_drivers.iter().map(|side| (side, &origin.runner)));
+    lost.map(|(side, runner)| format!("The side {side} gave no device on {runner}")).collect()
 }
 
 /// The cards that stand out, the worst first.
@@ -66,7 +80,9 @@ fn all_clear(fleet: &Fleet) -> (Tone, String) {
     let clear = if were_compared { "No runner or card stands out. " } else { "" };
     let verdicts = fleet.cards.iter().filter_map(|card| health::verdict(card.record)).collect_vec();
     let unsound = verdicts.iter().filter(|(tone, _)| *tone == Tone::Bad).count();
+    let (lost, open) = (lost_sides(fleet), left_open(fleet));
     match &verdicts[..] {
+        _ if unsound == 0 && !lost.is_empty() => (Tone::Bad, format!("{clear}{}.", lost[0])),
         [(tone, only)] if fleet.cards.len() == 1 && (unsound > 0 || !were_compared) => {
             (*tone, format!("{clear}{only}"))
         }
@@ -78,6 +94,7 @@ fn all_clear(fleet: &Fleet) -> (Tone, String) {
             ),
         ),
         _ if were_compared => (Tone::Good, clear.trim_end().into()),
+        _ if !open.is_empty() => (Tone::Figure, format!("{}.", open[0])),
         [] => (Tone::Figure, lone_value(fleet).unwrap_or_default() + UNCOMPARED),
         all => {
             (Tone::Good, format!("As they should be: {} with known limits.", counted(all.len(), "device")))

@@ -6,9 +6,11 @@ use super::{abridged, figure_cell, right};
 use crate::analysis::health::{Cause, Health, typical};
 use crate::analysis::{Observation, ordered_groups};
 use crate::device::Kind;
+use crate::measure::Status;
 use crate::results::{Limit, Record, Row};
 use crate::sensors::{Sensed, Throttle};
 use crate::table::{Cell, Tone};
+use crate::units::counted;
 
 /// A share of the limit beyond this needs explaining.
 const BOOSTED: f64 = 1.05;
@@ -26,27 +28,44 @@ const POWER_LIMIT: Quantity = ("power limit", "W", |sensed| sensed.power_limit);
 pub fn verdict(record: &Record) -> Option<(Tone, String)> {
     let failed =
         Observation::telling(record).map(|seen| seen.row).filter(|row| row.status.is_failure()).collect_vec();
-    match Health::of(record) {
-        Health::Unknown => None,
+    let open = Observation::left_open(record).map(|seen| seen.row.status).collect_vec();
+    let peaks = match Health::of(record) {
         Health::Short(rows, cause) => {
             let rows =
                 rows.iter().map(|(row, share)| format!("{} at {}", row.benchmark, whole_percent(*share)));
             let rows = abridged(&rows.collect_vec(), 3);
-            Some((Tone::Bad, format!("Below its limits: {rows}. {}.", likely(record, cause))))
+            return Some((Tone::Bad, format!("Below its limits: {rows}. {}.", likely(record, cause))));
         }
-        Health::Fine(..) if !failed.is_empty() => {
-            let rows = failed.iter().map(|row| format!("{} ({})", row.benchmark, row.status)).collect_vec();
-            Some((Tone::Bad, format!("Not as it should be: no value for {}.", abridged(&rows, 3))))
-        }
-        Health::Fine(lowest, highest) => {
-            let range = [lowest, highest].map(whole_percent).into_iter().dedup().join(" to ");
-            let boost =
-                if highest > BOOSTED { ", so it boosts beyond the clock that it reports" } else { "" };
-            Some((
-                Tone::Good,
-                format!("As it should be: the peaks with a known limit reach {range} of it{boost}."),
-            ))
-        }
+        Health::Fine(lowest, highest) => Some(reached(lowest, highest)),
+        Health::Unknown => None,
+    };
+    if !failed.is_empty() {
+        let rows = failed.iter().map(|row| format!("{} ({})", row.benchmark, row.status)).collect_vec();
+        return Some((Tone::Bad, format!("Not as it should be: no value for {}.", abridged(&rows, 3))));
+    }
+    let Some(&status) = open.first() else {
+        return peaks.map(|peaks| (Tone::Good, format!("As it should be: {peaks}.")));
+    };
+    let (rows, why) = (counted(record.rows.len(), "row"), why_open(status));
+    let peaks = peaks.map(|peaks| format!(" Of the rest, {peaks}.")).unwrap_or_default();
+    Some((
+        Tone::Figure,
+        format!("Not fully judged: no value for {} of {rows}, because {why}.{peaks}", open.len()),
+    ))
+}
+
+fn reached(lowest: f64, highest: f64) -> String {
+    let range = [lowest, highest].map(whole_percent).into_iter().dedup().join(" to ");
+    let boost = if highest > BOOSTED { ", so it boosts beyond the clock that it reports" } else { "" };
+    format!("the peaks with a known limit reach {range} of it{boost}")
+}
+
+/// Why a row with this status says nothing about its device.
+pub(super) fn why_open(status: Status) -> &'static str {
+    match status {
+        Status::Busy => "another process used the card",
+        Status::NotRun => "the run did not reach its end",
+        _ => "clgauge itself failed",
     }
 }
 

@@ -1,7 +1,7 @@
 //! Fleets and nightly series of saved runs.
 
 use clgauge::measure::Status;
-use clgauge::results::{Record, read_runs, summary_table};
+use clgauge::results::{Limit, Record, Row, read_runs, summary_table};
 
 use crate::saved::machine_with_a_saved_run;
 use crate::support::{Machine, Outcome, assert_has};
@@ -116,7 +116,50 @@ fn a_card_that_stays_busy_is_named_and_not_blamed() {
             (row.status, row.measured) = (Status::Busy, None);
         }
     });
-    assert_has(&machine.clgauge("report runs --fail-on-outlier").expect(0).stdout, "latest run: node-a\n");
+    assert_has(&machine.clgauge("report runs --fail-on-outlier").expect(0).stdout, "used the card: node-a\n");
+}
+
+#[test]
+fn there_is_no_all_clear_where_values_or_a_side_are_missing() {
+    let report = |change: fn(&mut Vec<Record>)| {
+        let machine = fleet(&["a"], 1, |_, _, cards| {
+            let limit = Limit { value: 66_908.0, basis: "its lanes".into(), megahertz: None };
+            for card in cards.iter_mut() {
+                card.rows[0].measured.as_mut().unwrap().limit = Some(limit.clone());
+            }
+            change(cards);
+        });
+        (answer(&machine, 0), machine.clgauge("report runs --format junit").expect(0).stdout)
+    };
+    fn without_values(rows: &mut [Row], status: Status) {
+        rows.iter_mut().for_each(|row| (row.status, row.measured) = (status, None));
+    }
+    fn stop(cards: &mut [Record]) {
+        cards.iter_mut().for_each(|card| card.origin.complete = false);
+        without_values(&mut cards[0].rows[1..], Status::NotRun);
+    }
+    assert_eq!(report(|_| ()).0, "As they should be: 2 devices with known limits.");
+
+    let (failed, _) = report(|cards| without_values(&mut cards[1].rows, Status::BuildFailed));
+    assert_eq!(failed, "Below the limits or failing: 1 of 2 devices.");
+
+    let (lost, junit) =
+        report(|cards| cards.iter_mut().for_each(|card| card.origin.lost_drivers = vec!["b".into()]));
+    assert_eq!(lost, "The side b gave no device on a.");
+    assert_has(&junit, "<failure message=\"The side b gave no device on a\"");
+
+    let (stopped, junit) = report(|cards| stop(cards));
+    assert_eq!(stopped, "Not fully judged in the latest run, because the run did not reach its end: a.");
+    assert_has(&junit, "<skipped message=\"Not fully judged");
+
+    let (lone, _) = report(|cards| {
+        cards.pop();
+        stop(cards);
+    });
+    assert!(
+        lone.starts_with("Not fully judged: no value for 2 of 3 rows, because the run did not"),
+        "{lone}"
+    );
 }
 
 #[test]
