@@ -8,8 +8,16 @@ use crate::units::counted;
 /// What AMD's drivers call most integrated GPUs, and any card that is newer than they are.
 const ANY_RADEON: &str = "Radeon Graphics";
 
-/// Mesa's names for AMD's chips, and AMD's own. For later chips the two agree.
-const AMD_CHIPS: [(&str, &str); 19] = [
+/// What AMD sells has one of these in its name. ROCm may name a chip in its place, as in `Navi 21` or `Device 66a1`.
+const AMD_BRANDS: [&str; 3] = ["radeon", "instinct", "firepro"];
+
+/// The names that Mesa and AMD's older drivers have for chips, and ROCm's. For later chips they agree.
+const AMD_CHIPS: &[(&str, &str)] = &[
+    ("fiji", "gfx803"),
+    ("polaris10", "gfx803"),
+    ("ellesmere", "gfx803"),
+    ("polaris11", "gfx803"),
+    ("baffin", "gfx803"),
     ("vega10", "gfx900"),
     ("raven", "gfx902"),
     ("vega20", "gfx906"),
@@ -102,12 +110,14 @@ impl<'a> Card<'a> {
     }
 
     fn amd_product(self, product: &str) -> String {
-        let is_only_a_chip = !product.contains(' ');
-        if product != ANY_RADEON && !is_only_a_chip {
-            return product.trim_end_matches(" Series").trim_end_matches(" Graphics").to_owned();
+        let lower_case = product.to_lowercase();
+        let is_sold_so = product != ANY_RADEON && AMD_BRANDS.iter().any(|brand| lower_case.contains(brand));
+        let chip = self.amd_chip().or((!product.contains(' ')).then_some(lower_case));
+        match chip.filter(|_| !is_sold_so) {
+            Some(chip) => format!("{ANY_RADEON} ({chip})"),
+            None if product == ANY_RADEON => product.into(),
+            None => product.trim_end_matches(" Series").trim_end_matches(" Graphics").into(),
         }
-        let chip = self.amd_chip().or(is_only_a_chip.then(|| product.to_lowercase()));
-        chip.map_or(ANY_RADEON.into(), |chip| format!("{ANY_RADEON} ({chip})"))
     }
 
     /// The chip by AMD's name for it, such as `gfx90c`.

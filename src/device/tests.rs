@@ -63,10 +63,27 @@ fn models() -> Vec<(&'static str, Vec<Properties>)> {
             "AMD Radeon RX 580, 36 compute units",
             vec![
                 amd("Ellesmere", "Radeon RX 580 Series", 36),
+                amd("gfx803", "Ellesmere [Radeon RX 470/480/570/570X/580/580X/590]", 36),
                 card("Clover", AMD, "AMD Radeon RX 580 Series (polaris10, LLVM 15.0.7, DRM 3.52)", 36),
                 card("Apple", 0x1021c00, "AMD Radeon RX 580 Compute Engine", 36).and("VENDOR", "AMD"),
             ],
         ),
+        (
+            "AMD Radeon RX Vega, 64 compute units",
+            vec![
+                amd("gfx900:xnack-", "Vega 10 XL/XT [Radeon RX Vega 56/64]", 64),
+                mesa(AMD, "AMD Radeon RX Vega (radeonsi, vega10, LLVM 19.1.7, DRM 3.61)", 64),
+            ],
+        ),
+        (
+            "AMD Radeon RX 6800 XT, 72 compute units",
+            vec![
+                amd("gfx1030", "Navi 21 [Radeon RX 6800/6800 XT / 6900 XT]", 36),
+                mesa(AMD, "AMD Radeon RX 6800 XT (radeonsi, navi21, LLVM 19.1.7, DRM 3.61)", 72),
+            ],
+        ),
+        ("AMD Radeon Graphics (gfx906), 60 compute units", vec![amd("gfx906", "Device 66a1", 60)]),
+        ("AMD Instinct MI300X, 304 compute units", vec![amd("gfx942", "AMD Instinct MI300X", 304)]),
         (
             "AMD Radeon Graphics (gfx90c), 8 compute units",
             vec![
