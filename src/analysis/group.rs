@@ -78,9 +78,14 @@ pub struct Group<'a> {
 impl<'a> Group<'a> {
     /// The groups of `records`, in the order of their first records.
     pub fn of(records: &'a [Record]) -> Vec<Self> {
+        Self::beside(records, &[])
+    }
+
+    /// The same, with labels that also name the variables which the `others` do not share.
+    pub fn beside(records: &'a [Record], others: &[Record]) -> Vec<Self> {
         let groups = ordered_groups(records, |record| (&record.identity.hardware, Self::build(record)));
         let builds = groups.iter().map(|records| records[0]);
-        let by_hardware = builds.clone().into_group_map_by(|build| &build.identity.hardware);
+        let by_hardware = builds.clone().chain(others).into_group_map_by(|build| &build.identity.hardware);
         let by_version =
             builds.into_group_map_by(|build| (&build.identity.hardware, build.identity.driver_label()));
         let shared: HashMap<_, _> =

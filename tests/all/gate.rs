@@ -401,3 +401,15 @@ fn the_recipe_for_git_bisect_finds_the_slow_commit_among_unusable_ones() {
         "{log}"
     );
 }
+
+#[test]
+fn a_variable_that_changed_between_two_runs_is_named() {
+    let machine = Machine::new();
+    let set = |name: &str| (name.to_owned(), "1".to_owned());
+    let (mut base, mut new) = (gpu("1", "a", "1.0"), gpu("2", "a", "1.0"));
+    base.side.variables = vec![set("IN_BOTH")];
+    new.side.variables = vec![set("IN_BOTH"), set("SLOW")];
+    save(&machine, "base", [base]);
+    save(&machine, "new", [new]);
+    assert_has(&machine.clgauge("compare base new").expect(0).stdout, "1.0 → NVIDIA CUDA 1.0 (SLOW=1)\n");
+}

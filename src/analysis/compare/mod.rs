@@ -152,7 +152,7 @@ pub struct Comparison<'a> {
 impl<'a> Comparison<'a> {
     /// Compares two sets of runs.
     pub fn between(base: &'a [Record], new: &'a [Record], options: &Options) -> Self {
-        let pairing = pairing::across(&Group::of(base), &Group::of(new));
+        let pairing = pairing::across(&Group::beside(base, new), &Group::beside(new, base));
         let vanished = vanished::across(base, new, &pairing.pairs);
         Self::judge(pairing, vanished, new, options)
     }
