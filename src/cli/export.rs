@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clgauge::analysis::tuning::Tuning;
 use clgauge::manifest::export::{Export, Files};
 use clgauge::plan::{Command, Parameter, Plan, Scale};
+use clgauge::render::side_arguments;
+use clgauge::results::Side;
 use clgauge::runner::{Sampler, Settings};
 use clgauge::suite::{Benchmark, benchmark_of, has_kernel};
 use itertools::Itertools;
@@ -74,7 +76,7 @@ impl Args {
         let next = match runnable {
             Ok(runnable) => {
                 files.extend(runnable);
-                format!("To run it: clgauge --kernels {}", shlex::try_quote(&out)?)
+                format!("To run it: {}", self.run_command(&settings.targets[0].side)?)
             }
             Err(why) => {
                 files.extend(
@@ -93,6 +95,17 @@ impl Args {
             files.iter().map(|file| &file.0).sorted().join(", ")
         ));
         Ok(0)
+    }
+
+    /// The command that runs the folder on the driver that it was made for.
+    fn run_command(&self, side: &Side) -> Result<String> {
+        let icd = self.devices.drivers.sides().into_iter().next().and_then(|setup| setup.icd);
+        let (icd, out) = (icd.as_deref().map(Path::to_string_lossy), self.out.to_string_lossy());
+        // The manifest has the options.
+        let side = side_arguments(&Side { options: String::new(), ..side.clone() }, icd.as_deref());
+        Ok(shlex::try_join(
+            ["clgauge", "--kernels", &out].into_iter().chain(side.iter().map(String::as_str)),
+        )?)
     }
 
     fn benchmark(&self) -> Result<Benchmark> {

@@ -27,7 +27,7 @@ use itertools::Itertools;
 use crate::analysis::ordered_groups;
 use crate::device::Host;
 use crate::measure::Status;
-use crate::results::Origin;
+use crate::results::{Origin, Side, lists};
 use crate::table::{Cell, Table, Tone};
 use crate::units::{figure, percent};
 
@@ -158,4 +158,17 @@ fn by_remark<'a, R: Copy + Eq + Hash>(found: impl Iterator<Item = (&'a str, R)>)
 fn abridged<T: AsRef<str>>(names: &[T], most: usize) -> String {
     let shown = names.iter().take(most).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
     if names.len() > most { format!("{shown} and {} more", names.len() - most) } else { shown }
+}
+
+/// The arguments that set a driver up like `side`, with the driver's file if that was chosen.
+pub fn side_arguments(side: &Side, icd: Option<&str>) -> Vec<String> {
+    let options = Some(("options", side.options.as_str())).filter(|(_, options)| !options.is_empty());
+    let variables = side.variables.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+    let settings = options.into_iter().chain(variables).collect_vec();
+    if settings.is_empty() {
+        return icd.into_iter().flat_map(|icd| ["--icd".into(), icd.into()]).collect();
+    }
+    let settings = icd.map(|icd| ("icd", icd)).into_iter().chain(settings);
+    let settings = settings.map(|(key, value)| (key.to_owned(), value.to_owned())).collect_vec();
+    vec!["--side".into(), format!("new {}", lists::settings(&settings))]
 }

@@ -4,7 +4,7 @@ use clgauge::results::read_devices;
 use clgauge::runner::Versions;
 use clgauge::suite::{Benchmark, Suite};
 
-use crate::support::{Machine, assert_has, project};
+use crate::support::{Machine, POCL, assert_has, project};
 
 #[test]
 fn every_row_of_ordinary_code_runs_again_against_its_own_answers() {
@@ -73,4 +73,20 @@ fn a_sides_options_are_exported_too() {
         assert_has(&machine.read(&format!("{name}/{name}.toml")), "-DMINE=1\"\n");
         machine.clgauge(&format!("plan --kernels {name}")).expect(0);
     }
+}
+
+#[test]
+fn the_commands_for_a_bug_report_lead_to_the_same_fault() {
+    let machine = Machine::new();
+    machine.write("new.icd", std::fs::read(POCL).unwrap());
+    let breaking = "b icd=new.icd options=\"-DA -DB\" POCL_EXTRA_BUILD_FLAGS=-Dget_global_id=get_local_id";
+    machine.measure(&format!("code/hash --rounds 1 --side a --side '{breaking}'"), 1);
+    let after = |text: &str, start: &str| {
+        text.lines().find_map(|line| Some(line.split_once(start)?.1.to_owned())).unwrap()
+    };
+    let export = after(&machine.clgauge("compare run --format table").stdout, "For a bug report: clgauge ");
+    let run = after(&machine.clgauge(&export).expect(0).stderr, "To run it: clgauge ");
+    assert_has(&machine.read("code-hash/hash.toml"), "-DA -DB");
+    assert_has(&run, "icd=new.icd");
+    assert_has(&machine.clgauge(&format!("{run} --out again")).expect(1).stdout, "wrong-result");
 }

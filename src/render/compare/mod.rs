@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 pub use answer::answer;
 
-use super::{Block, View, abridged, by_remark, figure_cell, info, right, warnings};
+use super::{Block, View, abridged, by_remark, figure_cell, info, right, side_arguments, warnings};
 use crate::analysis::catalogue::{self, Finding};
 use crate::analysis::compare::{Comparison, Design, Doubt, Judged, Pair, Vanished, Verdict};
 use crate::device::Device;
@@ -112,7 +112,7 @@ pub(super) fn details(pair: &Pair, all_rows: bool, device: impl Fn(&Record) -> O
             }),
         ))
         .chain(left_out(pair))
-        .chain(export_commands(&rows));
+        .chain(export_commands(pair, &rows));
     let columns = ["benchmark", "base", "new", "unit", "ratio", "interval", "verdict"];
     [
         Block::Table(Table::new(&columns, worst_first.map(line))),
@@ -167,19 +167,23 @@ fn collapse(row: &Judged) -> Option<String> {
     ))
 }
 
-/// For each row that got worse, the command that writes its kernel out.
-fn export_commands(rows: &[&Judged]) -> impl Iterator<Item = String> {
+/// For each row that got worse, the command that writes its kernel out as NEW built it.
+fn export_commands(pair: &Pair, rows: &[&Judged]) -> impl Iterator<Item = String> {
+    let (base, new) = (pair.base.latest(), pair.new.latest());
+    let icd = new.identity.icd.as_str();
+    let was_chosen = new.side.name == icd || !new.side.name.is_empty() && base.identity.icd != icd;
+    let side = side_arguments(&new.side, was_chosen.then_some(icd));
     let worse = rows.iter().filter(|row| row.verdict.is_regression() && has_kernel(&row.benchmark));
     worse
         .unique_by(|row| curve_of(&row.benchmark).unwrap_or(&row.benchmark))
         .sorted_by_key(|row| row.verdict)
-        .map(|row| {
+        .map(move |row| {
             let variant = row.broken_variant.iter().filter(|_| !row.is_pinned());
             let words = [&row.benchmark[..]].into_iter().chain(variant.flat_map(|name| ["--variant", name]));
-            let id = shlex::try_join(words).unwrap_or_default();
+            let words = shlex::try_join(words.chain(side.iter().map(String::as_str))).unwrap_or_default();
             let manifest = if family_of(&row.benchmark) == "user" { " --kernels MANIFEST" } else { "" };
             let folder = row.benchmark.replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
-            format!("For a bug report: clgauge export {id}{manifest} --out {folder}")
+            format!("For a bug report: clgauge export {words}{manifest} --out {folder}")
         })
 }
 
