@@ -36,6 +36,12 @@ pub(super) fn sections(text: &str) -> Vec<Section> {
         .collect()
 }
 
+/// Whether lines were broken anywhere, and not only between words. Some key is then in two.
+pub(super) fn is_wrapped(text: &str) -> bool {
+    let is_in_two = |key: &str| key.contains(' ') && query_named(&key.replace(' ', "")).is_some();
+    text.split('"').filter(|key| key.starts_with("CL_")).any(|key| is_in_two(key.trim()))
+}
+
 /// Adds an answer to the last record, or starts the next if that has one already.
 fn add(records: &mut Vec<Properties>, name: &str, value: Value) {
     match records.last_mut().filter(|last| !last.0.contains_key(name)) {

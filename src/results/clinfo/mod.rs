@@ -5,6 +5,7 @@
 
 mod json;
 mod labels;
+mod lines;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -34,11 +35,14 @@ struct Section {
 pub fn devices(text: &str) -> Result<Vec<Listing>, String> {
     // Forums turn runs of spaces into ones that do not break, and replies mark each line as a quote.
     let text = console::strip_ansi_codes(text).replace('\u{a0}', " ");
-    let lines: Vec<_> = text.split(['\n', '\r']).map(|line| line.trim_start_matches([' ', '>'])).collect();
+    let lines: Vec<_> =
+        text.split(['\n', '\r']).map(|line| line.trim_start_matches([' ', '>']).trim_end()).collect();
+    let one_line = lines.join(" ");
+    if lines::is_wrapped(&text) || json::is_wrapped(&one_line) {
+        return Err("long lines of clinfo's output were wrapped, which cuts values short; save it with `clinfo > FILE`".into());
+    }
     let mut listings = Vec::new();
-    for Section { platform, devices } in
-        json::sections(&lines.join(" ")).into_iter().chain(text::sections(&lines))
-    {
+    for Section { platform, devices } in json::sections(&one_line).into_iter().chain(text::sections(&lines)) {
         // Devices are also named in lists, in clinfo's own tests of the loader, and in prose.
         let described =
             devices.into_iter().filter(|device| device.0.contains_key("CL_DEVICE_MAX_COMPUTE_UNITS"));
@@ -50,7 +54,11 @@ pub fn devices(text: &str) -> Result<Vec<Listing>, String> {
 
 /// A device's properties together with its platform's.
 fn completed(mut device: Properties, platform: &Properties) -> Result<Properties, String> {
-    if let Some(missing) = NEEDED.iter().find(|&&name| !device.0.contains_key(name)) {
+    // Only the extensions can really be empty.
+    let lacks = |name: &str| {
+        device.0.get(name).is_none_or(|value| value.to_string().is_empty() && !name.ends_with("EXTENSIONS"))
+    };
+    if let Some(missing) = NEEDED.iter().find(|name| lacks(name)) {
         let name = Some(device.text("CL_DEVICE_NAME")).filter(|name| !name.is_empty()).unwrap_or("a device");
         return Err(format!(
             "clinfo's output for {name} lacks {missing}; it is cut short, or lines were left out"

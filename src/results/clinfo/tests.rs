@@ -106,6 +106,9 @@ fn a_dump_is_the_same_however_it_was_posted() {
             each_line(text, |line| format!("\x1b[32m{line}\x1b[0m")),
             each_line(text, |line| format!("> > {line}")),
             each_line(text, |line| format!("2026-01-02T03:04:05.678Z {line}")),
+            each_line(text, |line| format!("Oct 01 02:00:00 host clinfo[123]: {line}")),
+            each_line(text, |line| format!("build\tList devices\t2026-01-02T03:04:05Z {line}")),
+            each_line(text, |line| format!("app-1  | {line}")),
             each_line(text, |line| line.split_whitespace().join(" ")),
         ] {
             assert_eq!(only(&posted), only(text), "{posted}");
@@ -116,6 +119,24 @@ fn a_dump_is_the_same_however_it_was_posted() {
 #[test]
 fn a_wrapped_line_of_extensions_is_joined() {
     assert_eq!(only(&PLAIN.replace(" cl_khr_icd ", " cl_k\nhr_icd\n")), only(PLAIN));
+}
+
+#[test]
+fn a_dump_whose_values_were_wrapped_is_refused() {
+    let plain = PLAIN.replace("TITAN V", "GeForce GTX 1080 with Max-Q Design");
+    let anywhere = |line: &str, width| line.as_bytes().chunks(width).map(String::from_utf8_lossy).join("\n");
+    let by_words = |line: &str, width| textwrap::fill(line, width);
+    let wraps = [(&*plain, anywhere as fn(&str, usize) -> String), (&plain, by_words), (JSON, anywhere)];
+    for ((text, wrap), width) in wraps.into_iter().cartesian_product([64, 72, 76, 80]) {
+        let wrapped = text.lines().map(|line| wrap(line, width)).join("\n");
+        assert!(devices(&wrapped).is_err_and(|why| why.contains("were wrapped")), "{wrapped}");
+    }
+}
+
+#[test]
+fn dumps_with_different_prefixes_count_once_each() {
+    let prefixed = |prefix| PLAIN.lines().map(|line| format!("{prefix}{line}\n")).join("");
+    assert_eq!(devices(&["", "Oct 01 02:00 ", "a b | "].map(prefixed).concat()).unwrap().len(), 3);
 }
 
 #[test]
@@ -161,6 +182,7 @@ fn a_dump_that_is_cut_short_is_refused() {
         let cut = cut.rsplit_once('\n').map_or(cut, |(whole_lines, _)| whole_lines);
         assert!(devices(cut).unwrap_err().contains("lacks CL_DEVICE_EXTENSIONS"));
     }
+    assert!(devices(&PLAIN.replace(" GPU", "")).unwrap_err().contains("lacks CL_DEVICE_TYPE"));
 }
 
 proptest! {

@@ -7,15 +7,18 @@ use std::collections::{HashMap, VecDeque};
 use itertools::Itertools;
 
 use super::labels::{constant, labelled};
+use super::lines::{bare, prefixes};
 use super::{Section, refusal};
 use crate::device::queries::Query;
 use crate::device::{Form, Properties, Value};
 
-/// What may follow the last line of a dump without a line break.
-const CLOSERS: [&str; 3] = ["`", "[/", "</"];
-
 pub(super) fn sections(lines: &[&str]) -> Vec<Section> {
-    let mut lines = lines.iter().map(|line| bare(line)).filter(|line| !line.is_empty()).peekable();
+    prefixes(lines).into_iter().flat_map(|prefix| sections_after(prefix, lines)).collect()
+}
+
+/// The dumps whose lines have a prefix of so many words.
+fn sections_after(prefix: usize, lines: &[&str]) -> Vec<Section> {
+    let mut lines = lines.iter().map(|line| bare(line, prefix)).filter(|line| !line.is_empty()).peekable();
     let mut sections = vec![Section::default()];
     while let Some(line) = lines.next() {
         let Some((label, queries, text)) = labelled(line) else { continue };
@@ -26,14 +29,6 @@ pub(super) fn sections(lines: &[&str]) -> Vec<Section> {
         }
     }
     with_whole_platforms(sections)
-}
-
-/// A line without what comes before its label, such as `[POCL/0]` or the time in a log.
-fn bare(line: &str) -> &str {
-    let starts_a_label = |word: &&str| word.starts_with(|first: char| first.is_alphabetic() || first == '_');
-    let mut words = line.split_inclusive(char::is_whitespace);
-    let skipped: usize = words.by_ref().take_while(|word| !starts_a_label(word)).map(str::len).sum();
-    CLOSERS.iter().fold(&line[skipped..], |line, closer| line.split(closer).next().unwrap_or(line)).trim()
 }
 
 /// Adds an answer to the platform or the device that it is about. Of two answers, the first counts.
