@@ -25,7 +25,9 @@ pub fn summary(pools: &[Pool], fleet: &Fleet) -> Vec<Block> {
         let (_, verdict) = health::verdict(card.record).filter(|(tone, _)| *tone == Tone::Bad)?;
         Some(format!("{}: {verdict}", card.title))
     });
-    let lines = lines.chain(unsound).chain(lost_sides(fleet)).chain(left_open(fleet));
+    let is_told = fleet.cards.len() == 1 && sentence.contains(health::NOT_JUDGED);
+    let open = left_open(fleet).into_iter().filter(|_| !is_told);
+    let lines = lines.chain(unsound).chain(lost_sides(fleet)).chain(open);
     let lines = lines.filter(|line| !sentence.contains(line)).collect();
     vec![
         Block::Answer(tone, sentence),
@@ -54,7 +56,7 @@ pub(super) fn left_open(fleet: &Fleet) -> Vec<String> {
     let open = fleet.cards.iter().filter_map(|card| Some((card.left_open?, card.record)));
     let line = |open: Vec<(Status, &Record)>| {
         let cards = abridged(&open.iter().map(|(_, record)| record.card()).unique().collect_vec(), 4);
-        format!("Not fully judged in the latest run, because {}: {cards}", health::why_open(open[0].0))
+        format!("{} in the latest run, because {}: {cards}", health::NOT_JUDGED, health::why_open(open[0].0))
     };
     ordered_groups(open, |(status, _)| status).into_iter().map(line).collect()
 }

@@ -15,6 +15,9 @@ use crate::units::counted;
 /// A share of the limit beyond this needs explaining.
 const BOOSTED: f64 = 1.05;
 
+/// How a sentence on rows that were left open starts.
+pub(super) const NOT_JUDGED: &str = "Not fully judged";
+
 /// A sensor's name, its unit, and its part of a reading.
 pub(super) type Quantity = (&'static str, &'static str, fn(&Sensed) -> Option<f64>);
 
@@ -50,7 +53,7 @@ pub fn verdict(record: &Record) -> Option<(Tone, String)> {
     let peaks = peaks.map(|peaks| format!(" Of the rest, {peaks}.")).unwrap_or_default();
     Some((
         Tone::Figure,
-        format!("Not fully judged: no value for {} of {rows}, because {why}.{peaks}", open.len()),
+        format!("{NOT_JUDGED}: no value for {} of {rows}, because {why}.{peaks}", open.len()),
     ))
 }
 
