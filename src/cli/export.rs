@@ -10,7 +10,7 @@ use clgauge::manifest::export::{Export, Files};
 use clgauge::plan::{Command, Parameter, Plan, Scale};
 use clgauge::render::side_arguments;
 use clgauge::results::Side;
-use clgauge::runner::{Sampler, Settings};
+use clgauge::runner::{Sampler, Settings, Target};
 use clgauge::suite::{Benchmark, benchmark_of, has_kernel};
 use itertools::Itertools;
 
@@ -76,7 +76,7 @@ impl Args {
         let next = match runnable {
             Ok(runnable) => {
                 files.extend(runnable);
-                format!("To run it: {}", self.run_command(&settings.targets[0].side)?)
+                format!("To run it: {}", run_command(&out, settings.targets[0])?)
             }
             Err(why) => {
                 files.extend(
@@ -95,17 +95,6 @@ impl Args {
             files.iter().map(|file| &file.0).sorted().join(", ")
         ));
         Ok(0)
-    }
-
-    /// The command that runs the folder on the driver that it was made for.
-    fn run_command(&self, side: &Side) -> Result<String> {
-        let icd = self.devices.drivers.sides().into_iter().next().and_then(|setup| setup.icd);
-        let (icd, out) = (icd.as_deref().map(Path::to_string_lossy), self.out.to_string_lossy());
-        // The manifest has the options.
-        let side = side_arguments(&Side { options: String::new(), ..side.clone() }, icd.as_deref());
-        Ok(shlex::try_join(
-            ["clgauge", "--kernels", &out].into_iter().chain(side.iter().map(String::as_str)),
-        )?)
     }
 
     fn benchmark(&self) -> Result<Benchmark> {
@@ -190,4 +179,12 @@ fn file_name(text: String) -> String {
     text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '.')
         .filter(|part| !part.is_empty())
         .join("-")
+}
+
+/// The command that runs the folder on the driver that it was made for.
+fn run_command(folder: &str, target: &Target) -> Result<String> {
+    // The manifest has the options.
+    let side = Side { options: String::new(), ..target.side.clone() };
+    let side = side_arguments(&side, target.chosen_as().map(Path::to_string_lossy).as_deref());
+    Ok(shlex::try_join(["clgauge", "--kernels", folder].into_iter().chain(side.iter().map(String::as_str)))?)
 }

@@ -45,8 +45,8 @@ pub struct Driver {
     pub library: Option<String>,
     /// Where it was found.
     pub place: Place,
-    /// Whether its side names it, rather than having whatever is installed.
-    pub is_chosen: bool,
+    /// The file by which its side names it, unless the side has whatever is installed.
+    pub chosen_as: Option<PathBuf>,
     /// The variables that its side names.
     pub variables: BTreeMap<String, String>,
 }

@@ -1,5 +1,6 @@
 //! Lists the devices of every driver, each driver in a process of its own.
 
+use std::path::Path;
 use std::thread;
 
 use itertools::Itertools;
@@ -34,6 +35,11 @@ pub struct Target {
 }
 
 impl Target {
+    /// The file by which its driver was named, unless it is one of the installed ones.
+    pub fn chosen_as(&self) -> Option<&Path> {
+        self.driver.chosen_as.as_deref()
+    }
+
     /// Whether the two are one piece of hardware under two sides.
     pub(super) fn is_rival_of(&self, other: &Self) -> bool {
         let [mine, theirs] = [self, other].map(|target| &target.device.identity);
@@ -171,7 +177,7 @@ impl Inventory {
             }
             all.push((
                 side.clone(),
-                Driver { is_chosen: setup.icd.is_some(), variables: setup.variables.clone(), ..driver },
+                Driver { chosen_as: setup.icd.clone(), variables: setup.variables.clone(), ..driver },
             ));
         }
         Ok(())
@@ -236,7 +242,7 @@ impl Inventory {
         let is_added = |target: &Target| {
             // Among installed drivers, another vendor's must not stand in for one that has gone.
             let is_counterpart = |other: &&Target| {
-                target.is_rival_of(other) && (target.driver.is_chosen || target.has_platform_of(other))
+                target.is_rival_of(other) && (target.chosen_as().is_some() || target.has_platform_of(other))
             };
             target.has_own_side()
                 && named.iter().all(|other| other.side != target.side)

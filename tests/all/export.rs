@@ -90,3 +90,12 @@ fn the_commands_for_a_bug_report_lead_to_the_same_fault() {
     assert_has(&run, "icd=new.icd");
     assert_has(&machine.clgauge(&format!("{run} --out again")).expect(1).stdout, "wrong-result");
 }
+
+#[test]
+fn the_command_to_run_it_names_the_driver_that_gave_the_device() {
+    let machine = Machine::new();
+    machine.write("bad.icd", "no-such-driver.so");
+    let told =
+        machine.clgauge(&format!("export code/hash --icd bad.icd --icd {POCL} --out hash")).expect(0).stderr;
+    assert_has(&told, &format!("To run it: clgauge --kernels hash --icd {POCL}\n"));
+}
