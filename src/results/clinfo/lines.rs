@@ -44,9 +44,14 @@ fn word_starts(line: &str) -> impl Iterator<Item = usize> {
         .map(|(start, _)| start)
 }
 
+/// Whether any dump in `text` was wrapped. Each may have a width of its own.
+pub(super) fn has_wrapped_dump(text: &str) -> bool {
+    text.split("Number of platforms").flat_map(|part| part.split("#PLATFORMS")).any(is_wrapped)
+}
+
 /// Whether values were broken at some width. The extensions, which are the longest, can be joined again,
 /// but nothing tells whether a name had a space there.
-pub(super) fn is_wrapped(text: &str) -> bool {
+fn is_wrapped(text: &str) -> bool {
     let form = |line: &str| labelled(bare(line, 0)).map(|(_, queries, _)| queries[0].2);
     let wider =
         |width, line: &str| if line.len() > width && form(line).is_some() { line.len() } else { width };

@@ -38,7 +38,7 @@ pub fn devices(text: &str) -> Result<Vec<Listing>, String> {
     let lines: Vec<_> =
         text.split(['\n', '\r']).map(|line| line.trim_start_matches([' ', '>']).trim_end()).collect();
     let one_line = lines.join(" ");
-    if lines::is_wrapped(&text) || json::is_wrapped(&one_line) {
+    if lines::has_wrapped_dump(&text) || json::is_wrapped(&one_line) {
         return Err("long lines of clinfo's output were wrapped, which cuts values short; save it with `clinfo > FILE`".into());
     }
     let mut listings = Vec::new();

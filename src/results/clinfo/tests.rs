@@ -130,6 +130,7 @@ fn a_dump_whose_values_were_wrapped_is_refused() {
     for ((text, wrap), width) in wraps.into_iter().cartesian_product([64, 72, 76, 80]) {
         let wrapped = text.lines().map(|line| wrap(line, width)).join("\n");
         assert!(devices(&wrapped).is_err_and(|why| why.contains("were wrapped")), "{wrapped}");
+        assert!(devices(&format!("{plain}{wrapped}")).is_err(), "after a whole dump: {wrapped}");
     }
 }
 
