@@ -11,14 +11,13 @@ use crate::table::Table;
 #[derive(Default)]
 pub struct Draft {
     records: Vec<Record>,
-    header: String,
     lines: Vec<String>,
 }
 
 impl Draft {
     /// The CSV of [`summary_table`], for the records of one run.
     pub fn csv(&mut self, records: &[Record]) -> String {
-        if self.lines.is_empty() || !self.records.iter().map(shared).eq(records.iter().map(shared)) {
+        if !self.records.iter().map(shared).eq(records.iter().map(shared)) {
             *self = Self::of(records);
         }
         let mut lines = self.lines.iter_mut();
@@ -29,16 +28,12 @@ impl Draft {
                 }
             }
         }
-        [&self.header].into_iter().chain(&self.lines).join("")
+        [&summary_table(&[]).csv()].into_iter().chain(&self.lines).join("")
     }
 
     fn of(records: &[Record]) -> Self {
-        let table = summary_table(records);
-        Self {
-            records: records.to_vec(),
-            header: summary_table(&[]).csv(),
-            lines: table.rows.iter().map(|row| Table::csv_lines([row])).collect(),
-        }
+        let lines = summary_table(records).rows.iter().map(|row| Table::csv_lines([row])).collect();
+        Self { records: records.to_vec(), lines }
     }
 }
 
