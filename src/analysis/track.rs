@@ -52,6 +52,12 @@ impl<'a> Track<'a> {
         self.records[self.records.len() - 1]
     }
 
+    /// What it has in common with the other tracks of its card, under any driver.
+    pub fn card(&self) -> (&'a str, &'a str, u32) {
+        let Record { identity, origin, .. } = self.latest();
+        (lasting_name(identity), &origin.runner, identity.ordinal)
+    }
+
     /// The card, its hardware and its latest driver in one line.
     pub fn title(&self) -> String {
         let Record { identity, .. } = self.latest();

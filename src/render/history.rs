@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::compare::property_changes;
 use super::{Block, View, figure_cell, first_lines, right, times};
 use crate::analysis::compare::changes;
-use crate::analysis::history::{CardHistory, FEWEST_RUNS, History, Series, Step};
+use crate::analysis::history::{FEWEST_RUNS, History, Series, Step};
 use crate::analysis::ordered_groups;
 use crate::analysis::track::Track;
 use crate::device::Device;
@@ -101,14 +101,11 @@ pub(super) fn when(record: &Record) -> String {
 
 fn scope(history: &History) -> String {
     let origins = || history.cards.iter().flat_map(|card| &card.track.records).map(|record| &record.origin);
-    // A card has a track for each way in which it is set up.
-    let card =
-        |card: &&CardHistory| (card.track.latest().card(), card.track.latest().identity.model().to_owned());
-    let short =
-        history.cards.iter().filter(|card| card.track.records.len() < FEWEST_RUNS).unique_by(card).count();
+    let tracks = || history.cards.iter().map(|card| &card.track);
+    let short = tracks().filter(|track| track.records.len() < FEWEST_RUNS).map(Track::card).unique().count();
     let short =
         if short > 0 { format!(" {short} of them had too few runs for a step.") } else { String::new() };
-    let cards = counted(history.cards.iter().unique_by(card).count(), "card");
+    let cards = counted(tracks().map(Track::card).unique().count(), "card");
     format!(
         "{} of {cards}, {}.{short}",
         counted(origins().map(|origin| &origin.run).unique().count(), "run"),
