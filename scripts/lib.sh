@@ -8,8 +8,8 @@ say() { printf '%s\n' "$*" >&2; }
 have() { command -v "$1" >/dev/null 2>&1; }
 
 need_rust() {
-    have cargo && return
-    say "Rust is missing. Install it from https://rustup.rs and run this again."
+    have cargo && sort -VC <<<"1.100"$'\n'"$(rustc --version | cut -d ' ' -f 2)" && return
+    say "This needs Rust 1.100 or later. Get it from https://rustup.rs, or with 'rustup update', and run this again."
     exit 2
 }
 

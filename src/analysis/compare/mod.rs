@@ -198,11 +198,11 @@ impl<'a> Comparison<'a> {
         let pairs = by_hardware
             .iter()
             .filter(|builds| builds.len() <= FEW)
-            .flat_map(|builds| builds.iter().tuple_combinations());
-        let others = pairs.filter(|(base, new)| !is_known(base, new) && !is_known(new, base));
+            .flat_map(|builds| builds.iter().array_combinations());
+        let others = pairs.filter(|[base, new]| !is_known(base, new) && !is_known(new, base));
         let pairing = Pairing {
             pairs: others
-                .map(|(&base, &new): (&&Group<'a>, &&Group<'a>)| (base.clone(), new.clone()))
+                .map(|[&base, &new]| (base.clone(), new.clone()))
                 .take(FEW * FEW)
                 .collect(),
             unmatched: Vec::new(),
