@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use clgauge::results::{MAX_TOTAL_BYTES, read_runs, summary_table};
+use clgauge::internals::{GIB, read_runs, summary_table};
 
 const RUNNERS: usize = 200;
 const VERSIONS: usize = 20;
@@ -30,7 +30,7 @@ const LARGEST: &[&str] =
 const FLEETS: [Fleet; 3] = [
     Fleet { reference: "h100", runs: 1_000, tagged: false, commands: USUAL },
     Fleet { reference: "h100", runs: 10_000, tagged: false, commands: USUAL },
-    // As many as the limit on the size of all files allows.
+    // As many as the limit of 1 GiB for all files allows.
     Fleet { reference: "h100-all", runs: usize::MAX, tagged: true, commands: LARGEST },
 ];
 
@@ -59,7 +59,7 @@ fn write_fleet(fleet: &Fleet, folder: &Path) -> Result<usize> {
         (read_runs(&[reference])?.remove(0), fs::read_to_string(reference.join("devices.json"))?);
     // A copy is a little longer than its original.
     let bytes = summary_table(std::slice::from_ref(&original)).csv().len() + 20 * original.rows.len();
-    let runs = fleet.runs.min(MAX_TOTAL_BYTES as usize / bytes);
+    let runs = fleet.runs.min(GIB as usize / bytes);
     let mut random = fastrand::Rng::with_seed(1);
     for run in 0..runs {
         let mut record = original.clone();

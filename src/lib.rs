@@ -18,43 +18,38 @@
 //! }
 //! ```
 
+mod analysis;
 mod api;
+mod cli;
+mod device;
 mod files;
+mod manifest;
+mod measure;
+mod opencl;
+mod plan;
+mod render;
+mod results;
+mod runner;
+mod sensors;
+mod stats;
+mod suite;
+mod table;
+mod units;
 
 pub use api::{Arg, Error, Job, Kernel, Lab, Measurement, Variant};
-#[doc(inline)]
-pub use {device::Identity as Device, device::Kind, manifest::Mistake, measure::Status, units::Unit};
+pub use device::{Identity as Device, Kind};
+pub use manifest::Mistake;
+pub use measure::Status;
+pub use units::Unit;
 
-// The `clgauge` command and the tests are built from these, and any release may change them.
-// `docs/architecture.md` has their jobs.
+// Only for `src/main.rs`.
 #[doc(hidden)]
-pub mod analysis;
+pub use cli::main as command_line;
+
+// A build without this feature shows what only the tests use as dead code.
+#[cfg(feature = "internals")]
 #[doc(hidden)]
-pub mod device;
-#[doc(hidden)]
-pub mod manifest;
-#[doc(hidden)]
-pub mod measure;
-#[doc(hidden)]
-pub mod opencl;
-#[doc(hidden)]
-pub mod plan;
-#[doc(hidden)]
-pub mod render;
-#[doc(hidden)]
-pub mod results;
-#[doc(hidden)]
-pub mod runner;
-#[doc(hidden)]
-pub mod sensors;
-#[doc(hidden)]
-pub mod stats;
-#[doc(hidden)]
-pub mod suite;
-#[doc(hidden)]
-pub mod table;
-#[doc(hidden)]
-pub mod units;
+pub mod internals;
 
 /// The configuration of the property tests: quick, and the same cases every time.
 #[cfg(test)]

@@ -1,7 +1,5 @@
 //! The `clgauge` command.
 
-mod cli;
-
 fn main() -> std::process::ExitCode {
-    cli::main()
+    clgauge::command_line()
 }

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
+use crate::analysis::Allowance;
+use crate::analysis::compare::{Comparison, Gate, Options, separate};
+use crate::render::html::Lead;
+use crate::render::{ci, compare};
+use crate::results::{Accepted, Record, saved_device};
+use crate::suite::{Filter, Suite};
 use anyhow::{Result, anyhow, bail};
-use clgauge::analysis::Allowance;
-use clgauge::analysis::compare::{Comparison, Gate, Options, separate};
-use clgauge::render::html::Lead;
-use clgauge::render::{ci, compare};
-use clgauge::results::{Accepted, Record, saved_device};
-use clgauge::suite::{Filter, Suite};
 
 use super::output::{Format, print_with, tell};
 use super::page::Page;

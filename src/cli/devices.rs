@@ -1,8 +1,8 @@
 //! `clgauge devices`
 
+use crate::render::listing;
+use crate::runner::Inventory;
 use anyhow::Result;
-use clgauge::render::listing;
-use clgauge::runner::Inventory;
 
 use super::output::Output;
 use super::source::Drivers;

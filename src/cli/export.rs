@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::analysis::tuning::Tuning;
+use crate::manifest::export::{Export, Files};
+use crate::plan::{Command, Parameter, Plan, Scale};
+use crate::render::side_arguments;
+use crate::results::Side;
+use crate::runner::{Sampler, Settings, Target};
+use crate::suite::{Benchmark, benchmark_of, has_kernel};
 use anyhow::{Context, Result, ensure};
-use clgauge::analysis::tuning::Tuning;
-use clgauge::manifest::export::{Export, Files};
-use clgauge::plan::{Command, Parameter, Plan, Scale};
-use clgauge::render::side_arguments;
-use clgauge::results::Side;
-use clgauge::runner::{Sampler, Settings, Target};
-use clgauge::suite::{Benchmark, benchmark_of, has_kernel};
 use itertools::Itertools;
 
 use super::output::tell;

@@ -1,11 +1,11 @@
 //! `clgauge history`
 
+use crate::analysis::compare::Options;
+use crate::analysis::history::History;
+use crate::render::history;
+use crate::render::html::Lead;
+use crate::results::saved_device;
 use anyhow::Result;
-use clgauge::analysis::compare::Options;
-use clgauge::analysis::history::History;
-use clgauge::render::history;
-use clgauge::render::html::Lead;
-use clgauge::results::saved_device;
 
 use super::compare::share;
 use super::output::{Output, tell};

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
+use crate::analysis::catalogue;
+use crate::render::info;
 use anyhow::Result;
-use clgauge::analysis::catalogue;
-use clgauge::render::info;
 
 use super::output::Output;
 use super::source::{Devices, SameHardware};

@@ -1,8 +1,8 @@
 //! `clgauge list`
 
+use crate::render::listing;
+use crate::suite::{Filter, Suite};
 use anyhow::Result;
-use clgauge::render::listing;
-use clgauge::suite::{Filter, Suite};
 
 use super::output::Output;
 

@@ -18,9 +18,9 @@ mod tuning;
 
 use std::process::ExitCode;
 
+use crate::suite::BadFilter;
 use anyhow::anyhow;
 use clap::{CommandFactory, Parser, Subcommand};
-use clgauge::suite::BadFilter;
 
 /// A benchmark failed, or the gate fired.
 const FAILED: u8 = 1;
@@ -86,6 +86,7 @@ enum Command {
     Worker,
 }
 
+/// Runs the command that the arguments name.
 pub fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Err(error) if error.use_stderr() && std::env::args_os().any(|argument| argument == "--bisect") => {
@@ -109,7 +110,7 @@ pub fn main() -> ExitCode {
         Command::Completions { shell } => manual::completions::<Cli>(shell),
         Command::Man { folder } => manual::man::<Cli>(folder),
         Command::Worker => {
-            clgauge::runner::serve(clgauge::suite::Suite::built_in());
+            crate::runner::serve(crate::suite::Suite::built_in());
             Ok(0)
         }
     };

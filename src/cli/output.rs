@@ -2,11 +2,11 @@
 
 use std::io::{self, BufWriter, Write};
 
+use crate::render::{self, View};
+use crate::table::Table;
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use clap::builder::PossibleValuesParser;
-use clgauge::render::{self, View};
-use clgauge::table::Table;
 
 /// The formats that every command has.
 #[derive(Clone, Copy, Default, ValueEnum)]

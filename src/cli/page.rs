@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
+use crate::analysis::catalogue;
+use crate::render::html::{self, Lead};
+use crate::results::{Record, saved_device};
 use anyhow::{Context, Result};
-use clgauge::analysis::catalogue;
-use clgauge::render::html::{self, Lead};
-use clgauge::results::{Record, saved_device};
 use itertools::Itertools;
 use rayon::prelude::*;
 

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
+use crate::analysis::sizing::Sizing;
+use crate::render::listing;
+use crate::suite::Filter;
 use anyhow::Result;
-use clgauge::analysis::sizing::Sizing;
-use clgauge::render::listing;
-use clgauge::suite::Filter;
 
 use super::output::{Output, tell};
 use super::source::{Devices, Kernels};

@@ -3,15 +3,15 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use crate::analysis::ceiling::Ceilings;
+use crate::analysis::fleet::Fleet;
+use crate::analysis::history::History;
+use crate::analysis::pool::Pool;
+use crate::render::html::Lead;
+use crate::render::{View, ci, fleet, prometheus, report};
+use crate::results::{Record, Soak, saved_devices};
+use crate::table::Table;
 use anyhow::{Result, ensure};
-use clgauge::analysis::ceiling::Ceilings;
-use clgauge::analysis::fleet::Fleet;
-use clgauge::analysis::history::History;
-use clgauge::analysis::pool::Pool;
-use clgauge::render::html::Lead;
-use clgauge::render::{View, ci, fleet, prometheus, report};
-use clgauge::results::{Record, Soak, saved_devices};
-use clgauge::table::Table;
 use rayon::prelude::*;
 
 use super::FAILED;

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use crate::analysis::compare::Options;
+use crate::render::{self, printable};
+use crate::results::Row;
+use crate::runner::{self, Extension, Progress, Settings, Target, new_origin};
+use crate::suite::{Benchmark, Filter};
 use anyhow::{Result, bail};
-use clgauge::analysis::compare::Options;
-use clgauge::render::{self, printable};
-use clgauge::results::Row;
-use clgauge::runner::{self, Extension, Progress, Settings, Target, new_origin};
-use clgauge::suite::{Benchmark, Filter};
 use indicatif::{ProgressBar, ProgressStyle};
 use itertools::Itertools;
 use signal_hook::consts::{SIGINT, SIGTERM};

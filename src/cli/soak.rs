@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::analysis::soak::Soaked;
+use crate::render::{View, html, printable, soak};
+use crate::results::{Origin, Soak};
+use crate::runner::{Soaking, Target};
+use crate::suite::{Filter, Suite};
 use anyhow::{Result, ensure};
-use clgauge::analysis::soak::Soaked;
-use clgauge::render::{View, html, printable, soak};
-use clgauge::results::{Origin, Soak};
-use clgauge::runner::{Soaking, Target};
-use clgauge::suite::{Filter, Suite};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use itertools::Itertools;
 

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::analysis::declare_same_hardware;
+use crate::device::{Device, Identity};
+use crate::results::{FailedDriver, Record, Row, read_runs_with, unify_runs};
+use crate::runner::{Inventory, Launcher, Setup, Versions};
+use crate::suite::{Filter, Suite};
 use anyhow::{Context, Result, anyhow, ensure};
-use clgauge::analysis::declare_same_hardware;
-use clgauge::device::{Device, Identity};
-use clgauge::results::{FailedDriver, Record, Row, read_runs_with, unify_runs};
-use clgauge::runner::{Inventory, Launcher, Setup, Versions};
-use clgauge::suite::{Filter, Suite};
 
 use super::output::tell;
 
@@ -71,12 +71,10 @@ impl Devices {
         );
         let all = match from {
             [] => self.inventory(&self.drivers.launcher()?)?.devices()?,
-            _ => clgauge::results::read_devices(from)?,
+            _ => crate::results::read_devices(from)?,
         };
-        let selected = clgauge::device::select(
-            &all.iter().map(|seen| &seen.identity).collect::<Vec<_>>(),
-            &self.device,
-        )?;
+        let selected =
+            crate::device::select(&all.iter().map(|seen| &seen.identity).collect::<Vec<_>>(), &self.device)?;
         Ok(all.into_iter().zip(selected).filter_map(|(seen, selected)| selected.then_some(seen)).collect())
     }
 }

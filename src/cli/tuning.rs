@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
+use crate::analysis::tuning::Tuning;
+use crate::render::listing;
+use crate::results::{read_rankings, read_runs};
+use crate::suite::Suite;
 use anyhow::{Result, ensure};
-use clgauge::analysis::tuning::Tuning;
-use clgauge::render::listing;
-use clgauge::results::{read_rankings, read_runs};
-use clgauge::suite::Suite;
 
 use super::output::Output;
 use super::source::Devices;

@@ -11,7 +11,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{Backend, Check, Digests, Doing, Failure, Fault, Gauge, Status, Words};
-use crate::plan::{Answers, Data, Expectation, Foreign, Output, Plan, Tolerance, Trusted, Values};
+use crate::plan::{Answers, Data, Expectation, Foreign, Output, Plan, Tolerance, Values};
 use crate::stats::median;
 use crate::suite::Benchmark;
 
@@ -62,7 +62,7 @@ impl<B: Backend> Gauge<B> {
 
     /// Finds the answers of a user's benchmark with the help of some of its variants, unless they are known.
     pub fn consult(&mut self, benchmark: &Benchmark, witnesses: &[String]) -> Result<Witnessed, Failure> {
-        let (mut parties, mut failures) = (Vec::<(Trusted, Testimony, usize)>::new(), Vec::<Failure>::new());
+        let (mut parties, mut failures) = (Vec::<(Rc<Plan>, Testimony, usize)>::new(), Vec::<Failure>::new());
         for variant in witnesses {
             let heard = match benchmark.plan(variant, &self.limits) {
                 Ok(plan) if unknown(&plan).next().is_none() => return Ok(Witnessed::InFiles),
@@ -131,8 +131,8 @@ impl<B: Backend> Gauge<B> {
     }
 
     /// Runs the reference with a variant's program or, without one, the variant, and reads the outputs.
-    fn hear(&mut self, plan: &Trusted) -> Result<Testimony, Fault> {
-        let reference = plan.reference()?;
+    fn hear(&mut self, plan: &Rc<Plan>) -> Result<Testimony, Fault> {
+        let reference = plan.reference().map(Rc::new);
         self.announce(plan, Doing::Building);
         self.backend.load(reference.as_ref().unwrap_or(plan))?;
         self.require_local_memory()?;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
-use crate::plan::{Flaw, Footing, Refusal, Unsupported};
+use crate::plan::{Footing, PlanError, Unsupported};
 
 /// How a row ended. Only `Ok` has a value.
 #[derive(Clone, Copy, Debug, Display, EnumString, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -52,12 +52,9 @@ impl Status {
 /// What a [`Backend`](super::Backend) or a check reports.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Fault {
-    /// The device cannot do it.
+    /// There is no plan that the device can run.
     #[error(transparent)]
-    Unsupported(#[from] Unsupported),
-    /// The benchmark is at fault.
-    #[error(transparent)]
-    Flawed(#[from] Flaw),
+    Plan(#[from] PlanError),
     /// The compiler refused the kernel.
     #[error("{message}")]
     Build {
@@ -91,12 +88,9 @@ pub enum Fault {
     Host(String),
 }
 
-impl From<Refusal> for Fault {
-    fn from(refusal: Refusal) -> Self {
-        match refusal {
-            Refusal::Unsupported(why) => why.into(),
-            Refusal::Flawed(flaw) => flaw.into(),
-        }
+impl From<Unsupported> for Fault {
+    fn from(why: Unsupported) -> Self {
+        Self::Plan(why.into())
     }
 }
 
@@ -172,9 +166,9 @@ impl From<Fault> for Failure {
     fn from(fault: Fault) -> Self {
         let reason = fault.to_string();
         match fault {
-            Fault::Unsupported(_) => Self::new(Status::Unsupported, reason),
+            Fault::Plan(PlanError::Unsupported(_)) => Self::new(Status::Unsupported, reason),
             Fault::Busy => Self::new(Status::Busy, reason),
-            Fault::Flawed(_) | Fault::Host(_) => Self::new(Status::Internal, reason),
+            Fault::Plan(PlanError::Invalid(_)) | Fault::Host(_) => Self::new(Status::Internal, reason),
             Fault::Build { log, .. } => {
                 Self { status: Status::BuildFailed, reason, log: Some(log).filter(|log| !log.is_empty()) }
             }

@@ -1,16 +1,16 @@
 //! Loads a benchmark's variant, and takes checked samples of it.
 
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use super::answers::{Known, Shelf};
 use super::company::{Company, NAPS};
 use super::pace::{LONG_LAUNCH, Length, Pace};
 use super::{
-    Backend, Batch, Check, Choice, Doing, Extent, Failure, Fault, Footprint, Hint, Need, Reading, Step,
-    Survey, Timing,
+    Backend, Batch, Check, Choice, Doing, Extent, Failure, Fault, Footprint, Need, Step, Survey, Timing,
 };
 use crate::device::Limits;
-use crate::plan::{Plan, Scale, Trusted, require};
+use crate::plan::{Plan, Scale, require};
 use crate::suite::Benchmark;
 use crate::units::{MIB, size};
 
@@ -45,7 +45,7 @@ pub struct Gauge<B> {
 
 /// A batch in the making.
 pub(super) struct Sampling {
-    plan: Trusted,
+    plan: Rc<Plan>,
     check: Check,
     batch: Batch,
 }
@@ -84,12 +84,6 @@ impl<B: Backend> Gauge<B> {
     /// Calls `on_step` before each build and each launch.
     pub fn watched(self, on_step: impl FnMut(Step) + 'static) -> Self {
         Self { on_step: Box::new(on_step), ..self }
-    }
-
-    /// Finds the best variant and measures one round of it, in this process.
-    pub fn measure(&mut self, benchmark: &Benchmark) -> Result<Reading, Failure> {
-        let choice = self.search(benchmark, &Hint::default()).choice?;
-        Reading::of(&[self.round(benchmark, &choice)?], benchmark.unit)
     }
 
     /// Takes one round of fresh samples.
@@ -228,7 +222,7 @@ impl<B: Backend> Gauge<B> {
         }
     }
 
-    fn load(&mut self, plan: &Trusted) -> Result<(), Fault> {
+    fn load(&mut self, plan: &Rc<Plan>) -> Result<(), Fault> {
         self.announce(plan, Doing::Checking);
         self.look_for_company()?;
         self.announce(plan, Doing::Building);
@@ -259,7 +253,7 @@ impl<B: Backend> Gauge<B> {
     fn begin(
         &mut self,
         id: &str,
-        plan: &Trusted,
+        plan: &Rc<Plan>,
         mut choice: Choice,
         effort: Effort,
     ) -> Result<Sampling, Fault> {

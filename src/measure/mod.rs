@@ -18,6 +18,8 @@ pub(crate) mod testing;
 mod tests;
 mod verify;
 
+use std::rc::Rc;
+
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
@@ -32,7 +34,7 @@ pub use search::{Hint, Search, Trial};
 pub use survey::Survey;
 pub use verify::{Blocks, Check, DIGEST_FACTORS, Digests, Extent, Words};
 
-use crate::plan::{Plan, Span, Trusted};
+use crate::plan::{Plan, Span};
 
 /// A device that can follow plans.
 pub trait Backend {
@@ -41,7 +43,7 @@ pub trait Backend {
     /// Builds the kernels that check large outputs.
     fn build_checks(&mut self) -> Result<(), Fault>;
     /// Builds a plan's kernels, allocates its memory and runs its set-up.
-    fn load(&mut self, plan: &Trusted) -> Result<(), Fault>;
+    fn load(&mut self, plan: &Rc<Plan>) -> Result<(), Fault>;
     /// Frees the memory of all plans so far.
     fn unload(&mut self);
     /// Whether it has freed much of the device's memory since this was last asked.

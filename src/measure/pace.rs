@@ -1,11 +1,13 @@
 //! How long a sample is, and how many are taken: calibration, warming up, and when to stop.
 
+use std::rc::Rc;
+
 use serde::{Deserialize, Serialize};
 
 use super::company::{Company, SHORT};
 use super::{Backend, Batch, Fault, Gauge};
 use crate::device::Kind;
-use crate::plan::{Plan, Scale, Span, Trusted};
+use crate::plan::{Plan, Scale, Span};
 
 pub const MS: u64 = 1_000_000;
 /// A sample lasts this long: far above a timer's tick, and far below any watchdog.
@@ -202,7 +204,7 @@ impl<B: Backend> Gauge<B> {
 
     /// Warms a cold device with simple arithmetic, and loads `plan` again. A strenuous plan would
     /// reach the power limit, and so lower the clock that warming is meant to raise.
-    pub(super) fn warm_up_gently(&mut self, plan: &Trusted) -> Result<(), Fault> {
+    pub(super) fn warm_up_gently(&mut self, plan: &Rc<Plan>) -> Result<(), Fault> {
         if self.warm {
             return Ok(());
         }

@@ -2,13 +2,14 @@
 //! groups it runs at once, and whether its event clock keeps time.
 
 use std::fmt::Display;
+use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
 use super::pace::MS;
 use super::{Backend, Doing, Fault, Gauge, Timing};
 use crate::device::{Limits, MAX_COMPUTE_UNITS};
-use crate::plan::{Span, Trusted};
+use crate::plan::{Plan, Span};
 use crate::suite;
 
 /// The launch that shows the rate lasts this many times as long as a wait, within these bounds.
@@ -69,7 +70,7 @@ impl<B: Backend> Gauge<B> {
     }
 
     /// Loads the simple kernel as it is planned for `limits`.
-    pub(super) fn load_yardstick(&mut self, limits: Limits) -> Result<Trusted, Fault> {
+    pub(super) fn load_yardstick(&mut self, limits: Limits) -> Result<Rc<Plan>, Fault> {
         let yardstick = suite::yardstick();
         let plan = yardstick.plan(&yardstick.variants(&limits)?[0], &limits)?;
         self.announce(&plan, Doing::Building);
@@ -101,7 +102,7 @@ impl<B: Backend> Gauge<B> {
     }
 
     /// A launch of about this length. Where the trips run out, it gets more groups.
-    pub(super) fn launch_lasting(&mut self, nanoseconds: u64) -> Result<(Trusted, u64), Fault> {
+    pub(super) fn launch_lasting(&mut self, nanoseconds: u64) -> Result<(Rc<Plan>, u64), Fault> {
         let mut units = self.limits.compute_units;
         loop {
             let plan = self.load_yardstick(self.limits.with_compute_units(units))?;

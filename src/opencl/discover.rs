@@ -47,13 +47,9 @@ pub struct Handle {
     pub(super) id: Device,
 }
 
-/// Every device of every platform. One platform that fails does not hide the others.
-pub fn discover() -> Result<Vec<Handle>, Missing> {
-    discover_in(None)
-}
-
-/// The same or, with a `library`, only the devices of that driver.
-pub fn discover_in(library: Option<&str>) -> Result<Vec<Handle>, Missing> {
+/// The devices of the driver in `library` or, without one, of all drivers. One platform that fails does
+/// not hide the others.
+pub fn discover(library: Option<&str>) -> Result<Vec<Handle>, Missing> {
     let platforms = library.map_or_else(platforms::of_loader, platforms::of_driver)?;
     let is_rusticl = |platform: &Platform| platform.name().is_ok_and(|name| name == "rusticl");
     let mut missing = match &platforms[..] {

@@ -17,7 +17,6 @@ mod program;
 mod queue;
 mod session;
 
-pub(crate) use discover::discover_in;
 pub use discover::{Handle, Missing, discover};
 pub use program::Examined;
 pub use session::Session;

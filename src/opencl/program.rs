@@ -209,7 +209,7 @@ impl Kernel {
         let (global, local) = (padded(&range.global), range.local.as_deref().map(padded));
         let (dimensions, local) =
             (range.global.len() as u32, local.as_ref().map_or(ptr::null(), |local| local.as_ptr()));
-        // SAFETY: the sizes outlive the call, and a trusted plan's kernels stay within its memory.
+        // SAFETY: the sizes outlive the call, and a kernel that leaves its memory harms only this worker.
         unsafe {
             queue.commands.enqueue_nd_range_kernel(
                 self.handle.get(),

@@ -16,7 +16,7 @@ use super::program::{Examined, Programs};
 use super::queue::{Queue, Watch};
 use crate::device::Limits;
 use crate::measure::{Backend, Blocks, Fault, Footprint, Timing, Words};
-use crate::plan::{Command, Launch, Plan, Scale, Source, Span, Transfer, Trusted, require};
+use crate::plan::{Command, Launch, Plan, Scale, Source, Span, Transfer, require};
 
 /// A context on one device, with its queues, programs and memory.
 pub struct Session {
@@ -24,12 +24,10 @@ pub struct Session {
     programs: Programs,
     inspector: Inspector,
     /// The plan whose set-up the heap's active allocations hold.
-    loaded: Option<Trusted>,
+    loaded: Option<Rc<Plan>>,
     profiled: Queue,
     /// For what the host times, since profiling slows a launch down.
     plain: Queue,
-    /// Whether this process is a worker, which a user's kernel may take down.
-    is_expendable: bool,
     version: (u32, u32),
 }
 
@@ -48,14 +46,8 @@ impl Session {
             loaded: None,
             profiled,
             plain,
-            is_expendable: false,
             version: limits.version(),
         })
-    }
-
-    /// The session of a worker.
-    pub(crate) fn expendable(self) -> Self {
-        Self { is_expendable: true, ..self }
     }
 
     /// What the driver makes of a kernel.
@@ -63,8 +55,7 @@ impl Session {
         self.programs.examine(source, kernel, self.version)
     }
 
-    fn prepare(&mut self, plan: &Trusted) -> Result<(), Fault> {
-        require(plan.foreign.is_none() || self.is_expendable, "a user's kernel runs only in a worker")?;
+    fn prepare(&mut self, plan: &Rc<Plan>) -> Result<(), Fault> {
         self.build(plan)?;
         let earlier = self.loaded.take();
         let kept = self.heap.activate(&plan.memory, |memory| Allocation::new(memory, &self.plain))?;
@@ -162,7 +153,7 @@ impl Session {
                     (None, Command::Copy(transfer)) => unsafe {
                         memory::enqueue_copy(&queue, memory, *transfer)
                     },
-                    _ => unreachable!("a trusted sequence has only launches and copies"),
+                    _ => unreachable!("a valid sequence has only launches and copies"),
                 })
             }
         };
@@ -203,7 +194,7 @@ impl Backend for Session {
         self.inspector.build().map_err(Fault::of_check)
     }
 
-    fn load(&mut self, plan: &Trusted) -> Result<(), Fault> {
+    fn load(&mut self, plan: &Rc<Plan>) -> Result<(), Fault> {
         let outcome = self.prepare(plan);
         self.forget_after(outcome)
     }

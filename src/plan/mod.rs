@@ -10,7 +10,7 @@ mod launch;
 mod output;
 mod signature;
 mod source;
-mod trusted;
+mod validate;
 
 pub use command::{Command, Memory, Transfer};
 pub use data::{Array, Data, Values, checksum};
@@ -21,7 +21,7 @@ pub use launch::{Arg, Launch, Range};
 pub use output::{Answers, Model, Output, Tolerance};
 pub use signature::{Declared, Parameter, Passing, Type};
 pub use source::Source;
-pub use trusted::{Flaw, Refusal, Trusted};
+pub use validate::PlanError;
 
 use crate::device::Limits;
 use crate::units::size;
@@ -40,7 +40,7 @@ pub struct Unsupported(pub String);
 
 /// Fails with `reason` unless the device has what a benchmark needs.
 pub fn require(present: bool, reason: &str) -> Result<(), Unsupported> {
-    if present { Ok(()) } else { Err(Unsupported(reason.to_owned())) }
+    present.ok_or_else(|| Unsupported(reason.to_owned()))
 }
 
 /// How calibration makes a sample longer. The number that it turns is the *effort*.

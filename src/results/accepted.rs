@@ -57,9 +57,9 @@ pub struct OwnThreshold {
     /// Changes below this do not matter.
     #[serde(deserialize_with = "percent")]
     pub percent: f64,
-    /// Why.
-    #[serde(default)]
-    pub reason: String,
+    /// Why, for those who read the file.
+    #[serde(default, rename = "reason")]
+    _reason: String,
 }
 
 /// A device that NEW may lack.

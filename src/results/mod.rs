@@ -20,9 +20,9 @@ mod tuning;
 use std::fmt::Display;
 use std::path::Path;
 
-pub use accepted::{Accepted, KnownRegression, MissingDevice, OwnThreshold};
+pub use accepted::{Accepted, KnownRegression};
 pub use devices::{DevicesFile, FailedDriver, read_devices, saved_device, saved_devices};
-pub use find::{MAX_FILE_BYTES, MAX_TOTAL_BYTES, read_runs, read_runs_with};
+pub use find::{MAX_FILE_BYTES, read_runs, read_runs_with};
 pub use folder::RunFolder;
 pub use names::unify_runs;
 pub use record::{Limit, Measured, Origin, Own, Record, Roofline, Round, Row, Side};

@@ -40,7 +40,7 @@ pub fn serve(suite: &Suite) {
         let reply = match (request, &mut gauge) {
             (Request::Close, _) => return,
             (Request::List { library }, _) => {
-                let found = opencl::discover_in(library.as_deref());
+                let found = opencl::discover(library.as_deref());
                 Ok(Reply::Listed(
                     found.map(|found| found.into_iter().map(|handle| handle.properties).collect()),
                 ))
@@ -126,8 +126,7 @@ fn report_panic(panic: &panic::PanicHookInfo) {
 
 fn open(opening: &Opening) -> Result<Gauge<Session>, Failure> {
     let gone = |why: String| Failure::new(Status::LaunchFailed, format!("the device is gone: {why}"));
-    let found =
-        opencl::discover_in(opening.library.as_deref()).map_err(|missing| gone(missing.to_string()))?;
+    let found = opencl::discover(opening.library.as_deref()).map_err(|missing| gone(missing.to_string()))?;
     let now = found.iter().map(|handle| &handle.properties).collect_vec();
     let place = find_again(&opening.listed, opening.place, &now);
     let handle = &found[place.ok_or_else(|| gone("the driver now lists other devices".into()))?];
@@ -137,7 +136,7 @@ fn open(opening: &Opening) -> Result<Gauge<Session>, Failure> {
         ..Limits::new(&handle.properties, &opening.host).shared_by(opening.sharers)
     };
     let mut last: Option<(Step, Instant)> = None;
-    let gauge = Gauge::new(Session::open(handle, &limits)?.expendable(), limits);
+    let gauge = Gauge::new(Session::open(handle, &limits)?, limits);
     Ok(gauge.with_shelf(opening.shelf.clone()).watched(move |step| {
         if last.as_ref().is_none_or(|(last, sent)| *last != step || sent.elapsed() >= HEARTBEAT) {
             send(&Reply::Step(step.clone()));

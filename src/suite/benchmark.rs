@@ -1,5 +1,6 @@
 //! A benchmark: one row of the results, and the variants that compete for it.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -7,7 +8,7 @@ use itertools::Itertools;
 use super::curve_of;
 use crate::device::Limits;
 use crate::manifest::Case;
-use crate::plan::{Footing, Plan, Refusal, Trusted, Unsupported, require};
+use crate::plan::{Footing, Plan, PlanError, Unsupported, require};
 use crate::units::{Unit, size};
 
 /// One way to run a benchmark. Its plan is made only when it is needed.
@@ -98,7 +99,7 @@ impl Benchmark {
         }
     }
 
-    /// A row of a user's manifest. Its plans are [foreign](Plan::foreign), so only a worker runs them.
+    /// A row of a user's manifest.
     pub fn of_case(case: Case) -> Self {
         let plain = Self::new(case.id(), case.unit(), "Your own kernel", |_| Ok(Vec::new()));
         let own = Some(case.clone());
@@ -110,21 +111,6 @@ impl Benchmark {
             Ok(case.variants(limits, wanted)?.into_iter().map(variant).collect())
         };
         Self { own, variants: Arc::new(variants), ..plain }
-    }
-
-    /// A benchmark of the caller's own.
-    ///
-    /// # Safety
-    ///
-    /// Each of its plans must be one that [`Trusted::new`] could be given.
-    #[allow(unsafe_code)]
-    pub unsafe fn custom(
-        id: impl Into<String>,
-        unit: Unit,
-        about: impl Into<String>,
-        variants: impl Fn(&Limits) -> Variants + Send + Sync + 'static,
-    ) -> Self {
-        Self::new(id, unit, about, variants)
     }
 
     /// Takes the benchmark out of the default set.
@@ -206,8 +192,9 @@ impl Benchmark {
     }
 
     /// The plan of one variant, to run.
-    pub fn plan(&self, variant: &str, limits: &Limits) -> Result<Trusted, Refusal> {
-        Ok(Trusted::of_benchmark(named(self.offered(limits, Some(variant))?, variant)?.plan(limits)?)?)
+    pub fn plan(&self, variant: &str, limits: &Limits) -> Result<Rc<Plan>, PlanError> {
+        let plan = named(self.offered(limits, Some(variant))?, variant)?.plan(limits)?;
+        plan.validate().map(|()| Rc::new(plan))
     }
 
     fn offered(&self, limits: &Limits, wanted: Option<&str>) -> Variants {

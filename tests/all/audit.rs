@@ -1,13 +1,13 @@
 //! Oclgrind runs the variants for any GPU and any processor, checks each access, and counts their work.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
-use clgauge::device::{Host, Kind, Limits};
-use clgauge::measure::{Backend, Blocks, Check, Extent, Words};
-use clgauge::opencl::{Handle, Session, discover};
-use clgauge::plan::{Operation, Scale, Trusted};
-use clgauge::suite::{self, Benchmark, Suite};
-use clgauge::units::{KIB, Unit};
+use clgauge::internals::{
+    Backend, Benchmark, Blocks, Check, Extent, Handle, Host, KIB, Limits, Operation, Plan, Scale, Session,
+    Suite, Words, discover,
+};
+use clgauge::{Kind, Unit};
 use itertools::Itertools;
 
 use crate::support::{Machine, in_own_process};
@@ -27,7 +27,7 @@ const BEYOND_OCLGRIND: &[&str] = &[
     "sync/shuffle",
 ];
 
-fn plans(limits: &Limits) -> impl Iterator<Item = (&'static Benchmark, Trusted)> {
+fn plans(limits: &Limits) -> impl Iterator<Item = (&'static Benchmark, Rc<Plan>)> {
     Suite::built_in().benchmarks().flat_map(move |benchmark| {
         // The roofline's far points take long to simulate, and its other variants only spell the step differently.
         let is_far = benchmark.name() == "curve/roofline" && benchmark.point > Some(2.0);
@@ -38,7 +38,7 @@ fn plans(limits: &Limits) -> impl Iterator<Item = (&'static Benchmark, Trusted)>
 
 /// Prints `@ id|variant|instructions|count|bytes each|worth` before the counts of each launch.
 fn simulate(kind: Kind) {
-    let device = &discover().unwrap()[0];
+    let device = &discover(None).unwrap()[0];
     let host = Host { memory_budget: u64::MAX, ..Host::default() };
     // Small enough to simulate, with two groups or more wherever a real device would have them.
     let limits =
@@ -88,7 +88,8 @@ fn check_a_large_output(device: &Handle, limits: &Limits) {
     let mut session = Session::open(device, limits).unwrap();
     session
         .load(
-            &suite::find("transfer/upload/pageable")
+            &Suite::built_in()
+                .find("transfer/upload/pageable")
                 .unwrap()
                 .plan(
                     "copy",
@@ -173,7 +174,7 @@ fn audit(kind: Kind) {
     let mut audited = BTreeSet::new();
     for efforts in launches.chunk_by(|a, b| a.0 == b.0) {
         let (id, variant, names, count, bytes, worth) = efforts[0].0.split('|').collect_tuple().unwrap();
-        audited.insert(suite::find(id).unwrap().name());
+        audited.insert(Suite::built_in().find(id).unwrap().name());
         if names.is_empty() {
             continue;
         }

@@ -1,14 +1,11 @@
 //! Every benchmark's check passes on the whole work, and fails on less.
 
-#![allow(unsafe_code)]
+use std::rc::Rc;
 
-use clgauge::device::{Host, Limits};
-use clgauge::measure::{Backend, Blocks, Check, Extent, Fault, Timing, Words};
-use clgauge::opencl::{Session, discover};
-use clgauge::plan::{Answers, Command, Launch, Output, Plan, Scale, Transfer, Trusted};
-use clgauge::results::read_devices;
-use clgauge::suite::{self, Suite};
-use clgauge::units::MIB;
+use clgauge::internals::{
+    Answers, Backend, Blocks, Check, Command, Extent, Fault, Host, Launch, Limits, MIB, Output, Plan, Range,
+    Scale, Session, Suite, Timing, Transfer, Words, discover, family_of, read_devices,
+};
 use fastrand::Rng;
 use itertools::Itertools;
 
@@ -86,7 +83,7 @@ fn starting_with(launch: &Launch, code: &str) -> Launch {
 fn thinned(plan: &Plan, random: &mut Rng) -> Option<Plan> {
     let mut launch = |whole: &Launch| match whole.range.group() {
         Some(group) if group == whole.items() => (plan.outputs[0].words > 1 && group > 1)
-            .then(|| Launch { range: clgauge::plan::Range::line(1, group / 2), ..whole.clone() }),
+            .then(|| Launch { range: Range::line(1, group / 2), ..whole.clone() }),
         group => {
             let (things, thing) = match group {
                 Some(group) => {
@@ -164,7 +161,7 @@ fn shortened(plan: &Plan, effort: u64) -> Option<(Plan, u64)> {
 }
 
 fn sabotage_on_a_real_driver(options: &str, filter: fn(&str) -> bool) {
-    let device = &discover().unwrap()[0];
+    let device = &discover(None).unwrap()[0];
     let limits = Limits::new(&device.properties, &Host::detect()).lowered(256, 32 * MIB);
     let limits = Limits { options: options.into(), relaxed_math: options == RELAXED, ..limits };
     let mut session = Session::open(device, &limits).unwrap();
@@ -183,8 +180,7 @@ fn sabotage_on_a_real_driver(options: &str, filter: fn(&str) -> bool) {
             let mut wiped = |session: &mut Session| check.wipe(session, extent).unwrap();
             match launch {
                 Some((plan, effort)) => {
-                    // SAFETY: it is a plan of the suite, at most with some work left out.
-                    session.load(&unsafe { Trusted::new(plan) }.unwrap()).unwrap();
+                    session.load(&Rc::new(plan)).unwrap();
                     wiped(&mut session);
                     session.run(effort).unwrap();
                 }
@@ -233,7 +229,7 @@ fn the_looser_checks_of_relaxed_maths_still_fail_on_less_work() {
 #[ignore = "needs Intel's CPU runtime"]
 fn conda_intels_faster_maths_library_passes_under_relaxed_maths() {
     let machine = Machine::new().with("OCL_ICD_VENDORS", conda_driver("intel"));
-    in_own_process(&machine, || sabotage_on_a_real_driver(RELAXED, |id| suite::family_of(id) == "code"));
+    in_own_process(&machine, || sabotage_on_a_real_driver(RELAXED, |id| family_of(id) == "code"));
 }
 
 #[test]
@@ -241,7 +237,7 @@ fn conda_intels_faster_maths_library_passes_under_relaxed_maths() {
 fn conda_checks_of_half_and_sub_groups_fail_on_less_work() {
     let machine = Machine::new().with("OCL_ICD_VENDORS", conda_driver("intel"));
     in_own_process(&machine, || {
-        sabotage_on_a_real_driver("", |id| ["flops", "sync"].contains(&suite::family_of(id)))
+        sabotage_on_a_real_driver("", |id| ["flops", "sync"].contains(&family_of(id)))
     });
 }
 
@@ -297,7 +293,7 @@ impl Backend for Replayed {
         unreachable!("a check builds nothing")
     }
 
-    fn load(&mut self, _: &Trusted) -> Result<(), Fault> {
+    fn load(&mut self, _: &Rc<Plan>) -> Result<(), Fault> {
         unreachable!("a check loads nothing")
     }
 

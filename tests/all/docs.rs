@@ -2,8 +2,7 @@
 
 use std::fs;
 
-use clgauge::results::summary_table;
-use clgauge::suite::{Filter, Suite};
+use clgauge::internals::{Filter, Suite, summary_table};
 
 use crate::support::{Machine, assert_has, project};
 

@@ -1,8 +1,7 @@
 //! The real kernels on real drivers.
 
-use clgauge::device::Kind;
-use clgauge::measure::{Clock, Status};
-use clgauge::results::Record;
+use clgauge::internals::{Clock, Record, Suite};
+use clgauge::{Kind, Status};
 
 use crate::support::{Machine, POCL, RUSTICL, conda_driver};
 
@@ -19,7 +18,7 @@ fn assert_sound(record: &Record, unsupported: &[&str]) {
 #[test]
 fn every_benchmark_runs_on_debians_pocl() {
     let record = &Machine::new().measure("--all --rounds 1 --timeout 120", 0)[0];
-    assert_eq!(record.rows.len(), clgauge::suite::Suite::built_in().benchmarks().len());
+    assert_eq!(record.rows.len(), Suite::built_in().benchmarks().len());
     for row in &record.rows {
         assert!(!row.status.is_failure() && row.failed_variants.is_empty(), "{row:?}");
     }

@@ -1,8 +1,6 @@
 //! An exported benchmark runs again as a user's kernel, and does the same work.
 
-use clgauge::results::read_devices;
-use clgauge::runner::Versions;
-use clgauge::suite::{Benchmark, Suite};
+use clgauge::internals::{Benchmark, Suite, Versions, read_devices};
 
 use crate::support::{Machine, POCL, assert_has, project};
 

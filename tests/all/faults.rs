@@ -2,9 +2,8 @@
 
 use std::fs;
 
-use clgauge::measure::{Clock, Status};
-use clgauge::results::{Measured, Record};
-use clgauge::units::MIB;
+use clgauge::Status;
+use clgauge::internals::{Clock, MIB, Measured, Record};
 
 use crate::support::{Machine, POCL, assert_has};
 

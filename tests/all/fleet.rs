@@ -1,7 +1,7 @@
 //! Fleets and nightly series of saved runs.
 
-use clgauge::measure::Status;
-use clgauge::results::{Limit, Record, Row, read_runs, summary_table};
+use clgauge::Status;
+use clgauge::internals::{Limit, Record, Row, read_runs, summary_table};
 
 use crate::saved::machine_with_a_saved_run;
 use crate::support::{Machine, Outcome, assert_has};

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use clgauge::measure::{Clock, Status};
-use clgauge::results::{Measured, Record, Side, read_runs, summary_table};
+use clgauge::Status;
+use clgauge::internals::{Clock, MAX_FILE_BYTES, Measured, Record, Side, median, read_runs, summary_table};
 
 use crate::support::{BINARY, Machine, Outcome, POCL, assert_has, project};
 
@@ -38,7 +38,7 @@ fn values(record: &mut Record) -> impl Iterator<Item = &mut Measured> {
 fn scale(measured: &mut Measured, factors: [f64; 5]) {
     measured.rounds.iter_mut().zip(factors).for_each(|(round, factor)| round.value *= factor);
     let rounds: Vec<_> = measured.rounds.iter().map(|round| round.value).collect();
-    measured.value = clgauge::stats::median(&rounds).unwrap();
+    measured.value = median(&rounds).unwrap();
 }
 
 fn at_speed(mut record: Record, speed: f64) -> Record {
@@ -219,7 +219,7 @@ fn a_run_against_itself_and_files_that_hide_runs_are_errors() {
     let oversized = |name, start: &str| {
         machine.write(name, start);
         let file = fs::OpenOptions::new().write(true).open(machine.path(name)).unwrap();
-        file.set_len(clgauge::results::MAX_FILE_BYTES + 1).unwrap();
+        file.set_len(MAX_FILE_BYTES + 1).unwrap();
     };
     oversized("not-ours.csv", "a,b\n");
     gate(&machine, ".").expect(0);

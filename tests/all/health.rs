@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 use std::thread::sleep;
 use std::time::Duration;
 
-use clgauge::sensors::{Sensed, Throttle};
+use clgauge::internals::{Sensed, Throttle};
 
 use crate::saved::{machine_with_a_saved_run, save_copy};
 use crate::support::{BINARY, Machine, assert_has, project};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use clgauge::device::{Form, queries};
+use clgauge::internals::{Form, queries};
 use itertools::Itertools;
 
 use crate::support::{Machine, Outcome, POCL, RUSTICL, assert_has, conda_driver, project};

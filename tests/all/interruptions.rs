@@ -8,8 +8,8 @@ use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use clgauge::measure::Status;
-use clgauge::results::read_runs;
+use clgauge::Status;
+use clgauge::internals::read_runs;
 
 use crate::support::{BINARY, Machine, Outcome, assert_has};
 

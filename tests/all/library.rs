@@ -1,12 +1,9 @@
 //! The library's public names, as another crate uses them.
 
-use clgauge::device::{Host, Limits};
-use clgauge::measure::{Backend, Gauge};
-use clgauge::opencl::Session;
-use clgauge::units::MIB;
+use clgauge::internals::{Backend, Host, Limits, MIB, Session, Suite, discover};
 use clgauge::{Arg, Error, Kernel, Lab, Status};
 
-use crate::support::{BINARY, Machine, assert_has, in_own_process, project};
+use crate::support::{BINARY, Machine, assert_has, in_own_process};
 
 fn doubling(body: &str) -> Kernel {
     let source = format!(
@@ -57,28 +54,13 @@ fn errors_have_types() {
 }
 
 #[test]
-fn a_users_kernel_never_runs_in_the_calling_process() {
-    in_own_process(&Machine::new(), || {
-        let device = &clgauge::opencl::discover().unwrap()[0];
-        let limits = Limits::new(&device.properties, &Host::detect());
-        let mut gauge = Gauge::new(Session::open(device, &limits).unwrap(), limits);
-        let suite =
-            clgauge::runner::Versions::read(&[project("examples/kernels/smooth.toml")], &[]).unwrap().suite();
-        assert_has(
-            &gauge.measure(suite.find("user/smooth").unwrap()).unwrap_err().reason,
-            "only in a worker",
-        );
-    });
-}
-
-#[test]
 fn a_session_tells_when_it_has_freed_memory() {
     in_own_process(&Machine::new(), || {
-        let device = &clgauge::opencl::discover().unwrap()[0];
+        let device = &discover(None).unwrap()[0];
         let limits = Limits::new(&device.properties, &Host::detect()).lowered(256, 64 * MIB);
         let mut session = Session::open(device, &limits).unwrap();
         let mut frees_for = |id| {
-            let benchmark = clgauge::suite::find(id).unwrap();
+            let benchmark = Suite::built_in().find(id).unwrap();
             let variant = &benchmark.variants(&limits).unwrap()[0];
             session.load(&benchmark.plan(variant, &limits).unwrap()).unwrap();
             session.has_freed_memory()

@@ -1,7 +1,8 @@
 //! Runs that name one card differently still meet.
 
-use clgauge::device::{AMD_PLATFORM, Host, Identity, Listing, Properties, Value};
-use clgauge::results::{DevicesFile, Record, read_runs, summary_table};
+use clgauge::internals::{
+    AMD_PLATFORM, DevicesFile, Host, Identity, Listing, Properties, Record, Value, read_runs, summary_table,
+};
 
 use crate::support::{Machine, assert_has, project};
 

@@ -4,9 +4,7 @@
 use std::collections::HashMap;
 use std::fs;
 
-use clgauge::device::{AMD, INTEL, Limits, Value};
-use clgauge::plan::{Arg, Command, Plan, Source};
-use clgauge::suite::{Benchmark, Suite};
+use clgauge::internals::{AMD, Arg, Benchmark, Command, INTEL, Limits, Plan, Source, Suite, Value};
 use itertools::Itertools;
 
 use crate::support::{Machine, Outcome, Unpacked, gpu};

@@ -1,7 +1,7 @@
 //! Users' own kernels, from a manifest to a gate.
 
-use clgauge::measure::{Explorer, Status};
-use clgauge::results::{Record, Row};
+use clgauge::Status;
+use clgauge::internals::{Explorer, Record, Row, read_runs};
 use itertools::Itertools;
 
 use crate::support::{Machine, POCL, assert_has, conda_driver, project};
@@ -97,7 +97,7 @@ fn a_variant_that_fails_in_any_way_costs_only_itself() {
     let machine = with_kernel(body, 10, true);
     let outcome =
         machine.clgauge("--kernels k.toml --rounds 2 --timeout 12 --search 900 --out run").expect(0);
-    let row = &clgauge::results::read_runs(&[machine.path("run")]).unwrap()[0].rows[0];
+    let row = &read_runs(&[machine.path("run")]).unwrap()[0].rows[0];
     use Status::*;
     let statuses =
         [BuildFailed, Crashed, Crashed, TimedOut, WrongResult, WrongResult, WrongResult, Unsupported];

@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use clgauge::internals::read_runs;
+
 use crate::saved::{machine_with_a_saved_run, save_copy};
 use crate::support::{Machine, Outcome, assert_has};
 
@@ -19,10 +21,9 @@ fn machine_with_a_page() -> Machine {
     }
     machine.write(
         "runs/8/devices.json",
-        machine.read("saved/devices.json").replace(
-            &clgauge::results::read_runs(&[machine.path("saved")]).unwrap()[0].origin.run,
-            "20270108T000000Z-1",
-        ),
+        machine
+            .read("saved/devices.json")
+            .replace(&read_runs(&[machine.path("saved")]).unwrap()[0].origin.run, "20270108T000000Z-1"),
     );
     machine.clgauge("compare runs --html page.html").expect(0);
     machine

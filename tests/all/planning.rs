@@ -2,11 +2,9 @@
 
 use std::collections::HashMap;
 
-use clgauge::device::{Form, Host, Limits, Properties, Value, memory_budget};
-use clgauge::plan::{Command, Plan};
-use clgauge::results::read_devices;
-use clgauge::suite::Suite;
-use clgauge::units::GIB;
+use clgauge::internals::{
+    Command, Form, GIB, Host, Limits, Plan, Properties, Suite, Value, memory_budget, read_devices,
+};
 use itertools::Itertools;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};

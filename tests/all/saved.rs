@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use clgauge::measure::Status;
-use clgauge::results::{MAX_FILE_BYTES, Record, read_runs, summary_table};
+use clgauge::Status;
+use clgauge::internals::{MAX_FILE_BYTES, Record, read_runs, summary_table};
 use serde_json::Value;
 
 use crate::support::{Machine, assert_has, project};

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use clgauge::measure::Status;
-use clgauge::results::{Record, read_runs};
+use clgauge::Status;
+use clgauge::internals::{Record, read_runs};
 use itertools::Itertools;
 use jiff::Timestamp;
 

@@ -7,9 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
-use clgauge::device::{Form, Host, Limits, Properties, Value};
-use clgauge::results::{Record, read_runs};
-use clgauge::units::{GIB, KIB};
+use clgauge::internals::{Form, GIB, Host, KIB, Limits, Properties, Record, Value, read_runs};
 use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_clgauge");

@@ -1,10 +1,8 @@
 //! Vendors' instructions: which devices are offered them, that the host expects what they compute,
 //! and that their failures are not held against a driver. They are emulated here.
 
-use clgauge::device::{AMD, Limits, Value};
-use clgauge::measure::Status;
-use clgauge::results::{Record, read_devices};
-use clgauge::suite;
+use clgauge::Status;
+use clgauge::internals::{AMD, Limits, POCL, Record, Suite, Value, read_devices};
 use itertools::Itertools;
 
 use crate::support::{Machine, assert_has, conda_driver, gpu, project};
@@ -13,7 +11,7 @@ const ARM_DOT: &str = "cl_arm_integer_dot_product_accumulate_int8";
 const QUALCOMM_DOT: &str = "cl_qcom_dot_product8";
 
 fn variants(id: &str, limits: &Limits) -> Vec<String> {
-    suite::find(id).unwrap().variants(limits).unwrap_or_default()
+    Suite::built_in().find(id).unwrap().variants(limits).unwrap_or_default()
 }
 
 fn nvidia(capability: u64, version: &str) -> Limits {
@@ -39,7 +37,7 @@ fn nvidias_cards_get_the_instructions_that_they_and_their_compilers_have() {
     assert!(on("matrix/fp8", 100).is_empty() && !on("matrix/fp8", 89).is_empty());
 
     let mut pocl = nvidia(90, "OpenCL 3.0 PoCL HSTR: CUDA-sm_75");
-    pocl.properties.0.insert("CL_PLATFORM_NAME".into(), Value::Text(clgauge::device::POCL.into()));
+    pocl.properties.0.insert("CL_PLATFORM_NAME".into(), Value::Text(POCL.into()));
     assert_eq!(variants("matrix/f16", &pocl), ["wmma-c4", "wmma-c8"]);
     assert_eq!(variants("int/dot-i8", &pocl)[0], "ptx-w1-c8");
     assert!(variants("flops/bf16", &pocl).is_empty());
@@ -51,7 +49,7 @@ fn phones_get_their_dot_products_and_shuffles() {
     let adreno = gpu("QUALCOMM Adreno(TM)", 0x5143, "OpenCL 2.0 Adreno(TM) 650", &extensions);
     assert_eq!(variants("int/dot-i8", &adreno)[0], "qcom-w1-c8");
     assert_eq!(variants("sync/shuffle", &adreno), ["cl_qcom_subgroup_shuffle"]);
-    let reduce = suite::find("sync/reduce").unwrap().plans(&adreno).unwrap().remove(0);
+    let reduce = Suite::built_in().find("sync/reduce").unwrap().plans(&adreno).unwrap().remove(0);
     assert_has(&reduce.launch().unwrap().source.text, "EXTENSION cl_khr_subgroups : enable");
 
     let mali = gpu("Mali-G610 r0p0", 0xa867_0000, "OpenCL 2.1", ARM_DOT);

@@ -5,9 +5,8 @@ use std::fs;
 use std::io::Write;
 use std::process::Stdio;
 
-use clgauge::measure::{Clock, Status};
-use clgauge::results::{Record, Row};
-use clgauge::runner::{Inventory, Launcher};
+use clgauge::Status;
+use clgauge::internals::{Clock, Inventory, Launcher, Record, Row, discover};
 use itertools::Itertools;
 
 use crate::support::{BINARY, Machine, POCL, RUSTICL, assert_has, in_own_process};
@@ -191,7 +190,7 @@ fn the_library_gives_each_of_pocls_threads_a_core() {
         .count();
     let usable = rustix::thread::sched_getaffinity(None).unwrap().count() as usize;
     in_own_process(&Machine::new().with("POCL_MAX_PTHREAD_COUNT", usable.min(cores).to_string()), || {
-        clgauge::opencl::discover().unwrap();
+        discover(None).unwrap();
         let allowed = fs::read_dir("/proc/self/task").unwrap().map(|thread| {
             let status = fs::read_to_string(thread.unwrap().path().join("status")).unwrap();
             status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:\t")).unwrap().to_owned()

@@ -22,7 +22,7 @@ pub use design::Design;
 pub use gate::Gate;
 pub use judge::{Doubt, Judged, Verdict};
 pub use overview::Overview;
-pub use remarks::{Collapse, changes};
+pub use remarks::changes;
 pub use vanished::Vanished;
 
 use judge::Judge;
@@ -201,10 +201,7 @@ impl<'a> Comparison<'a> {
             .flat_map(|builds| builds.iter().array_combinations());
         let others = pairs.filter(|[base, new]| !is_known(base, new) && !is_known(new, base));
         let pairing = Pairing {
-            pairs: others
-                .map(|[&base, &new]| (base.clone(), new.clone()))
-                .take(FEW * FEW)
-                .collect(),
+            pairs: others.map(|[&base, &new]| (base.clone(), new.clone())).take(FEW * FEW).collect(),
             unmatched: Vec::new(),
         };
         Self::judge(pairing, Vec::new(), records, &self.options).pairs

@@ -36,6 +36,14 @@ fn gauge(device: Scripted) -> Gauge<Scripted> {
     Gauge::new(device, Limits::new(&properties, &Host::default()))
 }
 
+impl Gauge<Scripted> {
+    /// Finds the best variant, and measures one round of it.
+    fn measure(&mut self, benchmark: &Benchmark) -> Result<Reading, Failure> {
+        let choice = self.search(benchmark, &Hint::default()).choice?;
+        Reading::of(&[self.round(benchmark, &choice)?], benchmark.unit)
+    }
+}
+
 fn read(device: Scripted) -> Reading {
     gauge(device).measure(&benchmark()).unwrap()
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use crate::measure::pace::MS;
 use crate::measure::{Backend, Blocks, Fault, Stamps, Timing, Words};
-use crate::plan::{Answers, Plan, Trusted};
+use crate::plan::{Answers, Plan};
 
 /// Launching costs the host this long beyond the device's own time.
 const OVERHEAD: u64 = 10_007;
@@ -17,7 +17,7 @@ pub struct Scripted {
     pub now: u64,
     /// The length of each launch of the benchmarks here, which leaves the survey out.
     pub launches: Rc<RefCell<Vec<u64>>>,
-    pub plan: Option<Trusted>,
+    pub plan: Option<Rc<Plan>>,
     /// What the last launch wrote, or else what the output was wiped with.
     pub output: Result<Answers, u32>,
     pub events: EventClock,
@@ -66,7 +66,7 @@ impl Backend for Scripted {
         Ok(())
     }
 
-    fn load(&mut self, plan: &Trusted) -> Result<(), Fault> {
+    fn load(&mut self, plan: &Rc<Plan>) -> Result<(), Fault> {
         self.plan = Some(plan.clone());
         self.build(plan)
     }

@@ -1,82 +1,44 @@
-//! The plans that may run in this process, and the rules that keep a plan from a wrong number.
-
-use std::ops::Deref;
-use std::rc::Rc;
+//! The rules that keep a plan from giving a wrong number.
 
 use super::{Arg, Command, Memory, Output, Plan, Scale, Unsupported};
 
-/// Why a plan cannot be right, whatever the device.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("the plan cannot be right: {0}")]
-pub struct Flaw(pub &'static str);
-
 /// Why a variant has no plan to run.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Refusal {
+pub enum PlanError {
     /// The device cannot do it.
     #[error(transparent)]
     Unsupported(#[from] Unsupported),
-    /// The benchmark is at fault.
-    #[error(transparent)]
-    Flawed(#[from] Flaw),
+    /// The benchmark is at fault, whatever the device.
+    #[error("the plan cannot be right: {0}")]
+    Invalid(&'static str),
 }
 
-/// A plan without a [`Flaw`], whose kernels are known to stay within their memory.
-///
-/// On a processor, a kernel is native code in the calling process. So safe code gets these only
-/// from a benchmark, and cannot change them. A [foreign](Plan::foreign) one is the exception: nothing
-/// is known of its kernels, and only a worker loads it.
-#[derive(Clone)]
-pub struct Trusted(Rc<Plan>);
-
-impl Trusted {
-    /// Vouches for a plan.
-    ///
-    /// # Safety
-    ///
-    /// Its kernels must take exactly these arguments, and touch no memory beyond them.
-    #[allow(unsafe_code)]
-    pub unsafe fn new(plan: Plan) -> Result<Self, Flaw> {
-        Self::of_benchmark(plan)
-    }
-
-    /// Whoever made the benchmark has vouched for its plans.
-    pub(crate) fn of_benchmark(plan: Plan) -> Result<Self, Flaw> {
-        check_commands(&plan)?;
-        check_outputs(&plan)?;
-        Ok(Self(Rc::new(plan)))
+impl Plan {
+    /// Fails if its commands or outputs do not suit its memory.
+    pub fn validate(&self) -> Result<(), PlanError> {
+        check_commands(self)?;
+        check_outputs(self)
     }
 
     /// The plan with its reference in place of the timed commands, if it has one.
-    pub fn reference(&self) -> Result<Option<Self>, Flaw> {
-        let Some(foreign) = self.foreign.as_ref().filter(|foreign| !foreign.reference.is_empty()) else {
-            return Ok(None);
-        };
-        let plan = Plan { timed: foreign.reference.clone(), ..Plan::clone(self) };
-        check_commands(&plan).map(|()| Some(Self(Rc::new(plan))))
+    pub fn reference(&self) -> Option<Self> {
+        let foreign = self.foreign.as_ref().filter(|foreign| !foreign.reference.is_empty())?;
+        Some(Self { timed: foreign.reference.clone(), ..self.clone() })
     }
 
     /// Fails if the plan counts trips that its outputs do not show. A compiler could then drop the loop.
-    pub fn must_prove_effort(&self) -> Result<(), Flaw> {
+    pub fn must_prove_effort(&self) -> Result<(), PlanError> {
         let shows_trips = |output: &Output| output.models[0](0) != output.models[0](1);
         let is_proven = !matches!(self.scale, Scale::Trips(_)) || self.outputs.iter().any(shows_trips);
         rule(is_proven, "its answers are the same for any number of trips")
     }
 }
 
-impl Deref for Trusted {
-    type Target = Plan;
-
-    fn deref(&self) -> &Plan {
-        &self.0
-    }
+fn rule(holds: bool, otherwise: &'static str) -> Result<(), PlanError> {
+    holds.ok_or(PlanError::Invalid(otherwise))
 }
 
-fn rule(holds: bool, otherwise: &'static str) -> Result<(), Flaw> {
-    if holds { Ok(()) } else { Err(Flaw(otherwise)) }
-}
-
-fn check_commands(plan: &Plan) -> Result<(), Flaw> {
+fn check_commands(plan: &Plan) -> Result<(), PlanError> {
     let is_sequence = !plan.timed.is_empty() && plan.timed.iter().all(Command::is_queued);
     rule(is_sequence || plan.timed.len() == 1, "only launches and copies can be timed as a sequence")?;
     let loops = |command: &Command| command.launch().is_some_and(|launch| launch.args.contains(&Arg::Trips));
@@ -90,7 +52,7 @@ fn check_commands(plan: &Plan) -> Result<(), Flaw> {
     plan.commands().try_for_each(|command| check_command(command, &plan.memory))
 }
 
-fn check_command(command: &Command, memory: &[Memory]) -> Result<(), Flaw> {
+fn check_command(command: &Command, memory: &[Memory]) -> Result<(), PlanError> {
     let used = command.memory();
     rule(used.iter().all(|&place| place < memory.len()), "a command uses an allocation that is not there")?;
     if let Some(launch) = command.launch() {
@@ -121,7 +83,7 @@ fn check_command(command: &Command, memory: &[Memory]) -> Result<(), Flaw> {
     })
 }
 
-fn check_outputs(plan: &Plan) -> Result<(), Flaw> {
+fn check_outputs(plan: &Plan) -> Result<(), PlanError> {
     rule(!plan.outputs.is_empty(), "it has no output to prove its work")?;
     plan.outputs.iter().try_for_each(|output| {
         let has_answers = !output.models.is_empty() || plan.foreign.is_some();

@@ -1,0 +1,19 @@
+//! What the tests in `tests/` and `benches/scale.rs` need beside the public names.
+
+pub use crate::device::{
+    AMD, AMD_PLATFORM, Form, Host, INTEL, Identity, Limits, Listing, POCL, Properties, Value, memory_budget,
+    queries,
+};
+pub use crate::measure::{Backend, Blocks, Check, Clock, Explorer, Extent, Fault, Timing, Words};
+pub use crate::opencl::{Handle, Session, discover};
+pub use crate::plan::{
+    Answers, Arg, Command, Launch, Operation, Output, Plan, Range, Scale, Source, Transfer,
+};
+pub use crate::results::{
+    DevicesFile, Limit, MAX_FILE_BYTES, Measured, Record, Row, Side, read_devices, read_runs, summary_table,
+};
+pub use crate::runner::{Inventory, Launcher, Versions};
+pub use crate::sensors::{Sensed, Throttle};
+pub use crate::stats::median;
+pub use crate::suite::{Benchmark, Filter, Suite, family_of};
+pub use crate::units::{GIB, KIB, MIB};
