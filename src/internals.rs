@@ -4,13 +4,14 @@ pub use crate::device::{
     AMD, AMD_PLATFORM, Form, Host, INTEL, Identity, Limits, Listing, POCL, Properties, Value, memory_budget,
     queries,
 };
-pub use crate::measure::{Backend, Blocks, Check, Clock, Explorer, Extent, Fault, Timing, Words};
+pub use crate::measure::{Backend, Blocks, Check, Clock, Explorer, Extent, MeasureError, Timing, Words};
 pub use crate::opencl::{Handle, Session, discover};
 pub use crate::plan::{
     Answers, Arg, Command, Launch, Operation, Output, Plan, Range, Scale, Source, Transfer,
 };
 pub use crate::results::{
-    DevicesFile, Limit, MAX_FILE_BYTES, Measured, Record, Row, Side, read_devices, read_runs, summary_table,
+    DevicesFile, MAX_FILE_BYTES, Measured, Record, Row, Side, TheoreticalPeak, read_devices, read_runs,
+    summary_table,
 };
 pub use crate::runner::{Inventory, Launcher, Versions};
 pub use crate::sensors::{Sensed, Throttle};

@@ -2,7 +2,7 @@
 
 use crate::device::{AMD, Device, INTEL, Kind, NVIDIA, Properties};
 use crate::measure::Status;
-use crate::results::{Limit, Row};
+use crate::results::{Row, TheoreticalPeak};
 use crate::sensors::Board;
 use crate::units::{figure, percent};
 
@@ -98,7 +98,7 @@ impl Ceilings {
 
     // Each of these gives the limit, and the value beyond which a result is wrong.
 
-    fn of_lanes(&self, id: &str, properties: &Properties) -> Option<(Limit, f64)> {
+    fn of_lanes(&self, id: &str, properties: &Properties) -> Option<(TheoreticalPeak, f64)> {
         let lanes = lanes(id, properties)?;
         // The operations or bytes of one lane in one clock.
         let work = match id {
@@ -114,33 +114,36 @@ impl Ceilings {
         let at = |megahertz: f64| units as f64 * f64::from(lanes * work) * megahertz / 1000.0;
         let fastest = BEYOND_TOP * self.board.top_megahertz.unwrap_or(ANY_TOP_MEGAHERTZ).max(clock);
         let basis = format!("{units} units × {lanes} lanes × {work}");
-        Some((Limit { value: at(clock), basis, megahertz: Some(clock) }, at(fastest)))
+        Some((TheoreticalPeak { value: at(clock), basis, megahertz: Some(clock) }, at(fastest)))
     }
 
-    fn of_memory(&self) -> Option<(Limit, f64)> {
+    fn of_memory(&self) -> Option<(TheoreticalPeak, f64)> {
         let (bits, megahertz) = self.board.memory?;
         let value = f64::from(bits / 8) * 2.0 * megahertz / 1000.0;
         Some((
-            Limit { value, basis: format!("{bits} bits × 2"), megahertz: Some(megahertz) },
+            TheoreticalPeak { value, basis: format!("{bits} bits × 2"), megahertz: Some(megahertz) },
             BEYOND_TOP * value,
         ))
     }
 
-    fn of_link(&self) -> Option<(Limit, f64)> {
+    fn of_link(&self) -> Option<(TheoreticalPeak, f64)> {
         let (generation, lanes) = self.board.link?;
         let value = PCIE_LANE.get((generation as usize).checked_sub(1)?)? * f64::from(lanes);
-        Some((Limit { value, basis: format!("PCIe {generation} ×{lanes}"), megahertz: None }, f64::INFINITY))
+        Some((
+            TheoreticalPeak { value, basis: format!("PCIe {generation} ×{lanes}"), megahertz: None },
+            f64::INFINITY,
+        ))
     }
 
     /// The loop is itself measured, and may have been disturbed, so it proves no value wrong.
-    fn of_native_loop(&self, id: &str) -> Option<(Limit, f64)> {
+    fn of_native_loop(&self, id: &str) -> Option<(TheoreticalPeak, f64)> {
         let (share, basis) = match id {
             "flops/f32" => (1.0, "a native loop on all cores"),
             "flops/f64" => (0.5, "half of that loop's float rate"),
             _ => return None,
         };
         Some((
-            Limit { value: share * self.native_float?, basis: basis.into(), megahertz: None },
+            TheoreticalPeak { value: share * self.native_float?, basis: basis.into(), megahertz: None },
             f64::INFINITY,
         ))
     }

@@ -253,7 +253,7 @@ mod tests {
     #[test]
     fn an_edited_kernel_is_no_step_and_only_its_latest_version_is_current() {
         let row = |night: usize| Row {
-            own: Some(Box::new(crate::results::Own {
+            user: Some(Box::new(crate::results::UserKernel {
                 fingerprint: (night / 10).to_string(),
                 ..Default::default()
             })),

@@ -14,7 +14,7 @@ use criterion::{Criterion, SamplingMode, Throughput};
 use super::{Error, Job};
 use crate::measure::{Choice, Reading};
 use crate::render::printable;
-use crate::runner::{Loss, Sampler};
+use crate::runner::{Sampler, WorkerError};
 use crate::suite::Benchmark;
 use crate::units::Unit;
 
@@ -112,7 +112,7 @@ impl Job<'_> {
                 register(criterion, &mut sampler, benchmark, value_of)
             }));
             let Err(panic) = registered else { continue };
-            let loss = panic.downcast::<Loss>().unwrap_or_else(|other| panic::resume_unwind(other));
+            let loss = panic.downcast::<WorkerError>().unwrap_or_else(|other| panic::resume_unwind(other));
             eprintln!("\n{}: {}\n", benchmark.id, printable(&loss.to_string()));
             let (status, reason) = (loss.failure.status, loss.failure.reason);
             if status.is_failure() {
@@ -129,7 +129,7 @@ fn register<M: Measurement + 'static>(
     benchmark: &Benchmark,
     value_of: fn(f64) -> M::Value,
 ) {
-    fn or_unwind<T>(outcome: Result<T, Loss>) -> T {
+    fn or_unwind<T>(outcome: Result<T, WorkerError>) -> T {
         outcome.unwrap_or_else(|loss| panic::resume_unwind(Box::new(loss)))
     }
     let (family, name) = benchmark.id.split_once('/').expect("an id has a family");
@@ -147,7 +147,12 @@ fn register<M: Measurement + 'static>(
 }
 
 /// The nanoseconds of `count` iterations.
-fn time(sampler: &mut Sampler, benchmark: &Benchmark, choice: &Choice, count: u64) -> Result<f64, Loss> {
+fn time(
+    sampler: &mut Sampler,
+    benchmark: &Benchmark,
+    choice: &Choice,
+    count: u64,
+) -> Result<f64, WorkerError> {
     let batch = [sampler.samples(benchmark, choice, count as usize)?];
     let clock = Reading::of(&batch, benchmark.unit)?.clock;
     let work = if benchmark.unit.is_rate() { WORK } else { 1 };

@@ -56,7 +56,7 @@ impl Args {
         ensure!(!targets.is_empty(), "no device can run {}: {}", benchmark.id, refusal.unwrap_or_default());
         let settings = Settings::new((&launcher, &inventory, &tuning), targets, vec![benchmark.clone()]);
 
-        let (plan, effort) = choose(&settings)?;
+        let (plan, iterations) = choose(&settings)?;
         let (mut files, parameters) = examine(&settings, &plan)?;
         let stem = file_name(
             benchmark.id.split(['/', '@']).skip(1).take_while(|part| *part != plan.variant).join("-"),
@@ -68,9 +68,9 @@ impl Args {
             settings.targets[0].device.identity.title()
         );
         let options = &settings.targets[0].side.options;
-        let runnable = match &benchmark.own {
+        let runnable = match &benchmark.user {
             Some(case) => case.files(&plan.variant, options),
-            None => Export::new(&plan, effort, &parameters).files(&stem, &title, benchmark.unit, options),
+            None => Export::new(&plan, iterations, &parameters).files(&stem, &title, benchmark.unit, options),
         };
         let out = self.out.to_string_lossy();
         let next = match runnable {
@@ -108,12 +108,12 @@ impl Args {
             let ids = || suite.benchmarks().map(|known| &known.id);
             let distance =
                 |known: &&String| (!known.starts_with(&self.id), strsim::levenshtein(known, &self.id));
-            let has_own = ids().any(|known| known.starts_with("user/"));
+            let has_user_kernels = ids().any(|known| known.starts_with("user/"));
             format!(
                 "there is no benchmark '{}'; did you mean {}?{}",
                 self.id,
                 ids().min_by_key(distance).expect("there are some"),
-                if has_own { "" } else { " Your own need --kernels" }
+                if has_user_kernels { "" } else { " Your own need --kernels" }
             )
         })?;
         ensure!(has_kernel(&id), "{id} measures the runtime's calls, and has no kernel to export");
@@ -127,19 +127,19 @@ fn choose(settings: &Settings) -> Result<(Plan, u64)> {
     let mut plans =
         benchmark.variants(limits)?.into_iter().filter_map(|variant| benchmark.plan(&variant, limits).ok());
     let first = plans.next().context("no variant can be planned")?;
-    let effort =
+    let iterations =
         |plan: &Plan, trips: u64| if let Scale::Trips(most) = plan.scale { trips.min(most) } else { 1 };
     if plans.next().is_some() || matches!(first.scale, Scale::Trips(_)) {
         match Sampler::new(settings, settings.targets[0])?.search(benchmark) {
             Ok(choice) => {
                 let plan = benchmark
                     .plan(&choice.variant, &limits.lowered(choice.max_group, choice.memory_bytes))?;
-                return Ok((Plan::clone(&plan), effort(&plan, choice.effort)));
+                return Ok((Plan::clone(&plan), iterations(&plan, choice.iterations)));
             }
             Err(loss) => tell(format!("warning: it does not run, so its first variant is written: {loss}")),
         }
     }
-    Ok((Plan::clone(&first), effort(&first, UNCALIBRATED)))
+    Ok((Plan::clone(&first), iterations(&first, UNCALIBRATED)))
 }
 
 /// What each driver makes of the timed kernel, and the parameters of all kernels.
@@ -176,9 +176,7 @@ fn as_file(binary: Vec<u8>) -> (&'static str, Vec<u8>) {
 }
 
 fn file_name(text: String) -> String {
-    text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '.')
-        .filter(|part| !part.is_empty())
-        .join("-")
+    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '.').filter(|part| !part.is_empty()).join("-")
 }
 
 /// The command that runs the folder on the driver that it was made for.

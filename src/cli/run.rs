@@ -140,12 +140,12 @@ impl Args {
             start.elapsed().as_secs_f64()
         ));
         let has_no_value = |id: &String| records.iter().all(|record| record.value(id).is_none());
-        let lacks_own = settings
+        let lacks_user_kernel = settings
             .benchmarks
             .iter()
-            .any(|benchmark| benchmark.own.is_some() && has_no_value(&benchmark.id));
+            .any(|benchmark| benchmark.user.is_some() && has_no_value(&benchmark.id));
         let failed = !lost_sides.is_empty()
-            || lacks_own
+            || lacks_user_kernel
             || records.iter().flat_map(|record| &record.rows).any(Row::has_failed);
         Ok(if !complete {
             INTERRUPTED

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::analysis::soak::Soaked;
+use crate::analysis::soak::DeviceSoak;
 use crate::render::{View, html, printable, soak};
 use crate::results::{Origin, Soak};
-use crate::runner::{Soaking, Target};
+use crate::runner::{SoakConfig, Target};
 use crate::suite::{Filter, Suite};
 use anyhow::{Result, ensure};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
@@ -19,7 +19,7 @@ use super::run::{INTERRUPTED, stop_on_signals};
 use super::source::Devices;
 
 const LOADS: [&str; 2] = ["flops/f32", "global/copy"];
-/// Without a terminal, a device's first spell and then one in this many gets a line. It is a prime,
+/// Without a terminal, a device's first period and then one in this many gets a line. It is a prime,
 /// so that every load has its turn.
 const LOGGED: usize = 13;
 
@@ -65,9 +65,9 @@ impl Args {
             tell(format!("warning: {name} is left out. A soak has one driver for each device."));
         }
         ensure!(
-            self.minutes * targets.len() as f64 <= Soaking::MOST_MINUTES,
+            self.minutes * targets.len() as f64 <= SoakConfig::MOST_MINUTES,
             "all devices together may have {} minutes; soak them several times",
-            Soaking::MOST_MINUTES
+            SoakConfig::MOST_MINUTES
         );
         let (id, time) = (Origin::new_run_id(), Duration::from_secs_f64(60.0 * self.minutes));
         let folder = self.out.unwrap_or_else(|| Path::new("soaks").join(&id));
@@ -78,7 +78,7 @@ impl Args {
             folder.display()
         ));
         show_live(
-            &Soaking {
+            &SoakConfig {
                 launcher: &launcher,
                 inventory: &inventory,
                 targets,
@@ -97,11 +97,11 @@ impl Args {
 /// Shows a saved soak, and gives the status that it ended with.
 pub fn show_saved(folder: &Path, page: &Page, show: impl FnOnce(&View) -> Result<()>) -> Result<u8> {
     let saved = Soak::read(folder)?;
-    let devices = Soaked::all(&saved);
+    let devices = DeviceSoak::all(&saved);
     let view = soak::view(&saved, &devices);
     show(&view)?;
     page.write(|| html::soak_page(&devices, &view.document))?;
-    Ok(match (devices.iter().all(Soaked::passed), saved.is_complete()) {
+    Ok(match (devices.iter().all(DeviceSoak::passed), saved.is_complete()) {
         (true, true) => 0,
         (true, false) => INTERRUPTED,
         (false, _) => FAILED,
@@ -116,7 +116,7 @@ fn distinct(targets: Vec<&Target>, were_named: bool) -> Vec<&Target> {
     wanted.unique_by(|&target| (&target.device.identity.hardware, target.device.identity.ordinal)).collect()
 }
 
-fn show_live(soaking: &Soaking, folder: &Path) -> Result<()> {
+fn show_live(soaking: &SoakConfig, folder: &Path) -> Result<()> {
     let (screen, style) =
         (MultiProgress::new(), ProgressStyle::with_template("{prefix}\n{bar:12} {wide_msg}")?);
     let bar = |target: &&Target| {
@@ -126,24 +126,24 @@ fn show_live(soaking: &Soaking, folder: &Path) -> Result<()> {
         (bar, 0)
     };
     let mut bars: Vec<(ProgressBar, usize)> = soaking.targets.iter().map(bar).collect();
-    let soaked = soaking.run(folder, |spell| {
-        let (bar, spells) = &mut bars[spell.device];
-        bar.set_position(spell.seconds as u64);
-        bar.set_message(soak::live(spell));
-        if screen.is_hidden() && (spells.is_multiple_of(LOGGED) || spell.outcome.is_err()) {
+    let soaked = soaking.run(folder, |period| {
+        let (bar, periods) = &mut bars[period.device];
+        bar.set_position(period.seconds as u64);
+        bar.set_message(soak::live(period));
+        if screen.is_hidden() && (periods.is_multiple_of(LOGGED) || period.outcome.is_err()) {
             tell(format!(
                 "{}  {}",
-                soak::live(spell),
-                soaking.targets[spell.device].device.identity.device_label()
+                soak::live(period),
+                soaking.targets[period.device].device.identity.device_label()
             ));
         }
-        *spells += 1;
+        *periods += 1;
     });
     bars.iter().for_each(|(bar, _)| bar.finish_and_clear());
     Ok(soaked?)
 }
 
 fn minutes(text: &str) -> Result<f64, String> {
-    let minutes = text.parse().ok().filter(|minutes| (0.05..=Soaking::MOST_MINUTES).contains(minutes));
-    minutes.ok_or_else(|| format!("it must be a number from 0.05 to {}", Soaking::MOST_MINUTES))
+    let minutes = text.parse().ok().filter(|minutes| (0.05..=SoakConfig::MOST_MINUTES).contains(minutes));
+    minutes.ok_or_else(|| format!("it must be a number from 0.05 to {}", SoakConfig::MOST_MINUTES))
 }

@@ -145,7 +145,7 @@ impl Saved {
         let mut records = saved_runs(&self.paths, |row| {
             let Some(measured) = &mut row.measured else { return };
             measured.rounds = Vec::new();
-            if !with_pilots && row.own.is_none() {
+            if !with_pilots && row.user.is_none() {
                 measured.pilots = Vec::new();
             }
         })?;

@@ -65,7 +65,7 @@ impl<'a> Card<'a> {
     pub fn model(self) -> String {
         let (vendor, product) = (self.vendor(), self.product());
         let product = product.strip_prefix(vendor).unwrap_or(&product).trim();
-        let is_numbered = product.contains(|letter: char| letter.is_ascii_digit());
+        let is_numbered = product.contains(|c: char| c.is_ascii_digit());
         let product = match vendor {
             "AMD" => self.amd_product(product),
             // Drivers add and drop this word after a model's number.

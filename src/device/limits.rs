@@ -232,7 +232,7 @@ impl Limits {
 
 /// The digits that follow `prefix` in a text.
 fn number_after(prefix: &str, text: &str, radix: u32) -> Option<u64> {
-    let digits = text.split_once(prefix)?.1.split(|letter: char| !letter.is_digit(radix)).next()?;
+    let digits = text.split_once(prefix)?.1.split(|c: char| !c.is_digit(radix)).next()?;
     u64::from_str_radix(digits, radix).ok()
 }
 

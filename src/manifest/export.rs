@@ -24,7 +24,7 @@ pub fn quoted(text: &str) -> String {
 /// A built-in benchmark's plan on its way to becoming files.
 pub struct Export<'a> {
     plan: &'a Plan,
-    effort: u64,
+    iterations: u64,
     /// What a driver tells of each kernel, by its name.
     parameters: &'a HashMap<String, Vec<Parameter>>,
     files: Files,
@@ -36,10 +36,10 @@ pub struct Export<'a> {
 }
 
 impl<'a> Export<'a> {
-    /// An export in which the kernel's loop, if it has one, makes `effort` trips.
-    pub fn new(plan: &'a Plan, effort: u64, parameters: &'a HashMap<String, Vec<Parameter>>) -> Self {
+    /// An export in which the kernel's loop, if it has one, makes `iterations` trips.
+    pub fn new(plan: &'a Plan, iterations: u64, parameters: &'a HashMap<String, Vec<Parameter>>) -> Self {
         let (files, sources, args, names, buffers) = Default::default();
-        Self { plan, effort, parameters, files, sources, args, names, buffers }
+        Self { plan, iterations, parameters, files, sources, args, names, buffers }
     }
 
     /// The manifest `stem.toml` and all that it names. `title` becomes its first comment, and a
@@ -58,7 +58,7 @@ impl<'a> Export<'a> {
             title.lines().map(|line| format!("# {line}\n")).join(""),
             "source = \"kernel.cl\"\n".into(),
             format!("options = {}\n", joined(&self.sources[0].options, options)),
-            format!("{key} = {}\n", plan.amount(self.effort)),
+            format!("{key} = {}\n", plan.amount(self.iterations)),
             // Margins would move the buffers against each other, and a GPU's caches feel that.
             "guard = false\n".into(),
             list("setup", &setup),
@@ -117,7 +117,7 @@ impl<'a> Export<'a> {
                 format!("type = \"{element}\", local = {}", bytes / element.bytes() as u64)
             }
             Arg::Value(bytes) => value(bytes, told),
-            Arg::Trips | Arg::Salt => value(&(self.effort as u32).to_ne_bytes(), told),
+            Arg::Trips | Arg::Salt => value(&(self.iterations as u32).to_ne_bytes(), told),
         };
         self.args.push(format!("name = {name:?}, {entry}"));
         name
@@ -164,7 +164,7 @@ impl<'a> Export<'a> {
 
     /// The right words, or one period of them. Where OpenCL allows several, drivers check each other.
     fn answers(&self, output: &Output) -> Option<Vec<u32>> {
-        let answers = output.models.iter().map(|model| model(self.effort)).all_equal_value().ok()?;
+        let answers = output.models.iter().map(|model| model(self.iterations)).all_equal_value().ok()?;
         if answers.step == 0 {
             return Some(answers.first.to_vec());
         }

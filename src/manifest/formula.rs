@@ -166,11 +166,10 @@ fn of_reals(operator: &str, a: f64, b: f64) -> Option<f64> {
 fn tokens(text: &str) -> Vec<&str> {
     let (mut tokens, mut rest) = (Vec::new(), text.trim());
     while let Some(first) = rest.chars().next() {
-        let is_exponent_sign = |at: usize, letter| {
-            first.is_ascii_digit() && "+-".contains(letter) && rest[..at].ends_with(['e', 'E'])
-        };
-        let in_word = |&(at, letter): &(usize, char)| {
-            letter.is_ascii_alphanumeric() || "_.".contains(letter) || is_exponent_sign(at, letter)
+        let is_exponent_sign =
+            |at: usize, c| first.is_ascii_digit() && "+-".contains(c) && rest[..at].ends_with(['e', 'E']);
+        let in_word = |&(at, c): &(usize, char)| {
+            c.is_ascii_alphanumeric() || "_.".contains(c) || is_exponent_sign(at, c)
         };
         let length = match rest.char_indices().take_while(in_word).count() {
             0 if first == '\'' => rest[1..].find('\'').map_or(1, |end| end + 2),
@@ -227,7 +226,7 @@ fn constant(token: &str) -> Option<Value> {
 
 /// Whether it could be the name of a macro.
 pub fn is_name(text: &str) -> bool {
-    let is_part = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
+    let is_part = |c: char| c.is_ascii_alphanumeric() || c == '_';
     text.chars().all(is_part) && text.starts_with(|first: char| !first.is_ascii_digit())
 }
 

@@ -168,12 +168,12 @@ pub fn split_options(options: &str) -> (Vec<PathBuf>, String) {
 
 fn ends_in_comment(line: &str, mut in_comment: bool) -> bool {
     let (mut letters, mut quote) = (line.chars().peekable(), None);
-    while let Some(letter) = letters.next() {
-        match (letter, quote) {
-            _ if in_comment => in_comment = !(letter == '*' && letters.next_if_eq(&'/').is_some()),
+    while let Some(c) = letters.next() {
+        match (c, quote) {
+            _ if in_comment => in_comment = !(c == '*' && letters.next_if_eq(&'/').is_some()),
             ('\\', Some(_)) => drop(letters.next()),
-            (_, Some(_)) => quote = quote.filter(|&opening| opening != letter),
-            ('"' | '\'', None) => quote = Some(letter),
+            (_, Some(_)) => quote = quote.filter(|&opening| opening != c),
+            ('"' | '\'', None) => quote = Some(c),
             ('/', None) if letters.peek() == Some(&'/') => break,
             ('/', None) => in_comment = letters.next_if_eq(&'*').is_some(),
             _ => (),

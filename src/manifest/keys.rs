@@ -218,7 +218,7 @@ impl TryFrom<toml::Value> for Choice {
     type Error = String;
 
     fn try_from(value: toml::Value) -> Result<Self, String> {
-        let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "_.-".contains(letter);
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
         Ok(Self(match value {
             toml::Value::Integer(whole) => Value::Whole(whole.into()),
             toml::Value::Boolean(flag) => Value::Whole(flag.into()),

@@ -132,9 +132,8 @@ impl Manifest {
 
     /// A manifest as if it were in `file`. With a `source`, the kernel's file is not read.
     pub fn of_text(file: &Path, manifest: String, source: Option<&str>) -> Result<Arc<Self>, Mistake> {
-        let is_plain = |letter: char| letter.is_alphanumeric() || "_.-".contains(letter);
-        let name =
-            file.file_stem().unwrap_or_default().to_string_lossy().replace(|letter| !is_plain(letter), "-");
+        let is_plain = |c: char| c.is_alphanumeric() || "_.-".contains(c);
+        let name = file.file_stem().unwrap_or_default().to_string_lossy().replace(|c| !is_plain(c), "-");
         let home = file.parent().unwrap_or(Path::new(""));
         let mut texts = Texts {
             name,

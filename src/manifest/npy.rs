@@ -15,21 +15,21 @@ const ALIGNMENT: usize = 64;
 /// NumPy's name for a type, such as `f4`.
 fn code(element: Element) -> String {
     let is_unsigned = element.to_string().starts_with('u');
-    let letter = if element.is_float() {
+    let c = if element.is_float() {
         'f'
     } else if is_unsigned {
         'u'
     } else {
         'i'
     };
-    format!("{letter}{}", element.bytes())
+    format!("{c}{}", element.bytes())
 }
 
 /// Finds the numbers in a file.
 pub fn read(path: &Path) -> Result<Array, String> {
     let file = super::read_within(path, MAX_ARRAY_BYTES)?;
     let (header, start) = header(&file).ok_or("it is not a .npy file; write it with numpy.save")?;
-    let header: String = header.chars().filter(|letter| !" '\"".contains(*letter)).collect();
+    let header: String = header.chars().filter(|c| !" '\"".contains(*c)).collect();
     let entry = |key: &str, end| Some(header.split_once(key)?.1.split(end).next()?.to_owned());
     let (kind, shape) =
         entry("descr:", [',', '}']).zip(entry("shape:(", [')'; 2])).ok_or("its header is damaged")?;

@@ -10,7 +10,7 @@ use std::rc::Rc;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Backend, Check, Digests, Doing, Failure, Fault, Gauge, Status, Words};
+use super::{Backend, Check, Digests, Doing, Failure, Gauge, MeasureError, Status, Words};
 use crate::plan::{Answers, Data, Expectation, Foreign, Output, Plan, Tolerance, Values};
 use crate::stats::median;
 use crate::suite::Benchmark;
@@ -67,7 +67,7 @@ impl<B: Backend> Gauge<B> {
             let heard = match benchmark.plan(variant, &self.limits) {
                 Ok(plan) if unknown(&plan).next().is_none() => return Ok(Witnessed::InFiles),
                 Ok(plan) if self.kept(&plan).is_ok() => return Ok(Witnessed::Earlier),
-                planned => planned.map_err(Fault::from).and_then(|plan| Ok((self.hear(&plan)?, plan))),
+                planned => planned.map_err(MeasureError::from).and_then(|plan| Ok((self.hear(&plan)?, plan))),
             };
             match heard {
                 Ok((words, plan)) if !foreign(&plan).reference.is_empty() => {
@@ -79,7 +79,7 @@ impl<B: Backend> Gauge<B> {
                         None => parties.push((plan, words, 1)),
                     }
                 }
-                Err(fault @ (Fault::Driver(_) | Fault::OutOfMemory(_))) => {
+                Err(fault @ (MeasureError::Driver(_) | MeasureError::OutOfMemory(_))) => {
                     return Ok(Witnessed::Interrupted(variant.clone(), fault.into()));
                 }
                 Err(fault) => failures.push(fault.of_own_kernel()),
@@ -113,8 +113,8 @@ impl<B: Backend> Gauge<B> {
     }
 
     /// The check of a plan, with the answers that it needs.
-    pub(super) fn check_of(&mut self, plan: &Plan, effort: u64) -> Result<Check, Fault> {
-        let Some(foreign) = &plan.foreign else { return Ok(Check::new(plan, effort)) };
+    pub(super) fn check_of(&mut self, plan: &Plan, iterations: u64) -> Result<Check, MeasureError> {
+        let Some(foreign) = &plan.foreign else { return Ok(Check::new(plan, iterations)) };
         if self.known.as_ref().is_none_or(|known| known.question != foreign.question) {
             self.known = None;
             let saved = |(place, (output, _)): (usize, (&Output, _))| {
@@ -131,7 +131,7 @@ impl<B: Backend> Gauge<B> {
     }
 
     /// Runs the reference with a variant's program or, without one, the variant, and reads the outputs.
-    fn hear(&mut self, plan: &Rc<Plan>) -> Result<Testimony, Fault> {
+    fn hear(&mut self, plan: &Rc<Plan>) -> Result<Testimony, MeasureError> {
         let reference = plan.reference().map(Rc::new);
         self.announce(plan, Doing::Building);
         self.backend.load(reference.as_ref().unwrap_or(plan))?;
@@ -148,8 +148,8 @@ impl<B: Backend> Gauge<B> {
         check.wipe(&mut self.backend, super::Extent::Whole)?;
         self.announce(plan, if reference.is_some() { Doing::Consulting } else { Doing::Running });
         self.backend.run(1).map_err(|fault| match fault {
-            Fault::Driver(why) | Fault::OutOfMemory(why) if reference.is_some() => {
-                Fault::Driver(format!("the reference failed: {why}"))
+            MeasureError::Driver(why) | MeasureError::OutOfMemory(why) if reference.is_some() => {
+                MeasureError::Driver(format!("the reference failed: {why}"))
             }
             fault => fault,
         })?;
@@ -160,7 +160,7 @@ impl<B: Backend> Gauge<B> {
                 self.backend.read(output.memory, &Words::Run(output.offset..output.offset + output.words))?;
             let gap = gap_in(output, &words, reference.is_some());
             gap.map_or(Ok(Rc::new(words)), |gap| {
-                Err(Fault::WrongResult(format!("{}{gap}", expectation.origin)))
+                Err(MeasureError::WrongResult(format!("{}{gap}", expectation.origin)))
             })
         };
         unknown(plan).map(read).collect()
@@ -181,7 +181,7 @@ impl<B: Backend> Gauge<B> {
         Ok(Witnessed::By(votes))
     }
 
-    fn learn(&mut self, plan: &Plan, computed: Testimony) -> Result<(), Fault> {
+    fn learn(&mut self, plan: &Plan, computed: Testimony) -> Result<(), MeasureError> {
         let (mut computed, mut outputs) = (computed.into_iter(), Vec::new());
         for (output, expectation) in plan.outputs.iter().zip(&foreign(plan).expected) {
             let words = match &expectation.file {
@@ -224,20 +224,20 @@ fn unknown(plan: &Plan) -> impl Iterator<Item = (&Output, &Expectation)> {
     plan.outputs.iter().zip(&foreign(plan).expected).filter(|(_, expectation)| expectation.file.is_none())
 }
 
-fn unkept(error: std::io::Error) -> Fault {
-    Fault::Host(format!(
+fn unkept(error: std::io::Error) -> MeasureError {
+    MeasureError::Host(format!(
         "cannot keep the right outputs in a temporary file; set TMPDIR to a folder with room: {error}"
     ))
 }
 
 /// One period of a file's numbers. Bytes that only fill the last word stay as they were wiped.
-fn words_of(data: &Data, output: &Output) -> Result<Vec<u32>, Fault> {
+fn words_of(data: &Data, output: &Output) -> Result<Vec<u32>, MeasureError> {
     let Values::File(array) = &data.values else { unreachable!("answers come from a file") };
     let period = if data.bytes.is_multiple_of(4) { data.bytes.min(4 * array.bytes()) } else { data.bytes };
     let mut words = vec![output.blank; period.div_ceil(4) as usize];
     Data { bytes: period, ..data.clone() }.in_pieces(|start, piece| {
         bytemuck::cast_slice_mut(&mut words)[start as usize..][..piece.len()].copy_from_slice(piece);
-        Ok::<_, Fault>(())
+        Ok::<_, MeasureError>(())
     })?;
     Ok(words)
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::pace::MS;
-use super::{Backend, Fault, Gauge, Survey};
+use super::{Backend, Gauge, MeasureError, Survey};
 use crate::plan::{Plan, Scale, Span};
 
 /// A launch of up to this length fits into a turn.
@@ -48,7 +48,7 @@ pub(super) struct Waits {
 }
 
 impl<B: Backend> Gauge<B> {
-    pub(super) fn waits(&mut self) -> Result<Waits, Fault> {
+    pub(super) fn waits(&mut self) -> Result<Waits, MeasureError> {
         let mut times: Vec<u64> = (0..5).map(|_| self.backend.wait()).try_collect()?;
         times.sort_unstable();
         self.wait_ns = times[2];
@@ -57,7 +57,7 @@ impl<B: Backend> Gauge<B> {
 
     /// Whether empty launches wait as they do beside another process. A desktop's light load
     /// delays few of them.
-    fn seems_shared(&mut self) -> Result<Option<Waits>, Fault> {
+    fn seems_shared(&mut self) -> Result<Option<Waits>, MeasureError> {
         let waits = self.waits()?;
         let is_slow = waits.typical > SLOW_WAIT.max(QUEUED * self.wait_alone.unwrap_or(0));
         if !is_slow {
@@ -67,7 +67,7 @@ impl<B: Backend> Gauge<B> {
     }
 
     /// Looks who else is there. It may load another plan.
-    pub(super) fn look_for_company(&mut self) -> Result<(), Fault> {
+    pub(super) fn look_for_company(&mut self) -> Result<(), MeasureError> {
         self.company = match self.seems_shared()? {
             None => Company::Alone,
             Some(waits) if self.company == Company::Alone && self.is_just_slow(waits)? => {
@@ -82,7 +82,7 @@ impl<B: Backend> Gauge<B> {
 
     /// Whether long waits are the driver's own: they have always been so, and long launches are
     /// not interrupted.
-    fn is_just_slow(&mut self, waits: Waits) -> Result<bool, Fault> {
+    fn is_just_slow(&mut self, waits: Waits) -> Result<bool, MeasureError> {
         if self.wait_alone.is_some() || waits.typical > QUEUED * waits.shortest {
             return Ok(false);
         }
@@ -91,7 +91,7 @@ impl<B: Backend> Gauge<B> {
 
     /// Whether short launches are as fast as they are alone. A hungry neighbour also lowers the
     /// clock, and then no launch is short enough.
-    fn runs_at_full_speed(&mut self) -> Result<bool, Fault> {
+    fn runs_at_full_speed(&mut self) -> Result<bool, MeasureError> {
         let Some(Survey { distrust: None, rate_alone, .. }) = self.survey else { return Ok(false) };
         let rate = self.short_rate()?;
         // Where it has never been alone: a compute unit does a power of two of operations per clock.
@@ -102,7 +102,7 @@ impl<B: Backend> Gauge<B> {
     }
 
     /// The simple kernel's rate in launches that fit into a turn, if nobody else is there.
-    pub(super) fn rate_alone(&mut self) -> Result<Option<f64>, Fault> {
+    pub(super) fn rate_alone(&mut self) -> Result<Option<f64>, MeasureError> {
         if self.seems_shared()?.is_some() {
             return Ok(None);
         }
@@ -110,25 +110,28 @@ impl<B: Backend> Gauge<B> {
         Ok(self.seems_shared()?.is_none().then_some(rate))
     }
 
-    fn short_rate(&mut self) -> Result<f64, Fault> {
+    fn short_rate(&mut self) -> Result<f64, MeasureError> {
         self.rate_over(SHORT)
     }
 
     /// The simple kernel's best rate, by events, in launches of about this length.
-    fn rate_over(&mut self, nanoseconds: u64) -> Result<f64, Fault> {
-        let (plan, effort) = self.launch_lasting(nanoseconds)?;
-        let mut rate =
-            || Ok::<_, Fault>(plan.amount(effort) / self.device_time(&plan, effort)?.max(1) as f64);
+    fn rate_over(&mut self, nanoseconds: u64) -> Result<f64, MeasureError> {
+        let (plan, iterations) = self.launch_lasting(nanoseconds)?;
+        let mut rate = || {
+            Ok::<_, MeasureError>(
+                plan.amount(iterations) / self.device_time(&plan, iterations)?.max(1) as f64,
+            )
+        };
         Ok(rate()?.max(rate()?))
     }
 
     /// Fails unless the loaded plan can be measured now, if need be after a little wait.
-    pub(super) fn require_room(&mut self, plan: &Plan) -> Result<(), Fault> {
+    pub(super) fn require_room(&mut self, plan: &Plan) -> Result<(), MeasureError> {
         if self.company == Company::TakesTurns && self.fits_a_turn(plan)? {
             return Ok(());
         }
         while self.company != Company::Alone {
-            self.naps = self.naps.checked_sub(1).ok_or(Fault::Busy)?;
+            self.naps = self.naps.checked_sub(1).ok_or(MeasureError::Busy)?;
             thread::sleep(NAP);
             if self.seems_shared()?.is_none() {
                 self.company = Company::Alone;
@@ -138,20 +141,23 @@ impl<B: Backend> Gauge<B> {
     }
 
     /// A loop can be cut short, unless what the kernel does around it would then count.
-    fn fits_a_turn(&mut self, plan: &Plan) -> Result<bool, Fault> {
-        let mut time =
-            |effort| Ok::<_, Fault>(self.device_time(plan, effort)?.min(self.device_time(plan, effort)?));
+    fn fits_a_turn(&mut self, plan: &Plan) -> Result<bool, MeasureError> {
+        let mut time = |iterations| {
+            Ok::<_, MeasureError>(
+                self.device_time(plan, iterations)?.min(self.device_time(plan, iterations)?),
+            )
+        };
         let loops = matches!(plan.scale, Scale::Trips(_));
         Ok(plan.span == Span::Device && time(1)? <= TURN && (!loops || time(0)? <= SHORT / 40))
     }
 
     /// Fails if the company has changed for the worse since the samples began. It may load another plan.
-    pub(super) fn require_same_company(&mut self) -> Result<(), Fault> {
+    pub(super) fn require_same_company(&mut self) -> Result<(), MeasureError> {
         let is_worse = match self.company {
             // One look may have met a moment in which the host was held up.
             Company::Alone => self.seems_shared()?.is_some() && self.seems_shared()?.is_some(),
             _ => !self.runs_at_full_speed()?,
         };
-        if is_worse { Err(Fault::Busy) } else { Ok(()) }
+        if is_worse { Err(MeasureError::Busy) } else { Ok(()) }
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
-use crate::plan::{Footing, PlanError, Unsupported};
+use crate::plan::{PlanError, Support, Unsupported};
 
 /// How a row ended. Only `Ok` has a value.
 #[derive(Clone, Copy, Debug, Display, EnumString, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -51,7 +51,7 @@ impl Status {
 
 /// What a [`Backend`](super::Backend) or a check reports.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Fault {
+pub enum MeasureError {
     /// There is no plan that the device can run.
     #[error(transparent)]
     Plan(#[from] PlanError),
@@ -88,13 +88,13 @@ pub enum Fault {
     Host(String),
 }
 
-impl From<Unsupported> for Fault {
+impl From<Unsupported> for MeasureError {
     fn from(why: Unsupported) -> Self {
         Self::Plan(why.into())
     }
 }
 
-impl Fault {
+impl MeasureError {
     /// The failure of a user's kernel. Its groups cannot be made smaller, so one that is too large does not fit.
     pub(super) fn of_own_kernel(self) -> Failure {
         match self {
@@ -103,16 +103,16 @@ impl Fault {
         }
     }
 
-    /// The fault of a plan on this footing. A driver is not blamed for what it has not promised.
+    /// The fault of a plan with this support. A driver is not blamed for what it has not promised.
     ///
     /// An error from the driver stays one, since it may have spoilt the context: see [`Failure::of_untried_code`].
-    pub(super) fn on(self, footing: Footing) -> Self {
-        let reason = match (&self, footing) {
-            (Self::Build { .. }, Footing::Unlisted(extension)) => format!("the device has no {extension}"),
-            (Self::Build { .. }, Footing::Vendor | Footing::Untried) => {
+    pub(super) fn on(self, support: Support) -> Self {
+        let reason = match (&self, support) {
+            (Self::Build { .. }, Support::Unlisted(extension)) => format!("the device has no {extension}"),
+            (Self::Build { .. }, Support::Vendor | Support::Untried) => {
                 format!("the compiler does not offer the vendor's instruction: {self}")
             }
-            (Self::WrongResult(_), Footing::Untried) => Failure::from(self).of_untried_code().reason,
+            (Self::WrongResult(_), Support::Untried) => Failure::from(self).of_untried_code().reason,
             _ => return self,
         };
         Unsupported(reason).into()
@@ -162,18 +162,20 @@ impl Failure {
     }
 }
 
-impl From<Fault> for Failure {
-    fn from(fault: Fault) -> Self {
+impl From<MeasureError> for Failure {
+    fn from(fault: MeasureError) -> Self {
         let reason = fault.to_string();
         match fault {
-            Fault::Plan(PlanError::Unsupported(_)) => Self::new(Status::Unsupported, reason),
-            Fault::Busy => Self::new(Status::Busy, reason),
-            Fault::Plan(PlanError::Invalid(_)) | Fault::Host(_) => Self::new(Status::Internal, reason),
-            Fault::Build { log, .. } => {
+            MeasureError::Plan(PlanError::Unsupported(_)) => Self::new(Status::Unsupported, reason),
+            MeasureError::Busy => Self::new(Status::Busy, reason),
+            MeasureError::Plan(PlanError::Invalid(_)) | MeasureError::Host(_) => {
+                Self::new(Status::Internal, reason)
+            }
+            MeasureError::Build { log, .. } => {
                 Self { status: Status::BuildFailed, reason, log: Some(log).filter(|log| !log.is_empty()) }
             }
-            Fault::WrongResult(_) => Self::new(Status::WrongResult, reason),
-            Fault::GroupTooLarge { .. } | Fault::OutOfMemory(_) | Fault::Driver(_) => {
+            MeasureError::WrongResult(_) => Self::new(Status::WrongResult, reason),
+            MeasureError::GroupTooLarge { .. } | MeasureError::OutOfMemory(_) | MeasureError::Driver(_) => {
                 Self::new(Status::LaunchFailed, reason)
             }
         }

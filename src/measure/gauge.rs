@@ -7,7 +7,8 @@ use super::answers::{Known, Shelf};
 use super::company::{Company, NAPS};
 use super::pace::{LONG_LAUNCH, Length, Pace};
 use super::{
-    Backend, Batch, Check, Choice, Doing, Extent, Failure, Fault, Footprint, Need, Step, Survey, Timing,
+    Backend, Batch, Check, Choice, Doing, Extent, Failure, Footprint, MeasureError, Need, Step, Survey,
+    Timing,
 };
 use crate::device::Limits;
 use crate::plan::{Plan, Scale, require};
@@ -50,7 +51,7 @@ pub(super) struct Sampling {
     batch: Batch,
 }
 
-/// Where the effort of a batch comes from.
+/// Where the iteration count of a batch comes from.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Effort {
     /// It has yet to be found.
@@ -107,9 +108,10 @@ impl<B: Backend> Gauge<B> {
         const LONGER: u64 = 5;
         let (start, plan) = (Instant::now(), benchmark.plan(&choice.variant, &self.limits));
         let loops = plan.is_ok_and(|plan| matches!(plan.scale, Scale::Trips(_)));
-        let effort = choice.effort * if loops { LONGER } else { 1 };
+        let iterations = choice.iterations * if loops { LONGER } else { 1 };
         self.verified.clear();
-        let mut sampling = self.prepare(benchmark, Choice { effort, ..choice.clone() }, Effort::Chosen)?;
+        let mut sampling =
+            self.prepare(benchmark, Choice { iterations, ..choice.clone() }, Effort::Chosen)?;
         sampling.batch.timings.clear();
         while sampling.batch.timings.len() < 2 || start.elapsed() < time {
             self.add_sample(&mut sampling)?;
@@ -153,8 +155,8 @@ impl<B: Backend> Gauge<B> {
             built,
             benchmark.plan(variant, &self.limits.lowered(u64::MAX, REHEARSAL_BYTES)),
         ) {
-            let effort = u64::from(!matches!(small.scale, Scale::Trips(_)));
-            let _ = self.backend.load(&small).and_then(|()| self.backend.run(effort));
+            let iterations = u64::from(!matches!(small.scale, Scale::Trips(_)));
+            let _ = self.backend.load(&small).and_then(|()| self.backend.run(iterations));
         }
     }
 
@@ -174,10 +176,10 @@ impl<B: Backend> Gauge<B> {
         &mut self,
         benchmark: &Benchmark,
         choice: &Choice,
-        effort: Effort,
+        iterations: Effort,
         length: Length,
     ) -> Result<Batch, Failure> {
-        let mut sampling = self.prepare(benchmark, choice.clone(), effort)?;
+        let mut sampling = self.prepare(benchmark, choice.clone(), iterations)?;
         while length.need(&sampling.batch) == Need::More {
             self.add_sample(&mut sampling)?;
         }
@@ -191,20 +193,20 @@ impl<B: Backend> Gauge<B> {
         &mut self,
         benchmark: &Benchmark,
         mut choice: Choice,
-        effort: Effort,
+        iterations: Effort,
     ) -> Result<Sampling, Failure> {
         self.round = None;
         self.survey();
-        let mut refusal: Option<Fault> = None;
+        let mut refusal: Option<MeasureError> = None;
         loop {
             let limits = self.limits.lowered(choice.max_group, choice.memory_bytes);
             let plan =
                 benchmark.plan(&choice.variant, &limits).map_err(|why| refusal.unwrap_or(why.into()))?;
-            choice.effort = choice.effort.min(plan.max_effort());
+            choice.iterations = choice.iterations.min(plan.max_iterations());
             let fault = match self
                 .load(&plan)
-                .and_then(|()| if benchmark.strenuous { self.warm_up_gently(&plan) } else { Ok(()) })
-                .and_then(|()| self.begin(&benchmark.id, &plan, choice.clone(), effort))
+                .and_then(|()| if benchmark.power_hungry { self.warm_up_gently(&plan) } else { Ok(()) })
+                .and_then(|()| self.begin(&benchmark.id, &plan, choice.clone(), iterations))
             {
                 Ok(sampling) => return Ok(sampling),
                 Err(fault) => fault,
@@ -212,17 +214,17 @@ impl<B: Backend> Gauge<B> {
             let in_use = plan.total_bytes().min(limits.memory_bytes);
             match fault {
                 _ if plan.foreign.is_some() => return Err(fault.of_own_kernel()),
-                Fault::GroupTooLarge { allowed, .. } if (1..limits.max_group).contains(&allowed) => {
+                MeasureError::GroupTooLarge { allowed, .. } if (1..limits.max_group).contains(&allowed) => {
                     choice.max_group = allowed
                 }
-                Fault::OutOfMemory(_) if in_use >= 2 * MIB => choice.memory_bytes = in_use / 2,
-                _ => return Err(fault.on(plan.footing).into()),
+                MeasureError::OutOfMemory(_) if in_use >= 2 * MIB => choice.memory_bytes = in_use / 2,
+                _ => return Err(fault.on(plan.support).into()),
             }
             refusal = Some(fault);
         }
     }
 
-    fn load(&mut self, plan: &Rc<Plan>) -> Result<(), Fault> {
+    fn load(&mut self, plan: &Rc<Plan>) -> Result<(), MeasureError> {
         self.announce(plan, Doing::Checking);
         self.look_for_company()?;
         self.announce(plan, Doing::Building);
@@ -242,7 +244,7 @@ impl<B: Backend> Gauge<B> {
     }
 
     /// Some drivers build a kernel that has too much, and abort when it is launched.
-    pub(super) fn require_local_memory(&mut self) -> Result<(), Fault> {
+    pub(super) fn require_local_memory(&mut self) -> Result<(), MeasureError> {
         let (needed, offered) = (self.backend.footprint().local_bytes.unwrap_or(0), self.limits.local_bytes);
         Ok(require(
             needed <= offered,
@@ -255,28 +257,31 @@ impl<B: Backend> Gauge<B> {
         id: &str,
         plan: &Rc<Plan>,
         mut choice: Choice,
-        effort: Effort,
-    ) -> Result<Sampling, Fault> {
+        iterations: Effort,
+    ) -> Result<Sampling, MeasureError> {
         let shared = self.company != Company::Alone;
         let mut vetted = None;
-        if effort == Effort::Calibrated {
-            plan.must_prove_effort()?;
+        if iterations == Effort::Calibrated {
+            plan.must_prove_iterations()?;
             // A user's kernel may spoil its inputs, so its very first launch has to be checked.
             if plan.foreign.is_some() {
-                let mut check = self.check_of(plan, choice.effort)?;
-                vetted = Some((choice.effort, self.checked(plan, &mut check, choice.effort, Extent::Whole)?));
+                let mut check = self.check_of(plan, choice.iterations)?;
+                vetted = Some((
+                    choice.iterations,
+                    self.checked(plan, &mut check, choice.iterations, Extent::Whole)?,
+                ));
                 self.verified.push((id.to_owned(), choice.clone()));
             }
         }
-        if effort == Effort::Calibrated || shared {
-            choice.effort = self.calibrate(plan)?;
+        if iterations == Effort::Calibrated || shared {
+            choice.iterations = self.calibrate(plan)?;
         }
-        self.warm_up(plan, choice.effort)?;
+        self.warm_up(plan, choice.iterations)?;
         let batch = Batch {
-            amount: plan.amount(choice.effort),
+            amount: plan.amount(choice.iterations),
             span: plan.span,
             timings: vetted
-                .filter(|&(effort, _)| effort == choice.effort)
+                .filter(|&(iterations, _)| iterations == choice.iterations)
                 .map(|(_, timing)| timing)
                 .into_iter()
                 .collect(),
@@ -284,26 +289,26 @@ impl<B: Backend> Gauge<B> {
             shared,
             working_set: plan.working_set,
             may_fit_cache: plan.may_fit_cache(&self.limits),
-            unlisted: plan.footing.unlisted().map(String::from),
+            unlisted: plan.support.unlisted().map(String::from),
             footprint: if plan.foreign.is_some() { self.backend.footprint() } else { Footprint::default() },
             choice,
         };
         let mut sampling =
-            Sampling { plan: plan.clone(), check: self.check_of(plan, batch.choice.effort)?, batch };
+            Sampling { plan: plan.clone(), check: self.check_of(plan, batch.choice.iterations)?, batch };
         let key = (id.to_owned(), sampling.batch.choice.clone());
         if !self.verified.contains(&key) {
             // This launch also fills the caches. A search takes the fastest pilot, and loses nothing by it.
-            let timing = self.checked(plan, &mut sampling.check, key.1.effort, Extent::Whole)?;
-            let counts = effort == Effort::Calibrated || timing.host_ns >= LONG_LAUNCH;
+            let timing = self.checked(plan, &mut sampling.check, key.1.iterations, Extent::Whole)?;
+            let counts = iterations == Effort::Calibrated || timing.host_ns >= LONG_LAUNCH;
             sampling.batch.timings.extend(counts.then_some(timing));
             self.verified.push(key);
         }
         Ok(sampling)
     }
 
-    fn add_sample(&mut self, Sampling { plan, check, batch }: &mut Sampling) -> Result<(), Fault> {
-        let timing = self.checked(plan, check, batch.choice.effort, Extent::Drawn);
-        batch.timings.push(timing.map_err(|fault| fault.on(plan.footing))?);
+    fn add_sample(&mut self, Sampling { plan, check, batch }: &mut Sampling) -> Result<(), MeasureError> {
+        let timing = self.checked(plan, check, batch.choice.iterations, Extent::Drawn);
+        batch.timings.push(timing.map_err(|fault| fault.on(plan.support))?);
         Ok(())
     }
 
@@ -312,21 +317,21 @@ impl<B: Backend> Gauge<B> {
         &mut self,
         plan: &Plan,
         check: &mut Check,
-        effort: u64,
+        iterations: u64,
         extent: Extent,
-    ) -> Result<Timing, Fault> {
+    ) -> Result<Timing, MeasureError> {
         // Each new step wakes the supervisor, which would disturb the launches that count.
         let doing = if extent == Extent::Whole { Doing::Checking } else { Doing::Running };
         self.announce(plan, doing);
         check.wipe(&mut self.backend, extent)?;
-        let timing = self.run(plan, effort)?;
+        let timing = self.run(plan, iterations)?;
         self.announce(plan, doing);
         check.verify(&mut self.backend).map(|()| timing)
     }
 
-    pub(super) fn run(&mut self, plan: &Plan, effort: u64) -> Result<Timing, Fault> {
+    pub(super) fn run(&mut self, plan: &Plan, iterations: u64) -> Result<Timing, MeasureError> {
         self.announce(plan, Doing::Running);
-        Ok(Timing { wait_ns: self.wait_ns, ..self.backend.run(effort)? })
+        Ok(Timing { wait_ns: self.wait_ns, ..self.backend.run(iterations)? })
     }
 
     pub(super) fn announce(&mut self, plan: &Plan, doing: Doing) {

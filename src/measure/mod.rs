@@ -26,7 +26,7 @@ use strum::Display;
 pub use answers::{HOPELESS, Shelf, Witnessed};
 pub use clock::{Clock, Stamps, Timing};
 pub use explore::Explorer;
-pub use fault::{Failure, Fault, Status};
+pub use fault::{Failure, MeasureError, Status};
 pub use gauge::Gauge;
 pub use pace::Need;
 pub use reading::Reading;
@@ -39,11 +39,11 @@ use crate::plan::{Plan, Span};
 /// A device that can follow plans.
 pub trait Backend {
     /// Builds a plan's kernels.
-    fn build(&mut self, plan: &Plan) -> Result<(), Fault>;
+    fn build(&mut self, plan: &Plan) -> Result<(), MeasureError>;
     /// Builds the kernels that check large outputs.
-    fn build_checks(&mut self) -> Result<(), Fault>;
+    fn build_checks(&mut self) -> Result<(), MeasureError>;
     /// Builds a plan's kernels, allocates its memory and runs its set-up.
-    fn load(&mut self, plan: &Rc<Plan>) -> Result<(), Fault>;
+    fn load(&mut self, plan: &Rc<Plan>) -> Result<(), MeasureError>;
     /// Frees the memory of all plans so far.
     fn unload(&mut self);
     /// Whether it has freed much of the device's memory since this was last asked.
@@ -51,15 +51,15 @@ pub trait Backend {
         false
     }
     /// Restores the inputs of the loaded plan, runs its timed commands, and waits for them.
-    fn run(&mut self, effort: u64) -> Result<Timing, Fault>;
+    fn run(&mut self, iterations: u64) -> Result<Timing, MeasureError>;
     /// The nanoseconds that it takes the host to launch a kernel that does nothing, and wait for it.
-    fn wait(&mut self) -> Result<u64, Fault>;
+    fn wait(&mut self) -> Result<u64, MeasureError>;
     /// Sets some words of an allocation to `blank`.
-    fn fill(&mut self, memory: usize, words: &Words, blank: u32) -> Result<(), Fault>;
+    fn fill(&mut self, memory: usize, words: &Words, blank: u32) -> Result<(), MeasureError>;
     /// Reads some words of an allocation.
-    fn read(&mut self, memory: usize, words: &Words) -> Result<Vec<u32>, Fault>;
+    fn read(&mut self, memory: usize, words: &Words) -> Result<Vec<u32>, MeasureError>;
     /// The [digest](Blocks::digest) of each block.
-    fn digests(&mut self, memory: usize, blocks: Blocks) -> Result<Vec<u32>, Fault>;
+    fn digests(&mut self, memory: usize, blocks: Blocks) -> Result<Vec<u32>, MeasureError>;
     /// What the kernels of the loaded plan take, as far as the driver tells.
     fn footprint(&mut self) -> Footprint {
         Footprint::default()
@@ -80,8 +80,8 @@ pub struct Footprint {
 pub struct Choice {
     /// The variant.
     pub variant: String,
-    /// The calibrated effort.
-    pub effort: u64,
+    /// The calibrated iteration count.
+    pub iterations: u64,
     /// The largest group that the driver really allowed.
     pub max_group: u64,
     /// The memory that it really gave.
@@ -91,7 +91,7 @@ pub struct Choice {
 impl Choice {
     /// A variant that has not been tried yet.
     fn first_try(variant: &str) -> Self {
-        Self { variant: variant.to_owned(), effort: 1, max_group: u64::MAX, memory_bytes: u64::MAX }
+        Self { variant: variant.to_owned(), iterations: 1, max_group: u64::MAX, memory_bytes: u64::MAX }
     }
 
     /// The memory that the plan had to shrink to, if the driver refused more.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::company::{Company, SHORT};
-use super::{Backend, Batch, Fault, Gauge};
+use super::{Backend, Batch, Gauge, MeasureError};
 use crate::device::Kind;
 use crate::plan::{Plan, Scale, Span};
 
@@ -13,7 +13,7 @@ pub const MS: u64 = 1_000_000;
 /// A sample lasts this long: far above a timer's tick, and far below any watchdog.
 const SHORTEST_TARGET: u64 = 2 * MS;
 const LONGEST_TARGET: u64 = 20 * MS;
-/// Effort grows by this factor at most, in case the time is not proportional to it.
+/// The iteration count grows by this factor at most, in case the time is not proportional to it.
 const MAX_GROWTH: u64 = 16;
 /// A device is warm once it has not become faster for this long.
 const STEADY: u64 = 80 * MS;
@@ -122,40 +122,44 @@ impl Length {
 }
 
 impl<B: Backend> Gauge<B> {
-    /// The effort at which a sample of the loaded plan lasts as long as it should.
-    pub(super) fn calibrate(&mut self, plan: &Plan) -> Result<u64, Fault> {
-        let effort = match plan.scale {
-            Scale::Trips(_) if self.company == Company::TakesTurns => self.effort_for(plan, SHORT)?,
-            Scale::Trips(_) if plan.span == Span::Waiting => self.effort_for(plan, LONGEST_TARGET)?,
+    /// The iteration count at which a sample of the loaded plan lasts as long as it should.
+    pub(super) fn calibrate(&mut self, plan: &Plan) -> Result<u64, MeasureError> {
+        let iterations = match plan.scale {
+            Scale::Trips(_) if self.company == Company::TakesTurns => self.iterations_for(plan, SHORT)?,
+            Scale::Trips(_) if plan.span == Span::Waiting => self.iterations_for(plan, LONGEST_TARGET)?,
             Scale::Trips(_) => {
                 // The first launch pays for late compilation and for paging memory in.
                 self.run(plan, 0)?;
                 let overhead = self.run(plan, 0)?.host_ns.min(self.run(plan, 0)?.host_ns);
                 let target = (overhead * self.pace.overheads).clamp(SHORTEST_TARGET, LONGEST_TARGET);
-                self.grow(plan, target, overhead, |gauge, effort| Ok(gauge.run(plan, effort)?.host_ns))?
+                self.grow(plan, target, overhead, |gauge, iterations| {
+                    Ok(gauge.run(plan, iterations)?.host_ns)
+                })?
             }
             Scale::Queued | Scale::RoundTrips => {
-                self.grow(plan, SHORTEST_TARGET, 0, |gauge, effort| Ok(gauge.run(plan, effort)?.host_ns))?
+                self.grow(plan, SHORTEST_TARGET, 0, |gauge, iterations| {
+                    Ok(gauge.run(plan, iterations)?.host_ns)
+                })?
             }
-            Scale::Passes if plan.max_effort() > 1 && self.is_timed_by_host(plan) => self.passes(plan)?,
+            Scale::Passes if plan.max_iterations() > 1 && self.is_timed_by_host(plan) => self.passes(plan)?,
             Scale::Passes | Scale::Once => 1,
         };
         if self.warm {
-            return Ok(effort);
+            return Ok(iterations);
         }
-        self.warm_up(plan, effort)?;
+        self.warm_up(plan, iterations)?;
         self.calibrate(plan)
     }
 
     /// The trips at which the device works for about `target`, however long the host waits.
-    pub(super) fn effort_for(&mut self, plan: &Plan, target: u64) -> Result<u64, Fault> {
-        self.grow(plan, target, 0, |gauge, effort| gauge.device_time(plan, effort))
+    pub(super) fn iterations_for(&mut self, plan: &Plan, target: u64) -> Result<u64, MeasureError> {
+        self.grow(plan, target, 0, |gauge, iterations| gauge.device_time(plan, iterations))
     }
 
     /// The time of one launch by its events or, where the host's waiting cannot explain their
     /// difference, by the host.
-    pub(super) fn device_time(&mut self, plan: &Plan, effort: u64) -> Result<u64, Fault> {
-        let timing = self.run(plan, effort)?;
+    pub(super) fn device_time(&mut self, plan: &Plan, iterations: u64) -> Result<u64, MeasureError> {
+        let timing = self.run(plan, iterations)?;
         let possible = timing.host_ns.saturating_sub(2 * self.wait_ns) / 2..=timing.host_ns;
         Ok(timing.by_events(Span::Device).filter(|event| possible.contains(event)).unwrap_or(timing.host_ns))
     }
@@ -165,23 +169,23 @@ impl<B: Backend> Gauge<B> {
         plan: &Plan,
         target: u64,
         overhead: u64,
-        time_of: impl Fn(&mut Self, u64) -> Result<u64, Fault>,
-    ) -> Result<u64, Fault> {
+        time_of: impl Fn(&mut Self, u64) -> Result<u64, MeasureError>,
+    ) -> Result<u64, MeasureError> {
         let long_enough = |time| time >= target / 4 * 3;
-        let mut effort = 1;
-        while effort < plan.max_effort() {
-            let mut time = time_of(self, effort)?;
+        let mut iterations = 1;
+        while iterations < plan.max_iterations() {
+            let mut time = time_of(self, iterations)?;
             // One launch that was preempted, or that paid for a late compilation, must not end the growth.
             if long_enough(time) {
-                time = time.min(time_of(self, effort)?);
+                time = time.min(time_of(self, iterations)?);
             }
             if long_enough(time) {
                 break;
             }
-            let wanted = (effort * target).div_ceil(time.saturating_sub(overhead).max(1));
-            effort = wanted.min(effort * MAX_GROWTH).min(plan.max_effort());
+            let wanted = (iterations * target).div_ceil(time.saturating_sub(overhead).max(1));
+            iterations = wanted.min(iterations * MAX_GROWTH).min(plan.max_iterations());
         }
-        Ok(effort)
+        Ok(iterations)
     }
 
     fn is_timed_by_host(&self, plan: &Plan) -> bool {
@@ -189,22 +193,23 @@ impl<B: Backend> Gauge<B> {
     }
 
     /// The host's clock also counts the wait, so enough passes go into a sample to dwarf it.
-    fn passes(&mut self, plan: &Plan) -> Result<u64, Fault> {
+    fn passes(&mut self, plan: &Plan) -> Result<u64, MeasureError> {
         // The first launch may page memory in.
         let single = self.run(plan, 1)?.host_ns.min(self.run(plan, 1)?.host_ns);
         let (target, work) = (
             (self.pace.overheads * self.wait_ns).min(LONGEST_TARGET),
             single.saturating_sub(2 * self.wait_ns),
         );
-        let passes = target.div_ceil(single.saturating_sub(self.wait_ns).max(1)).clamp(1, plan.max_effort());
+        let passes =
+            target.div_ceil(single.saturating_sub(self.wait_ns).max(1)).clamp(1, plan.max_iterations());
         // All passes leave the same output, so only the time can show that the driver merges them.
         let all_count = passes == 1 || self.run(plan, passes)?.host_ns >= passes * work / 4 * 3;
         Ok(if all_count { passes } else { 1 })
     }
 
-    /// Warms a cold device with simple arithmetic, and loads `plan` again. A strenuous plan would
+    /// Warms a cold device with simple arithmetic, and loads `plan` again. A power-hungry plan would
     /// reach the power limit, and so lower the clock that warming is meant to raise.
-    pub(super) fn warm_up_gently(&mut self, plan: &Rc<Plan>) -> Result<(), Fault> {
+    pub(super) fn warm_up_gently(&mut self, plan: &Rc<Plan>) -> Result<(), MeasureError> {
         if self.warm {
             return Ok(());
         }
@@ -213,17 +218,17 @@ impl<B: Backend> Gauge<B> {
     }
 
     /// Loads the survey's simple kernel, and warms a cold device with it.
-    pub(super) fn warm_up_with_yardstick(&mut self) -> Result<(), Fault> {
+    pub(super) fn warm_up_with_yardstick(&mut self) -> Result<(), MeasureError> {
         let simple = self.load_yardstick(self.limits.clone())?;
-        let effort = self.effort_for(&simple, SHORTEST_TARGET)?;
-        self.warm_up(&simple, effort)
+        let iterations = self.iterations_for(&simple, SHORTEST_TARGET)?;
+        self.warm_up(&simple, iterations)
     }
 
     /// Runs a plan on a cold device until its clock has stopped rising.
-    pub(super) fn warm_up(&mut self, plan: &Plan, effort: u64) -> Result<(), Fault> {
+    pub(super) fn warm_up(&mut self, plan: &Plan, iterations: u64) -> Result<(), MeasureError> {
         let (mut best, mut elapsed, mut improved_at) = (u64::MAX, 0, 0);
         while !self.warm {
-            let time = self.run(plan, effort)?.host_ns.max(1);
+            let time = self.run(plan, iterations)?.host_ns.max(1);
             elapsed += time;
             if time < best - best / 50 {
                 (best, improved_at) = (time, elapsed);

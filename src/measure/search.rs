@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::gauge::Effort;
 use super::pace::Length;
-use super::{Backend, Batch, Choice, Failure, Fault, Gauge, Status};
+use super::{Backend, Batch, Choice, Failure, Gauge, MeasureError, Status};
 use crate::suite::Benchmark;
 
 /// Variants within this share of the leader are tried again, since one pilot can be unlucky.
@@ -54,7 +54,7 @@ impl<B: Backend> Gauge<B> {
         let (avoided, others): (Vec<_>, Vec<_>) = match benchmark.variants(&self.limits) {
             Ok(variants) => variants.into_iter().partition(|variant| hint.avoid.contains(variant)),
             Err(unsupported) => {
-                return Search { choice: Err(Fault::from(unsupported).into()), trials: Vec::new() };
+                return Search { choice: Err(MeasureError::from(unsupported).into()), trials: Vec::new() };
             }
         };
         let is_first = |variant: &String| hint.first.as_ref() == Some(variant);
@@ -76,7 +76,7 @@ impl<B: Backend> Gauge<B> {
         let outcome =
             self.batch(benchmark, &Choice::first_try(variant), Effort::Calibrated, Length::FIRST_PILOTS);
         // A user's kernel that is wrong may have written anywhere.
-        if benchmark.own.is_some()
+        if benchmark.user.is_some()
             && outcome.as_ref().is_err_and(|failure| failure.status == Status::WrongResult)
         {
             self.backend.unload();
@@ -103,7 +103,7 @@ impl<B: Backend> Gauge<B> {
         let places = trials.iter().positions(|trial| variants.contains(&trial.variant)).collect_vec();
         self.try_again(benchmark, &mut trials, &places);
         // A search of a user's kernel may have run out of time before it came to them.
-        for variant in variants.iter().filter(|_| benchmark.own.is_some()) {
+        for variant in variants.iter().filter(|_| benchmark.user.is_some()) {
             if trials.iter().all(|trial| trial.variant != *variant) {
                 trials.push(self.trial(benchmark, variant));
             }

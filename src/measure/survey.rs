@@ -7,7 +7,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::pace::MS;
-use super::{Backend, Doing, Fault, Gauge, Timing};
+use super::{Backend, Doing, Gauge, MeasureError, Timing};
 use crate::device::{Limits, MAX_COMPUTE_UNITS};
 use crate::plan::{Plan, Span};
 use crate::suite;
@@ -56,7 +56,7 @@ impl<B: Backend> Gauge<B> {
         self.survey = Some(survey);
     }
 
-    fn find_out(&mut self) -> Result<Survey, Fault> {
+    fn find_out(&mut self) -> Result<Survey, MeasureError> {
         self.warm_up_with_yardstick()?;
         let distrust = self.check_clock()?;
         if !self.pace.may_be_shared {
@@ -70,7 +70,7 @@ impl<B: Backend> Gauge<B> {
     }
 
     /// Loads the simple kernel as it is planned for `limits`.
-    pub(super) fn load_yardstick(&mut self, limits: Limits) -> Result<Rc<Plan>, Fault> {
+    pub(super) fn load_yardstick(&mut self, limits: Limits) -> Result<Rc<Plan>, MeasureError> {
         let yardstick = suite::yardstick();
         let plan = yardstick.plan(&yardstick.variants(&limits)?[0], &limits)?;
         self.announce(&plan, Doing::Building);
@@ -78,13 +78,13 @@ impl<B: Backend> Gauge<B> {
     }
 
     /// Holds the events of one long launch against the host's clock.
-    fn check_clock(&mut self) -> Result<Option<String>, Fault> {
+    fn check_clock(&mut self) -> Result<Option<String>, MeasureError> {
         let wait = self.waits()?.typical;
         let wanted = (WAITS_PER_LAUNCH * wait).clamp(CLOCK_LAUNCH.0, CLOCK_LAUNCH.1);
-        let (plan, effort) = self.launch_lasting(wanted)?;
+        let (plan, iterations) = self.launch_lasting(wanted)?;
         let mut best = 0.0;
         for _ in 0..CLOCK_TRIES {
-            let timing = self.run(&plan, effort)?;
+            let timing = self.run(&plan, iterations)?;
             let Some(event) = timing.by_events(Span::Device) else {
                 return Ok(Some("the driver gives no usable event times".into()));
             };
@@ -102,13 +102,13 @@ impl<B: Backend> Gauge<B> {
     }
 
     /// A launch of about this length. Where the trips run out, it gets more groups.
-    pub(super) fn launch_lasting(&mut self, nanoseconds: u64) -> Result<(Rc<Plan>, u64), Fault> {
+    pub(super) fn launch_lasting(&mut self, nanoseconds: u64) -> Result<(Rc<Plan>, u64), MeasureError> {
         let mut units = self.limits.compute_units;
         loop {
             let plan = self.load_yardstick(self.limits.with_compute_units(units))?;
-            let effort = self.effort_for(&plan, nanoseconds)?;
-            if effort < plan.max_effort() || units >= MAX_COMPUTE_UNITS {
-                return Ok((plan, effort));
+            let iterations = self.iterations_for(&plan, nanoseconds)?;
+            if iterations < plan.max_iterations() || units >= MAX_COMPUTE_UNITS {
+                return Ok((plan, iterations));
             }
             units *= 4;
         }
@@ -116,17 +116,17 @@ impl<B: Backend> Gauge<B> {
 
     /// The most groups that take no longer than one, if that is twice the reported units or more.
     /// Drivers on top of Vulkan or Direct3D report one unit for any GPU.
-    fn count_units(&mut self, by_events: bool) -> Result<Option<u64>, Fault> {
+    fn count_units(&mut self, by_events: bool) -> Result<Option<u64>, MeasureError> {
         let limits = self.limits.clone();
         let with_groups = |groups| Limits { resident_items: 1, ..limits.with_compute_units(groups) };
         let single = self.load_yardstick(with_groups(1))?;
         // Short launches stay true beside another process, and the host's clock needs long ones.
-        let effort = self.effort_for(&single, if by_events { MS / 2 } else { 10 * MS })?;
+        let iterations = self.iterations_for(&single, if by_events { MS / 2 } else { 10 * MS })?;
         let length =
             |timing: Timing| timing.by_events(Span::Device).filter(|_| by_events).unwrap_or(timing.host_ns);
-        let mut time = |groups| -> Result<f64, Fault> {
+        let mut time = |groups| -> Result<f64, MeasureError> {
             let plan = self.load_yardstick(with_groups(groups))?;
-            Ok(length(self.run(&plan, effort)?).min(length(self.run(&plan, effort)?)) as f64)
+            Ok(length(self.run(&plan, iterations)?).min(length(self.run(&plan, iterations)?)) as f64)
         };
         let one_wave = SECOND_WAVE * time(1)?;
         let mut too_many = 2 * limits.compute_units;

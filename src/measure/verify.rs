@@ -9,7 +9,7 @@ use std::rc::Rc;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::{Backend, Fault};
+use super::{Backend, MeasureError};
 use crate::plan::{Answers, Foreign, Output, Plan, Untouched};
 
 /// An output of up to this many words is checked whole after every launch.
@@ -104,17 +104,17 @@ pub enum Extent {
     Drawn,
 }
 
-/// The check of one plan at one effort. It computes the answers once, and only when needed.
+/// The check of one plan at one iteration count. It computes the answers once, and only when needed.
 pub struct Check {
     outputs: Vec<Expected>,
     watched: Vec<Watched>,
 }
 
 impl Check {
-    /// The check for launches of `plan` with this effort.
-    pub fn new(plan: &Plan, effort: u64) -> Self {
+    /// The check for launches of `plan` with this iteration count.
+    pub fn new(plan: &Plan, iterations: u64) -> Self {
         Self {
-            outputs: plan.outputs.iter().map(|output| Expected::new(output, effort)).collect(),
+            outputs: plan.outputs.iter().map(|output| Expected::new(output, iterations)).collect(),
             watched: Vec::new(),
         }
     }
@@ -137,7 +137,7 @@ impl Check {
     }
 
     /// Chooses the words that the next [`Check::verify`] looks at, and wipes them.
-    pub fn wipe(&mut self, backend: &mut impl Backend, extent: Extent) -> Result<(), Fault> {
+    pub fn wipe(&mut self, backend: &mut impl Backend, extent: Extent) -> Result<(), MeasureError> {
         for watched in self.watched.iter_mut().filter(|_| extent == Extent::Whole) {
             watched.before = Some(watched.imprint(backend)?);
         }
@@ -145,12 +145,12 @@ impl Check {
     }
 
     /// Fails unless the wiped words are now right.
-    pub fn verify(&mut self, backend: &mut impl Backend) -> Result<(), Fault> {
+    pub fn verify(&mut self, backend: &mut impl Backend) -> Result<(), MeasureError> {
         for watched in &mut self.watched {
             if let Some(before) = watched.before.take()
                 && before != watched.imprint(backend)?
             {
-                return Err(Fault::WrongResult(watched.part.complaint.clone()));
+                return Err(MeasureError::WrongResult(watched.part.complaint.clone()));
             }
         }
         self.outputs.iter_mut().try_for_each(|expected| match expected.drawn.take() {
@@ -169,7 +169,7 @@ struct Watched {
 
 impl Watched {
     /// The digests of its whole blocks, and the words after them.
-    fn imprint(&self, backend: &mut impl Backend) -> Result<Vec<u32>, Fault> {
+    fn imprint(&self, backend: &mut impl Backend) -> Result<Vec<u32>, MeasureError> {
         let Untouched { memory, ref words, .. } = self.part;
         let mut imprint =
             if self.blocks.count > 0 { backend.digests(memory, self.blocks)? } else { Vec::new() };
@@ -183,7 +183,7 @@ impl Watched {
 
 struct Expected {
     output: Output,
-    effort: u64,
+    iterations: u64,
     /// The answers of the model that the device has turned out to follow.
     answers: Option<Answers>,
     /// The words that were wiped, unless all were.
@@ -192,8 +192,8 @@ struct Expected {
 }
 
 impl Expected {
-    fn new(output: &Output, effort: u64) -> Self {
-        Self { output: output.clone(), effort, answers: None, drawn: None, digests: None }
+    fn new(output: &Output, iterations: u64) -> Self {
+        Self { output: output.clone(), iterations, answers: None, drawn: None, digests: None }
     }
 
     fn run(&self, words: Range<u64>) -> Words {
@@ -213,7 +213,7 @@ impl Expected {
         Words::Scattered(drawn.flat_map(|first| first..first + each).collect())
     }
 
-    fn wipe(&mut self, backend: &mut impl Backend, extent: Extent) -> Result<(), Fault> {
+    fn wipe(&mut self, backend: &mut impl Backend, extent: Extent) -> Result<(), MeasureError> {
         let Output { memory, words, blank, .. } = self.output;
         let drawn = self.draw();
         match extent {
@@ -222,7 +222,9 @@ impl Expected {
         }
         let found = backend.read(memory, &drawn)?;
         if found.len() != drawn.indices().count() || found.iter().any(|&word| word != blank) {
-            return Err(Fault::WrongResult("the driver did not wipe the output before the launch".into()));
+            return Err(MeasureError::WrongResult(
+                "the driver did not wipe the output before the launch".into(),
+            ));
         }
         self.drawn = (extent == Extent::Drawn).then_some(drawn);
         Ok(())
@@ -230,7 +232,7 @@ impl Expected {
 
     /// The host judges the first block. The device's digests then vouch for the blocks that are
     /// like it, and the host judges all others too.
-    fn verify_whole(&mut self, backend: &mut impl Backend) -> Result<(), Fault> {
+    fn verify_whole(&mut self, backend: &mut impl Backend) -> Result<(), MeasureError> {
         let Output { memory, offset, words, .. } = self.output;
         if let Some(known) = self.digests.clone() {
             let found = backend.digests(memory, known.blocks)?;
@@ -265,20 +267,24 @@ impl Expected {
         backend: &mut impl Backend,
         block: u64,
         is_right: impl Fn(usize) -> bool,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), MeasureError> {
         let mut doubtful = (0..self.output.words.div_ceil(block)).filter(|&place| !is_right(place as usize));
         doubtful.try_for_each(|place| {
             self.read_and_judge(backend, &self.run(place * block..(place + 1) * block)).map(drop)
         })
     }
 
-    fn read_and_judge(&mut self, backend: &mut impl Backend, words: &Words) -> Result<Vec<u32>, Fault> {
+    fn read_and_judge(
+        &mut self,
+        backend: &mut impl Backend,
+        words: &Words,
+    ) -> Result<Vec<u32>, MeasureError> {
         let found = backend.read(self.output.memory, words)?;
         if let Some(answers) = &self.answers {
             return self.judge(answers, words, &found).map(|()| found).map_err(|(_, fault)| fault);
         }
         let mut mistakes = Vec::new();
-        for answers in self.output.models.iter().map(|model| model(self.effort)) {
+        for answers in self.output.models.iter().map(|model| model(self.iterations)) {
             match self.judge(&answers, words, &found) {
                 Ok(()) => {
                     self.answers = Some(answers);
@@ -291,7 +297,7 @@ impl Expected {
     }
 
     /// Fails with the number of wrong elements, and a fault that names the first.
-    fn judge(&self, answers: &Answers, words: &Words, found: &[u32]) -> Result<(), (usize, Fault)> {
+    fn judge(&self, answers: &Answers, words: &Words, found: &[u32]) -> Result<(), (usize, MeasureError)> {
         let Output { offset, element, .. } = self.output;
         let right = match words {
             Words::Run(run) => answers_in(answers, run.start - offset..run.end - offset),
@@ -318,7 +324,7 @@ impl Expected {
         let checked = elements(found).len();
         Err((
             count,
-            Fault::WrongResult(format!(
+            MeasureError::WrongResult(format!(
                 "element {index} of the output {is}; {count} of {checked} checked with it are wrong"
             )),
         ))

@@ -2,7 +2,7 @@
 
 use opencl3::error_codes::*;
 
-use crate::measure::Fault;
+use crate::measure::MeasureError;
 use crate::plan::{Launch, Plan};
 use crate::units::MIB;
 
@@ -37,7 +37,7 @@ impl Error {
     }
 
     /// The fault while running a command of `plan`, which may be a launch.
-    pub fn under(self, plan: &Plan, launch: Option<&Launch>) -> Fault {
+    pub fn under(self, plan: &Plan, launch: Option<&Launch>) -> MeasureError {
         const LARGE: u64 = 32 * MIB;
         // This code stands for registers as well as for memory.
         let is_memory = self.code.0 == CL_OUT_OF_RESOURCES && plan.total_bytes() >= LARGE;
@@ -56,17 +56,17 @@ impl Error {
     }
 
     /// The fault of a launch that needs little memory.
-    pub fn of_launch(self, launch: &Launch) -> Fault {
+    pub fn of_launch(self, launch: &Launch) -> MeasureError {
         match (self.code.0, launch.range.group()) {
             (CL_OUT_OF_RESOURCES | CL_INVALID_WORK_GROUP_SIZE | CL_INVALID_WORK_ITEM_SIZE, Some(group)) => {
-                Fault::GroupTooLarge { message: describe(self.doing, &self.code), allowed: group / 2 }
+                MeasureError::GroupTooLarge { message: describe(self.doing, &self.code), allowed: group / 2 }
             }
             _ => self.into(),
         }
     }
 }
 
-impl From<Error> for Fault {
+impl From<Error> for MeasureError {
     fn from(error: Error) -> Self {
         let message = describe(error.doing, &error.code);
         match error.code.0 {

@@ -7,7 +7,7 @@ use super::memory::{Allocation, Place};
 use super::program::Programs;
 use super::queue::Queue;
 use crate::device::{Limits, Style};
-use crate::measure::{Blocks, DIGEST_FACTORS, Fault, Timing, Words};
+use crate::measure::{Blocks, DIGEST_FACTORS, MeasureError, Timing, Words};
 use crate::plan::{Arg, Launch, Memory, Range, Scale, Source, Span};
 
 /// Up to this many words are wiped by writing them from the host.
@@ -39,7 +39,7 @@ impl Inspector {
     }
 
     /// Builds the kernels, which otherwise waits for the first large output.
-    pub fn build(&mut self) -> Result<(), Fault> {
+    pub fn build(&mut self) -> Result<(), MeasureError> {
         let mut data = Allocation::new(Memory::Device(4), &self.queue)?;
         self.launch("wipe", 1, Some(&data), [DATA, Arg::uint(0), Arg::uint(0), Arg::uint(1), Arg::uint(0)])?;
         self.digests(&mut data, Blocks { first: 0, words: 1, count: 1, step: 0, salt: 0 })?;
@@ -47,13 +47,13 @@ impl Inspector {
     }
 
     /// The nanoseconds that a launch takes the host when it has nothing to do.
-    pub fn wait(&mut self) -> Result<u64, Fault> {
+    pub fn wait(&mut self) -> Result<u64, MeasureError> {
         self.make_room(1)?;
         let nothing = [DATA, INDICES, RESULTS, Arg::uint(0), Arg::uint(0), Arg::uint(0)];
         Ok(self.launch("probe", 1, None, nothing)?.host_ns)
     }
 
-    pub fn fill(&mut self, data: &mut Allocation, words: &Words, blank: u32) -> Result<(), Fault> {
+    pub fn fill(&mut self, data: &mut Allocation, words: &Words, blank: u32) -> Result<(), MeasureError> {
         assert_within(data, words);
         match (data.place(), words) {
             (Place::Host(bytes), Words::Run(run)) => as_words(bytes)[run.start as usize..run.end as usize]
@@ -77,7 +77,7 @@ impl Inspector {
         Ok(())
     }
 
-    pub fn read(&mut self, data: &mut Allocation, words: &Words) -> Result<Vec<u32>, Fault> {
+    pub fn read(&mut self, data: &mut Allocation, words: &Words) -> Result<Vec<u32>, MeasureError> {
         assert_within(data, words);
         Ok(match (data.place(), words) {
             (Place::Host(bytes), Words::Run(run)) => {
@@ -92,7 +92,7 @@ impl Inspector {
         })
     }
 
-    pub fn digests(&mut self, data: &mut Allocation, blocks: Blocks) -> Result<Vec<u32>, Fault> {
+    pub fn digests(&mut self, data: &mut Allocation, blocks: Blocks) -> Result<Vec<u32>, MeasureError> {
         let Blocks { first, words, count, step, salt } = blocks;
         assert_within(data, &Words::Run(first..words.saturating_mul(count).saturating_add(first)));
         if let Place::Host(bytes) = data.place() {
@@ -109,7 +109,12 @@ impl Inspector {
     }
 
     /// Sets scattered words to `blank` or, without one, reads them.
-    fn probe(&mut self, data: &Allocation, indices: &[u64], blank: Option<u32>) -> Result<Vec<u32>, Fault> {
+    fn probe(
+        &mut self,
+        data: &Allocation,
+        indices: &[u64],
+        blank: Option<u32>,
+    ) -> Result<Vec<u32>, MeasureError> {
         let count = indices.len() as u64;
         self.make_room(count)?;
         let narrow = indices.iter().map(|&index| index as u32).collect_vec();
@@ -124,7 +129,7 @@ impl Inspector {
         Ok(if blank.is_some() { Vec::new() } else { self.scratch[1].read(&self.queue, 0, count)? })
     }
 
-    fn make_room(&mut self, words: u64) -> Result<(), Fault> {
+    fn make_room(&mut self, words: u64) -> Result<(), MeasureError> {
         if self.scratch.first().is_none_or(|scratch| scratch.memory.bytes() < words * 4) {
             let memory = Memory::Device(words.max(SCRATCH_WORDS) * 4);
             self.scratch = vec![Allocation::new(memory, &self.queue)?, Allocation::new(memory, &self.queue)?];
@@ -139,7 +144,7 @@ impl Inspector {
         groups: u64,
         data: Option<&Allocation>,
         args: impl Into<Vec<Arg>>,
-    ) -> Result<Timing, Fault> {
+    ) -> Result<Timing, MeasureError> {
         let (memory, args) =
             (data.or(self.scratch.first()).into_iter().chain(&self.scratch).collect_vec(), args.into());
         loop {
@@ -154,7 +159,7 @@ impl Inspector {
                 run().map_err(|error| error.of_launch(&launch))
             });
             match launched {
-                Err(Fault::GroupTooLarge { .. }) if self.lanes > 1 => self.lanes /= 2,
+                Err(MeasureError::GroupTooLarge { .. }) if self.lanes > 1 => self.lanes /= 2,
                 launched => return launched,
             }
         }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::error::{self, Doing, LAUNCHING, describe};
 use super::memory::Allocation;
 use super::queue::Queue;
-use crate::measure::{Fault, Footprint};
+use crate::measure::{Footprint, MeasureError};
 use crate::plan::{Arg, Launch, Parameter, Passing, Range, Source};
 
 /// Starts a comment in PTX that is an instruction once the compiler is done: see `kernels/nvidia/wgmma.cl`.
@@ -52,7 +52,7 @@ impl Programs {
 
     /// The kernel of the launch at a place in its sequence. It fails if the built kernel does not
     /// allow the launch's group size.
-    pub fn kernel(&mut self, launch: &Launch, place: usize) -> Result<Rc<Kernel>, Fault> {
+    pub fn kernel(&mut self, launch: &Launch, place: usize) -> Result<Rc<Kernel>, MeasureError> {
         let (program, kernels) = match self.built.entry(launch.source.clone()) {
             Entry::Occupied(built) => built.into_mut(),
             Entry::Vacant(new) => {
@@ -84,7 +84,7 @@ impl Programs {
         // NVIDIA says 256 of kernels that run in groups of 1024. A user's group is as it is, so the launch must tell.
         if launch.declared.is_none() && launch.range.group().is_some_and(|group| group > kernel.max_group) {
             let message = format!("the built kernel allows groups of {} only", kernel.max_group);
-            return Err(Fault::GroupTooLarge { message, allowed: kernel.max_group });
+            return Err(MeasureError::GroupTooLarge { message, allowed: kernel.max_group });
         }
         Ok(kernel.clone())
     }
@@ -98,7 +98,12 @@ impl Programs {
     }
 
     /// Builds a program as it is for its binary, and as a device of this version tells of its parameters.
-    pub fn examine(&self, source: &Source, kernel: &str, version: (u32, u32)) -> Result<Examined, Fault> {
+    pub fn examine(
+        &self,
+        source: &Source,
+        kernel: &str,
+        version: (u32, u32),
+    ) -> Result<Examined, MeasureError> {
         let binaries =
             build(&self.context, source, &self.options)?.get_binaries().doing("reading a binary")?;
         let telling = build(&self.context, &source.clone().telling_parameters(version), &self.options)?;
@@ -109,11 +114,11 @@ impl Programs {
     }
 }
 
-fn build_fault(message: String) -> Fault {
-    Fault::Build { message, log: String::new() }
+fn build_fault(message: String) -> MeasureError {
+    MeasureError::Build { message, log: String::new() }
 }
 
-fn build(context: &Context, source: &Source, options: &str) -> Result<Program, Fault> {
+fn build(context: &Context, source: &Source, options: &str) -> Result<Program, MeasureError> {
     let options = format!("{} {options}", source.options);
     let finish = |mut program: Program| {
         let Err(error) = program.build(context.devices(), options.trim()) else { return Ok(program) };
@@ -121,7 +126,7 @@ fn build(context: &Context, source: &Source, options: &str) -> Result<Program, F
         let complaint = log.lines().find(|line| line.to_lowercase().contains("error"));
         let message = describe("building", &error)
             + &complaint.map(|line| format!(": {:.200}", line.trim())).unwrap_or_default();
-        Err(Fault::Build { message, log: format!("{log}\n\n--- source ---\n{}", source.text) })
+        Err(MeasureError::Build { message, log: format!("{log}\n\n--- source ---\n{}", source.text) })
     };
     let program = finish(Program::create_from_source(context, &source.text).doing("creating a program")?)?;
     if !source.text.contains(HOPPER_MARK) {

@@ -43,11 +43,11 @@ impl Queue {
     /// Times the `commands` that `enqueue` queues by their places, as often as the scale says.
     pub fn time(
         &self,
-        (span, scale, effort): (Span, Scale, u64),
+        (span, scale, iterations): (Span, Scale, u64),
         commands: usize,
         mut enqueue: impl FnMut(usize) -> Result<Event>,
     ) -> Result<Timing> {
-        let repeats = if matches!(scale, Scale::Trips(_)) { 1 } else { effort as usize };
+        let repeats = if matches!(scale, Scale::Trips(_)) { 1 } else { iterations as usize };
         let watch = Watch::start(span);
         let (first, mut last) = (enqueue(0)?, None);
         for place in (1..repeats * commands).map(|count| count % commands) {

@@ -15,7 +15,7 @@ use super::memory::{self, Allocation};
 use super::program::{Examined, Programs};
 use super::queue::{Queue, Watch};
 use crate::device::Limits;
-use crate::measure::{Backend, Blocks, Fault, Footprint, Timing, Words};
+use crate::measure::{Backend, Blocks, Footprint, MeasureError, Timing, Words};
 use crate::plan::{Command, Launch, Plan, Scale, Source, Span, Transfer, require};
 
 /// A context on one device, with its queues, programs and memory.
@@ -33,7 +33,7 @@ pub struct Session {
 
 impl Session {
     /// Opens a device. It uses memory within `limits`, and builds with their options.
-    pub fn open(device: &Handle, limits: &Limits) -> Result<Self, Fault> {
+    pub fn open(device: &Handle, limits: &Limits) -> Result<Self, MeasureError> {
         let context = Rc::new(Context::from_device(&device.id).doing("creating a context")?);
         // A driver that refuses profiling is timed by the host.
         let profiled =
@@ -51,11 +51,11 @@ impl Session {
     }
 
     /// What the driver makes of a kernel.
-    pub fn examine(&self, source: &Source, kernel: &str) -> Result<Examined, Fault> {
+    pub fn examine(&self, source: &Source, kernel: &str) -> Result<Examined, MeasureError> {
         self.programs.examine(source, kernel, self.version)
     }
 
-    fn prepare(&mut self, plan: &Rc<Plan>) -> Result<(), Fault> {
+    fn prepare(&mut self, plan: &Rc<Plan>) -> Result<(), MeasureError> {
         self.build(plan)?;
         let earlier = self.loaded.take();
         let kept = self.heap.activate(&plan.memory, |memory| Allocation::new(memory, &self.plain))?;
@@ -75,7 +75,7 @@ impl Session {
     }
 
     /// Where mapping a whole buffer takes hardly longer than mapping one page, nothing is moved.
-    fn require_moving_map(&mut self, transfer: Transfer) -> Result<(), Fault> {
+    fn require_moving_map(&mut self, transfer: Transfer) -> Result<(), MeasureError> {
         const MOST_BYTES_PER_NANOSECOND: u64 = 1000;
         let mut fastest = |bytes| -> error::Result<u64> {
             let mut time = || {
@@ -88,7 +88,7 @@ impl Session {
         Ok(require(moves, "zero-copy: mapping moves no data, so there is no rate")?)
     }
 
-    fn execute_untimed(&mut self, plan: &Plan, commands: &[Command]) -> Result<(), Fault> {
+    fn execute_untimed(&mut self, plan: &Plan, commands: &[Command]) -> Result<(), MeasureError> {
         commands
             .iter()
             .try_for_each(|command| self.execute(plan, slice::from_ref(command), Scale::Once, 1).map(drop))
@@ -99,17 +99,19 @@ impl Session {
         plan: &Plan,
         commands: &[Command],
         scale: Scale,
-        effort: u64,
-    ) -> Result<Timing, Fault> {
+        iterations: u64,
+    ) -> Result<Timing, MeasureError> {
         let queue = if plan.span == Span::Host { self.plain.clone() } else { self.profiled.clone() };
-        let (pace, memory) = ((plan.span, scale, effort), &mut self.heap.active);
+        let (pace, memory) = ((plan.span, scale, iterations), &mut self.heap.active);
         let watch = Watch::start(Span::Host);
         let timing = match commands {
             [Command::Fill(to, pattern)] => {
                 memory[*to].fill(&queue, plan.memory[*to].bytes(), pattern).map(|()| watch.stop())
             }
             [Command::Write(to, data)] => {
-                data.in_pieces(|start, piece| Ok::<_, Fault>(memory[*to].write(&queue, start, piece)?))?;
+                data.in_pieces(|start, piece| {
+                    Ok::<_, MeasureError>(memory[*to].write(&queue, start, piece)?)
+                })?;
                 Ok(watch.stop())
             }
             [Command::Compile(launch)] => {
@@ -142,8 +144,8 @@ impl Session {
                 for (place, command) in sequence.iter().enumerate() {
                     let kernel = command.launch().map(|launch| {
                         let kernel = self.programs.kernel(launch, place)?;
-                        kernel.bind(launch, &memory.iter().collect_vec(), effort as u32)?;
-                        Ok::<_, Fault>((kernel, &launch.range))
+                        kernel.bind(launch, &memory.iter().collect_vec(), iterations as u32)?;
+                        Ok::<_, MeasureError>((kernel, &launch.range))
                     });
                     kernels.push(kernel.transpose()?);
                 }
@@ -168,9 +170,9 @@ impl Session {
     }
 
     /// After a fault, the memory may be short or hold anything.
-    fn forget_after<T>(&mut self, outcome: Result<T, Fault>) -> Result<T, Fault> {
+    fn forget_after<T>(&mut self, outcome: Result<T, MeasureError>) -> Result<T, MeasureError> {
         // Freeing is not free: a driver may wipe the memory while the next launch runs.
-        if matches!(outcome, Err(Fault::OutOfMemory(_) | Fault::Driver(_))) {
+        if matches!(outcome, Err(MeasureError::OutOfMemory(_) | MeasureError::Driver(_))) {
             self.unload();
         }
         outcome
@@ -178,7 +180,7 @@ impl Session {
 }
 
 impl Backend for Session {
-    fn build(&mut self, plan: &Plan) -> Result<(), Fault> {
+    fn build(&mut self, plan: &Plan) -> Result<(), MeasureError> {
         if plan.foreign.is_some() {
             self.programs.trim();
         }
@@ -190,11 +192,11 @@ impl Backend for Session {
         Ok(())
     }
 
-    fn build_checks(&mut self) -> Result<(), Fault> {
-        self.inspector.build().map_err(Fault::of_check)
+    fn build_checks(&mut self) -> Result<(), MeasureError> {
+        self.inspector.build().map_err(MeasureError::of_check)
     }
 
-    fn load(&mut self, plan: &Rc<Plan>) -> Result<(), Fault> {
+    fn load(&mut self, plan: &Rc<Plan>) -> Result<(), MeasureError> {
         let outcome = self.prepare(plan);
         self.forget_after(outcome)
     }
@@ -208,26 +210,26 @@ impl Backend for Session {
         std::mem::take(&mut self.heap.has_freed)
     }
 
-    fn run(&mut self, effort: u64) -> Result<Timing, Fault> {
+    fn run(&mut self, iterations: u64) -> Result<Timing, MeasureError> {
         let plan = self.loaded.clone().expect("a plan is loaded before it runs");
-        let outcome = self
-            .execute_untimed(&plan, &plan.restore)
-            .and_then(|()| self.execute(&plan, &plan.timed, plan.scale, effort.min(plan.max_effort())));
+        let outcome = self.execute_untimed(&plan, &plan.restore).and_then(|()| {
+            self.execute(&plan, &plan.timed, plan.scale, iterations.min(plan.max_iterations()))
+        });
         self.forget_after(outcome)
     }
 
-    fn wait(&mut self) -> Result<u64, Fault> {
-        self.inspector.wait().map_err(Fault::of_check)
+    fn wait(&mut self) -> Result<u64, MeasureError> {
+        self.inspector.wait().map_err(MeasureError::of_check)
     }
 
-    fn fill(&mut self, memory: usize, words: &Words, blank: u32) -> Result<(), Fault> {
+    fn fill(&mut self, memory: usize, words: &Words, blank: u32) -> Result<(), MeasureError> {
         let outcome = self.inspector.fill(&mut self.heap.active[memory], words, blank);
-        self.forget_after(outcome.map_err(Fault::of_check))
+        self.forget_after(outcome.map_err(MeasureError::of_check))
     }
 
-    fn read(&mut self, memory: usize, words: &Words) -> Result<Vec<u32>, Fault> {
+    fn read(&mut self, memory: usize, words: &Words) -> Result<Vec<u32>, MeasureError> {
         let outcome = self.inspector.read(&mut self.heap.active[memory], words);
-        self.forget_after(outcome.map_err(Fault::of_check))
+        self.forget_after(outcome.map_err(MeasureError::of_check))
     }
 
     fn footprint(&mut self) -> Footprint {
@@ -240,8 +242,8 @@ impl Backend for Session {
         })
     }
 
-    fn digests(&mut self, memory: usize, blocks: Blocks) -> Result<Vec<u32>, Fault> {
+    fn digests(&mut self, memory: usize, blocks: Blocks) -> Result<Vec<u32>, MeasureError> {
         let outcome = self.inspector.digests(&mut self.heap.active[memory], blocks);
-        self.forget_after(outcome.map_err(Fault::of_check))
+        self.forget_after(outcome.map_err(MeasureError::of_check))
     }
 }

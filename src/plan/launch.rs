@@ -12,7 +12,7 @@ pub enum Arg {
     Value(Vec<u8>),
     /// This many bytes of local memory.
     Local(u64),
-    /// The calibrated effort as a `uint`, under [`Scale::Trips`](super::Scale::Trips).
+    /// The calibrated iteration count as a `uint`, under [`Scale::Trips`](super::Scale::Trips).
     Trips,
     /// The value of the macro `SALT`, under [`Command::Compile`](super::Command::Compile).
     Salt,

@@ -4,23 +4,23 @@
 mod command;
 mod data;
 mod element;
-mod footing;
 mod foreign;
 mod launch;
 mod output;
 mod signature;
 mod source;
+mod support;
 mod validate;
 
 pub use command::{Command, Memory, Transfer};
 pub use data::{Array, Data, Values, checksum};
 pub use element::{Element, Number};
-pub use footing::Footing;
 pub use foreign::{Expectation, Foreign, Untouched};
 pub use launch::{Arg, Launch, Range};
 pub use output::{Answers, Model, Output, Tolerance};
 pub use signature::{Declared, Parameter, Passing, Type};
 pub use source::Source;
+pub use support::Support;
 pub use validate::PlanError;
 
 use crate::device::Limits;
@@ -43,7 +43,7 @@ pub fn require(present: bool, reason: &str) -> Result<(), Unsupported> {
     present.ok_or_else(|| Unsupported(reason.to_owned()))
 }
 
-/// How calibration makes a sample longer. The number that it turns is the *effort*.
+/// How calibration makes a sample longer. The number that it turns is the *iterations*.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scale {
     /// By passing up to this many trips to the kernel's loop.
@@ -96,7 +96,7 @@ pub enum Operation {
     Host,
 }
 
-/// The work that one unit of effort does.
+/// The work that one iteration does.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Work {
     /// What is counted.
@@ -129,7 +129,7 @@ pub struct Plan {
     pub scale: Scale,
     /// Which of its times counts.
     pub span: Span,
-    /// What it does per unit of effort.
+    /// What it does per iteration.
     pub work: Work,
     /// What it must leave behind.
     pub outputs: Vec<Output>,
@@ -140,7 +140,7 @@ pub struct Plan {
     /// Whether the result is only true if the working set misses every cache.
     pub must_miss_cache: bool,
     /// How far its code can be relied on.
-    pub footing: Footing,
+    pub support: Support,
     /// For a user's kernel, how it is checked.
     pub foreign: Option<Foreign>,
 }
@@ -172,7 +172,7 @@ impl Plan {
             local_bytes: 0,
             working_set: None,
             must_miss_cache: false,
-            footing: Footing::Standard,
+            support: Support::Standard,
             foreign: None,
         }
     }
@@ -199,8 +199,8 @@ impl Plan {
         self.timed.iter().find_map(Command::launch)
     }
 
-    /// The largest effort.
-    pub fn max_effort(&self) -> u64 {
+    /// The largest iteration count.
+    pub fn max_iterations(&self) -> u64 {
         // A second pass must find its inputs as the first did, and leave the same output.
         let repeats = self.timed.iter().all(Command::is_queued)
             && self.restore.is_empty()
@@ -213,10 +213,10 @@ impl Plan {
         }
     }
 
-    /// The operations or bytes that a sample of this effort stands for.
-    pub fn amount(&self, effort: u64) -> f64 {
-        let effort = if matches!(self.span, Span::Dispatch | Span::Waiting) { 1 } else { effort };
-        self.work.count as f64 * self.work.worth as f64 * effort as f64
+    /// The operations or bytes that a sample of this iteration count stands for.
+    pub fn amount(&self, iterations: u64) -> f64 {
+        let iterations = if matches!(self.span, Span::Dispatch | Span::Waiting) { 1 } else { iterations };
+        self.work.count as f64 * self.work.worth as f64 * iterations as f64
     }
 
     /// The size of the largest allocation.
@@ -244,6 +244,6 @@ impl Plan {
         if let Some((need, limit, what)) = needs.into_iter().find(|(need, limit, _)| need > limit) {
             return Err(Unsupported(format!("needs {} of {what}, and has {}", size(need), size(limit))));
         }
-        require(self.work.count > 0 && self.max_effort() > 0, "the device's limits leave no room for it")
+        require(self.work.count > 0 && self.max_iterations() > 0, "the device's limits leave no room for it")
     }
 }

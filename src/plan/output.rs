@@ -40,7 +40,7 @@ impl Answers {
     }
 }
 
-/// One way in which a device may compute: given the effort, the answers.
+/// One way in which a device may compute: given the iteration count, the answers.
 pub type Model = Rc<dyn Fn(u64) -> Answers>;
 
 /// How far an element may be from its answer: by `absolute` plus `relative` times the answer.
@@ -83,12 +83,12 @@ impl Output {
     /// In every floating-point type these bits are not a number, so no tolerance takes them.
     pub(crate) const UNWRITTEN: u32 = 0xffff_7fff;
 
-    /// An output of `words` words in allocation 0. `answer` takes the effort and an index, and
+    /// An output of `words` words in allocation 0. `answer` takes the iteration count and an index, and
     /// repeats after `period` words: see [`Answers::of`].
     pub fn new(words: u64, period: u64, answer: impl Fn(u64, u64) -> u32 + 'static) -> Self {
         Self::of_models(
             words,
-            vec![Rc::new(move |effort| Answers::of(words, period, |at| answer(effort, at)))],
+            vec![Rc::new(move |iterations| Answers::of(words, period, |at| answer(iterations, at)))],
         )
     }
 

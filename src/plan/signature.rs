@@ -30,7 +30,7 @@ impl FromStr for Type {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let name = text.trim().replace("unsigned ", "u");
-        let scalar = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
+        let scalar = name.trim_end_matches(|c: char| c.is_ascii_digit());
         let lanes = [("", 1), ("2", 2), ("3", 3), ("4", 4), ("8", 8), ("16", 16)]
             .into_iter()
             .find(|(digits, _)| *digits == &name[scalar.len()..]);

@@ -27,7 +27,7 @@ impl Plan {
     }
 
     /// Fails if the plan counts trips that its outputs do not show. A compiler could then drop the loop.
-    pub fn must_prove_effort(&self) -> Result<(), PlanError> {
+    pub fn must_prove_iterations(&self) -> Result<(), PlanError> {
         let shows_trips = |output: &Output| output.models[0](0) != output.models[0](1);
         let is_proven = !matches!(self.scale, Scale::Trips(_)) || self.outputs.iter().any(shows_trips);
         rule(is_proven, "its answers are the same for any number of trips")

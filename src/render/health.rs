@@ -7,7 +7,7 @@ use crate::analysis::health::{Cause, Health, typical};
 use crate::analysis::{Observation, ordered_groups};
 use crate::device::Kind;
 use crate::measure::Status;
-use crate::results::{Limit, Record, Row};
+use crate::results::{Record, Row, TheoreticalPeak};
 use crate::sensors::{Sensed, Throttle};
 use crate::table::{Cell, Tone};
 use crate::units::counted;
@@ -118,8 +118,8 @@ pub(super) fn limit_cells(row: &Row, value: f64) -> [Cell; 2] {
 /// A line on how the limits were derived, if there are any.
 pub(super) fn derivations(record: &Record) -> Option<String> {
     let limited = record.rows.iter().filter_map(|row| Some((row.benchmark.as_str(), row.limit()?)));
-    let derivation = |rows: &Vec<(&str, &Limit)>| {
-        let Limit { basis, megahertz, .. } = rows[0].1;
+    let derivation = |rows: &Vec<(&str, &TheoreticalPeak)>| {
+        let TheoreticalPeak { basis, megahertz, .. } = rows[0].1;
         let clock = megahertz.map(|clock| format!(" × {clock:.0} MHz")).unwrap_or_default();
         format!("{} = {basis}{clock}", rows.iter().map(|row| row.0).join(", "))
     };

@@ -37,13 +37,13 @@ fn table(table: &Table) -> String {
 
 fn escape(text: &str) -> String {
     let text = printable(text);
-    let special = |(place, letter): (usize, char)| {
-        let starts_a_list = place == 0 && "-+=".contains(letter);
-        let starts_a_link = letter == ':' && text.trim()[place..].starts_with("://");
-        if starts_a_list || starts_a_link || "\\`*_[]<>|&~$#@".contains(letter) {
-            format!("\\{letter}")
+    let special = |(place, c): (usize, char)| {
+        let starts_a_list = place == 0 && "-+=".contains(c);
+        let starts_a_link = c == ':' && text.trim()[place..].starts_with("://");
+        if starts_a_list || starts_a_link || "\\`*_[]<>|&~$#@".contains(c) {
+            format!("\\{c}")
         } else {
-            letter.into()
+            c.into()
         }
     };
     text.trim().char_indices().map(special).collect()

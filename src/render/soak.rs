@@ -4,14 +4,14 @@ use itertools::Itertools;
 
 use super::health::{CLOCK, POWER, Quantity, TEMPERATURE, reason, whole_percent};
 use super::{Block, View, figure_cell, right, source};
-use crate::analysis::soak::{Held, Soaked, Trouble};
-use crate::results::{Origin, Soak, Spell};
+use crate::analysis::soak::{DeviceSoak, LoadSeries, Trouble};
+use crate::results::{Origin, Period, Soak};
 use crate::stats::median;
 use crate::table::{Cell, Table, Tone, cells};
 use crate::units::{counted, figure};
 
 /// The answer, and a table per device.
-pub fn view(soak: &Soak, devices: &[Soaked]) -> View {
+pub fn view(soak: &Soak, devices: &[DeviceSoak]) -> View {
     let (tone, sentence) = answer(soak, devices);
     let mut document = vec![Block::Answer(tone, sentence)];
     for soaked in devices {
@@ -30,7 +30,7 @@ pub fn view(soak: &Soak, devices: &[Soaked]) -> View {
     View { document, data: Table::of(COLUMNS, loads) }
 }
 
-fn answer(soak: &Soak, devices: &[Soaked]) -> (Tone, String) {
+fn answer(soak: &Soak, devices: &[DeviceSoak]) -> (Tone, String) {
     let seconds = devices.iter().map(|soaked| soaked.seconds).fold(0.0, f64::max);
     let failed = devices.iter().filter(|soaked| !soaked.passed()).collect_vec();
     let Some(&first) = failed.first() else {
@@ -74,48 +74,48 @@ pub fn duration(seconds: f64) -> String {
     }
 }
 
-/// A spell in one line.
-pub fn live(spell: &Spell) -> String {
-    let outcome = match &spell.outcome {
-        Ok((value, _)) => format!("{} {}", figure(*value), spell.unit),
+/// A period in one line.
+pub fn live(period: &Period) -> String {
+    let outcome = match &period.outcome {
+        Ok((value, _)) => format!("{} {}", figure(*value), period.unit),
         Err(failure) => failure.status.to_string(),
     };
     let sensed = [CLOCK, TEMPERATURE, POWER].into_iter();
     let sensed =
-        sensed.filter_map(|(_, unit, quantity)| Some(format!("{:.0} {unit}", quantity(&spell.sensed)?)));
-    let throttles = spell.sensed.throttles.iter().map(|why| format!("throttled ({why})"));
-    [duration(spell.seconds), spell.load.clone(), outcome]
+        sensed.filter_map(|(_, unit, quantity)| Some(format!("{:.0} {unit}", quantity(&period.sensed)?)));
+    let throttles = period.sensed.throttles.iter().map(|why| format!("throttled ({why})"));
+    [duration(period.seconds), period.load.clone(), outcome]
         .into_iter()
         .chain(sensed)
         .chain(throttles)
         .join("  ")
 }
 
-fn trouble(held: &Held) -> Option<String> {
-    let load = &held.spells[0].load;
+fn trouble(held: &LoadSeries) -> Option<String> {
+    let load = &held.periods[0].load;
     Some(match held.trouble()? {
-        Trouble::Failed(spell, count) => {
-            let failure = spell.outcome.as_ref().err()?;
-            let (at, count) = (duration(spell.seconds), counted(count, "failure"));
+        Trouble::Failed(period, count) => {
+            let failure = period.outcome.as_ref().err()?;
+            let (at, count) = (duration(period.seconds), counted(count, "failure"));
             format!("{load} had {count}; at {at}, {}: {}", failure.status, failure.reason)
         }
-        Trouble::Slowed(spell) => {
-            let (share, at) = (whole_percent(kept(held)?), duration(spell.seconds));
+        Trouble::Slowed(period) => {
+            let (share, at) = (whole_percent(kept(held)?), duration(period.seconds));
             format!("{load} fell to {share} of its first rate, from {at} on: {}", why_slow(held))
         }
-        Trouble::Throttled(spell, why) => {
-            format!("{load} was throttled from {} on: {}", duration(spell.seconds), reason(why))
+        Trouble::Throttled(period, why) => {
+            format!("{load} was throttled from {} on: {}", duration(period.seconds), reason(why))
         }
-        Trouble::TooShort if held.speeds.len() < held.spells.len() => {
+        Trouble::TooShort if held.speeds.len() < held.periods.len() => {
             format!("{load} has too few values, because another process used the GPU")
         }
         Trouble::TooShort => format!("{load} has too few values; let the soak go on for longer"),
     })
 }
 
-fn why_slow(held: &Held) -> String {
+fn why_slow(held: &LoadSeries) -> String {
     let clocks = held.speeds[0].0.sensed.megahertz.zip(at_end(held, CLOCK));
-    match (held.end().iter().flat_map(|(spell, _)| &spell.sensed.throttles).min(), clocks) {
+    match (held.end().iter().flat_map(|(period, _)| &period.sensed.throttles).min(), clocks) {
         (Some(&why), _) => reason(why).into(),
         (None, Some((first, last))) if last < 0.97 * first => {
             format!("its clock fell from {first:.0} to {last:.0} MHz")
@@ -125,18 +125,18 @@ fn why_slow(held: &Held) -> String {
 }
 
 /// What is worth knowing about a load that had no trouble.
-fn remarks(held: &Held) -> Vec<String> {
+fn remarks(held: &LoadSeries) -> Vec<String> {
     if held.trouble().is_some() {
         return Vec::new();
     }
-    let load = &held.spells[0].load;
-    let failures = held.spells.iter().filter_map(|spell| spell.outcome.as_ref().err()).collect_vec();
+    let load = &held.periods[0].load;
+    let failures = held.periods.iter().filter_map(|period| period.outcome.as_ref().err()).collect_vec();
     let remarks = [
-        held.first_slow().map(|spell| {
-            format!("{load} was slow for a while from {} on, and recovered", duration(spell.seconds))
+        held.first_slow().map(|period| {
+            format!("{load} was slow for a while from {} on, and recovered", duration(period.seconds))
         }),
-        held.first_throttled().map(|(spell, why)| {
-            format!("{load} was held back from {} on: {}", duration(spell.seconds), reason(why))
+        held.first_throttled().map(|(period, why)| {
+            format!("{load} was held back from {} on: {}", duration(period.seconds), reason(why))
         }),
         failures.first().map(|first| {
             format!("{load} had no value {}: {}", counted(failures.len(), "time"), first.reason)
@@ -145,20 +145,20 @@ fn remarks(held: &Held) -> Vec<String> {
     remarks.into_iter().flatten().collect()
 }
 
-fn kept(held: &Held) -> Option<f64> {
+fn kept(held: &LoadSeries) -> Option<f64> {
     Some(held.sustained()? / held.first()?)
 }
 
-fn at_end(held: &Held, (.., quantity): Quantity) -> Option<f64> {
-    median(&held.end().iter().filter_map(|(spell, _)| quantity(&spell.sensed)).collect_vec())
+fn at_end(held: &LoadSeries, (.., quantity): Quantity) -> Option<f64> {
+    median(&held.end().iter().filter_map(|(period, _)| quantity(&period.sensed)).collect_vec())
 }
 
-fn value(held: &Held, speed: Option<f64>) -> Option<f64> {
-    speed.map(|speed| held.spells[0].unit.value(speed))
+fn value(held: &LoadSeries, speed: Option<f64>) -> Option<f64> {
+    speed.map(|speed| held.periods[0].unit.value(speed))
 }
 
-fn line(held: &Held) -> Vec<Cell> {
-    let Spell { load, unit, .. } = held.spells[0];
+fn line(held: &LoadSeries) -> Vec<Cell> {
+    let Period { load, unit, .. } = held.periods[0];
     let sensed = |quantity| at_end(held, quantity).map(|number| right(format!("{number:.0}")));
     let work = unit.to_string().replace("/s", "");
     cells![
@@ -174,23 +174,23 @@ fn line(held: &Held) -> Vec<Cell> {
     ]
 }
 
-type Column = (&'static str, fn((&Soaked, &Held)) -> Cell);
+type Column = (&'static str, fn((&DeviceSoak, &LoadSeries)) -> Cell);
 
 #[rustfmt::skip]
 const COLUMNS: &[Column] = &[
     ("device_index", |(soaked, _)| soaked.index.into()),
     ("device", |(soaked, _)| soaked.device.identity.device_label().into()),
-    ("load", |(_, held)| held.spells[0].load.as_str().into()),
+    ("load", |(_, held)| held.periods[0].load.as_str().into()),
     ("first", |(_, held)| value(held, held.first()).into()),
     ("sustained", |(_, held)| value(held, held.sustained()).into()),
-    ("unit", |(_, held)| held.spells[0].unit.to_string().into()),
+    ("unit", |(_, held)| held.periods[0].unit.to_string().into()),
     ("ratio", |(_, held)| kept(held).into()),
     ("mhz", |(_, held)| at_end(held, CLOCK).into()),
     ("celsius", |(_, held)| at_end(held, TEMPERATURE).into()),
     ("watts", |(_, held)| at_end(held, POWER).into()),
     ("per_joule", |(_, held)| held.per_joule().into()),
-    ("slow_from", |(_, held)| held.first_slow().map(|spell| spell.seconds).into()),
-    ("throttled_from", |(_, held)| held.first_throttled().map(|(spell, _)| spell.seconds).into()),
+    ("slow_from", |(_, held)| held.first_slow().map(|period| period.seconds).into()),
+    ("throttled_from", |(_, held)| held.first_throttled().map(|(period, _)| period.seconds).into()),
     ("throttle", |(_, held)| held.first_throttled().map(|(_, why)| why.to_string()).into()),
     ("trouble", |(_, held)| trouble(held).into()),
 ];

@@ -17,13 +17,13 @@ const WIDEST_PADDING: usize = 60;
 /// Text in which a driver's or a file's control characters cannot steer the terminal.
 pub fn printable(text: &str) -> String {
     text.chars()
-        .map(|letter| {
-            if letter.is_whitespace() {
+        .map(|c| {
+            if c.is_whitespace() {
                 ' '
-            } else if letter.is_control() {
+            } else if c.is_control() {
                 char::REPLACEMENT_CHARACTER
             } else {
-                letter
+                c
             }
         })
         .collect()

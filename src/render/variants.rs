@@ -7,7 +7,7 @@ use crate::analysis::ordered_groups;
 use crate::device::compare_versions;
 use crate::manifest::settings_of;
 use crate::measure::{Footprint, Status};
-use crate::results::{Measured, Own, Roofline, Row};
+use crate::results::{Measured, Roofline, Row, UserKernel};
 use crate::stats::median;
 use crate::table::{Table, cells};
 use crate::units::{counted, figure, percent, size};
@@ -29,20 +29,20 @@ struct Ranked<'a> {
 
 /// The key to the variants' names, if some row has a name that needs it.
 pub fn key<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Option<String> {
-    let built_in = rows.into_iter().filter(|row| row.own.is_none() && row.point.is_none());
+    let built_in = rows.into_iter().filter(|row| row.user.is_none() && row.point.is_none());
     let mut names = built_in.filter_map(|row| Some(&row.measured.as_ref()?.variant));
-    names.any(|name| name.contains(|letter: char| letter.is_ascii_digit())).then(|| KEY.into())
+    names.any(|name| name.contains(|c: char| c.is_ascii_digit())).then(|| KEY.into())
 }
 
 /// The blocks on a row, if it is a user's kernel and has a value.
 pub fn blocks(row: &Row) -> Vec<Block> {
-    let (Some(own), Some(measured)) = (&row.own, &row.measured) else { return Vec::new() };
+    let (Some(user), Some(measured)) = (&row.user, &row.measured) else { return Vec::new() };
     let ranked = ranked(row, measured);
     let facts = [
-        Some(format!("Checked against {}.", own.checked_against)),
-        coverage(row, own, ranked.len()),
-        own.roofline.map(|roofline| place(roofline, measured.value)),
-        footprint(own.footprint),
+        Some(format!("Checked against {}.", user.checked_against)),
+        coverage(row, user, ranked.len()),
+        user.roofline.map(|roofline| place(roofline, measured.value)),
+        footprint(user.footprint),
     ];
     let mut blocks =
         vec![Block::Heading(row.benchmark.clone()), Block::List(facts.into_iter().flatten().collect())];
@@ -62,16 +62,16 @@ fn ranked<'a>(row: &Row, measured: &'a Measured) -> Vec<Ranked<'a>> {
     all.sorted_by(|a, b| b.share.total_cmp(&a.share)).collect()
 }
 
-fn coverage(row: &Row, own: &Own, verified: usize) -> Option<String> {
+fn coverage(row: &Row, user: &UserKernel, verified: usize) -> Option<String> {
     let failures = ordered_groups(&row.failed_variants, |(_, status)| status.to_string());
     let failures = failures.iter().map(|alike| match alike[0].1 {
         Status::Unsupported => format!("{} that did not fit", alike.len()),
         status => format!("{} {status}", alike.len()),
     });
-    let untried = (own.variants as usize).saturating_sub(verified + row.failed_variants.len());
+    let untried = (user.variants as usize).saturating_sub(verified + row.failed_variants.len());
     let untried = (untried > 0).then(|| format!("{untried} untried (--search gives it more time)"));
     let outcomes = [format!("{verified} verified")].into_iter().chain(failures).chain(untried).join(", ");
-    (own.variants > 1).then(|| format!("{}: {outcomes}.", counted(own.variants as usize, "variant")))
+    (user.variants > 1).then(|| format!("{}: {outcomes}.", counted(user.variants as usize, "variant")))
 }
 
 fn place(roofline: Roofline, value: f64) -> String {

@@ -112,7 +112,7 @@ impl RunFolder {
 
     /// Adds text to the log of this name, and returns the log's path within the folder.
     pub fn log(&self, name: &str, text: &[u8]) -> Result<String, FileError> {
-        let safe = |letter: char| if letter.is_ascii_alphanumeric() { letter } else { '-' };
+        let safe = |c: char| if c.is_ascii_alphanumeric() { c } else { '-' };
         let relative = format!("{LOGS}/{}.log", name.chars().take(100).map(safe).collect::<String>());
         let path = self.path.join(&relative);
         fs::create_dir_all(self.path.join(LOGS))

@@ -25,8 +25,8 @@ pub use devices::{DevicesFile, FailedDriver, read_devices, saved_device, saved_d
 pub use find::{MAX_FILE_BYTES, read_runs, read_runs_with};
 pub use folder::RunFolder;
 pub use names::unify_runs;
-pub use record::{Limit, Measured, Origin, Own, Record, Roofline, Round, Row, Side};
-pub use soak::{Soak, Spell};
+pub use record::{Measured, Origin, Record, Roofline, Round, Row, Side, TheoreticalPeak, UserKernel};
+pub use soak::{Period, Soak};
 pub use summary::summary_table;
 pub use tuning::{Ranking, built_in_rankings, read_rankings, tuning_table};
 

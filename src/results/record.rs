@@ -156,12 +156,12 @@ pub struct Row {
     /// The value, if the status is `ok`.
     pub measured: Option<Measured>,
     /// What is recorded of a user's own kernel.
-    pub own: Option<Box<Own>>,
+    pub user: Option<Box<UserKernel>>,
 }
 
 /// What a row records of a user's own kernel.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Own {
+pub struct UserKernel {
     /// It changes with the manifest, the source, what that includes, and the input files.
     pub fingerprint: String,
     /// What gave the right outputs, in words.
@@ -224,13 +224,13 @@ impl Row {
     }
 
     /// The limit of its value, if it has both.
-    pub fn limit(&self) -> Option<&Limit> {
+    pub fn limit(&self) -> Option<&TheoreticalPeak> {
         self.measured.as_ref()?.limit.as_ref()
     }
 
     /// The fingerprint of a user's kernel. A built-in benchmark has none.
     pub fn fingerprint(&self) -> Option<&str> {
-        self.own.as_ref().map(|own| own.fingerprint.as_str())
+        self.user.as_ref().map(|user| user.fingerprint.as_str())
     }
 
     /// Only values with the same meaning belong in one series.
@@ -268,7 +268,7 @@ pub struct Measured {
     /// The best pilot value of each variant that worked.
     pub pilots: Vec<(String, f64)>,
     /// The most that the hardware can do, where that is known.
-    pub limit: Option<Limit>,
+    pub limit: Option<TheoreticalPeak>,
 }
 
 impl Measured {
@@ -280,7 +280,7 @@ impl Measured {
 
 /// A theoretical value.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Limit {
+pub struct TheoreticalPeak {
     /// The value, in its row's unit.
     pub value: f64,
     /// How it was derived, apart from the clock.

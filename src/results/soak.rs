@@ -23,7 +23,7 @@ const COLUMNS: &[&str] = &[
 
 /// A few seconds of one load on one device.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Spell {
+pub struct Period {
     /// The device's place in `devices.json`.
     pub device: usize,
     /// The benchmark that is the load.
@@ -45,8 +45,8 @@ pub struct Soak {
     pub devices: DevicesFile,
     /// How long it was meant to last.
     pub planned_seconds: f64,
-    /// Its spells, in the order of time.
-    pub spells: Vec<Spell>,
+    /// Its periods, in the order of time.
+    pub periods: Vec<Period>,
 }
 
 impl RunFolder {
@@ -56,20 +56,20 @@ impl RunFolder {
     }
 
     /// Adds a line to `soak.csv`.
-    pub fn save_spell(&mut self, spell: &Spell, planned_seconds: f64) -> Result<(), FileError> {
-        let (value, busy) = spell.outcome.as_ref().ok().copied().unzip();
-        let failure = spell.outcome.as_ref().err();
+    pub fn save_period(&mut self, period: &Period, planned_seconds: f64) -> Result<(), FileError> {
+        let (value, busy) = period.outcome.as_ref().ok().copied().unzip();
+        let failure = period.outcome.as_ref().err();
         let mut row = cells![
-            spell.device,
-            &spell.load,
-            spell.seconds,
+            period.device,
+            &period.load,
+            period.seconds,
             value,
-            spell.unit.to_string(),
+            period.unit.to_string(),
             busy,
             failure.map_or(Status::Ok, |failure| failure.status).to_string(),
             failure.map(|failure| &failure.reason)
         ];
-        let mut sensed = spell.sensed.clone();
+        let mut sensed = period.sensed.clone();
         row.extend(NUMBERS.map(|(_, place)| Cell::from(*place(&mut sensed))));
         row.extend(cells![sensed.throttles.iter().join(" "), planned_seconds]);
         self.append(&Table::csv_lines([&row]))
@@ -79,7 +79,7 @@ impl RunFolder {
 impl Soak {
     /// Whether it went on for as long as it was meant to.
     pub fn is_complete(&self) -> bool {
-        self.spells.last().is_some_and(|spell| spell.seconds >= self.planned_seconds)
+        self.periods.last().is_some_and(|period| period.seconds >= self.planned_seconds)
     }
 
     /// Whether a path is the folder of a soak.
@@ -91,17 +91,17 @@ impl Soak {
     pub fn read(folder: &Path) -> Result<Self, FileError> {
         let (path, devices) = (folder.join(SOAK), read_devices_file(folder.join(DEVICES))?);
         let (text, mut soak) =
-            (read_text(&path)?, Self { devices, planned_seconds: 0.0, spells: Vec::new() });
+            (read_text(&path)?, Self { devices, planned_seconds: 0.0, periods: Vec::new() });
         Sheet::find(&path, &text, &COLUMNS[..3])?.each_line(NumberFormat::OURS, |line| {
             soak.planned_seconds = required(line, "planned_seconds")?;
-            let spell = spell(line)?;
-            if spell.device >= soak.devices.devices.len() {
-                return Err(format!("{DEVICES} has no device {}", spell.device));
+            let period = period(line)?;
+            if period.device >= soak.devices.devices.len() {
+                return Err(format!("{DEVICES} has no device {}", period.device));
             }
-            soak.spells.push(spell);
+            soak.periods.push(period);
             Ok(())
         })?;
-        soak.spells.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+        soak.periods.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
         Ok(soak)
     }
 }
@@ -112,14 +112,14 @@ fn required(line: &Line, column: &str) -> Result<f64, String> {
         .ok_or_else(|| format!("`{column}` must be a positive number"))
 }
 
-fn spell(line: &Line) -> Result<Spell, String> {
+fn period(line: &Line) -> Result<Period, String> {
     let throttles = line.text("throttles")?.split_whitespace();
     let throttles = throttles.map(|why| why.parse().map_err(|_| format!("`throttles` cannot hold '{why}'")));
     let mut sensed = Sensed { throttles: throttles.try_collect()?, ..Sensed::default() };
     for (name, place) in NUMBERS {
         *place(&mut sensed) = line.number(name)?;
     }
-    Ok(Spell {
+    Ok(Period {
         device: line.count("device_index")? as usize,
         load: line.text("load")?.to_owned(),
         unit: line.word("unit")?,

@@ -43,7 +43,7 @@ pub fn failed(id: &str, status: Status) -> Row {
         lost_rounds: Vec::new(),
         failed_variants: Vec::new(),
         measured: None,
-        own: None,
+        user: None,
     }
 }
 

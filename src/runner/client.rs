@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::drivers::Driver;
-use super::process::{Launcher, Loss, Process};
+use super::process::{Launcher, Process, WorkerError};
 use super::protocol::{Opening, Reply, Request};
 use crate::device::Properties;
 use crate::measure::{Batch, Choice, Failure, Hint, Need, Search, Survey, Trial, Witnessed};
@@ -16,7 +16,7 @@ macro_rules! ask {
     ($worker:expr, $request:expr, $doing:expr, $reply:pat => $value:expr) => {
         match $worker.0.ask(&$request, $doing)? {
             $reply => Ok($value),
-            _ => Err(Loss::from(Failure::internal("its worker answered out of turn"))),
+            _ => Err(WorkerError::from(Failure::internal("its worker answered out of turn"))),
         }
     };
 }
@@ -25,34 +25,39 @@ macro_rules! ask {
 pub struct Worker(pub(super) Process);
 
 impl Worker {
-    pub(super) fn spawn(launcher: &Launcher, driver: &Driver) -> Result<Self, Loss> {
+    pub(super) fn spawn(launcher: &Launcher, driver: &Driver) -> Result<Self, WorkerError> {
         Process::spawn(launcher, driver).map(Self)
     }
 
-    pub(super) fn list(&mut self, driver: &Driver) -> Result<Result<Vec<Properties>, Missing>, Loss> {
+    pub(super) fn list(&mut self, driver: &Driver) -> Result<Result<Vec<Properties>, Missing>, WorkerError> {
         let request = Request::List { library: driver.library.clone() };
         ask!(self, request, "listing devices", Reply::Listed(listed) => listed)
     }
 
-    pub(super) fn open(&mut self, opening: &Opening) -> Result<(), Loss> {
+    pub(super) fn open(&mut self, opening: &Opening) -> Result<(), WorkerError> {
         ask!(self, Request::Open(Box::new(opening.clone())), "opening the device", Reply::Done => ())
     }
 
-    pub(super) fn survey(&mut self, known: Option<Survey>) -> Result<Survey, Loss> {
+    pub(super) fn survey(&mut self, known: Option<Survey>) -> Result<Survey, WorkerError> {
         ask!(self, Request::Survey(known), "surveying the device", Reply::Surveyed(survey) => survey)
     }
 
-    pub(super) fn build(&mut self, benchmark: &str, variant: &str, rehearse: bool) -> Result<(), Loss> {
+    pub(super) fn build(
+        &mut self,
+        benchmark: &str,
+        variant: &str,
+        rehearse: bool,
+    ) -> Result<(), WorkerError> {
         let request = Request::Build { benchmark: benchmark.into(), variant: variant.into(), rehearse };
         ask!(self, request, "planning", Reply::Done => ())
     }
 
-    pub(super) fn stand_by(&mut self) -> Result<(), Loss> {
+    pub(super) fn stand_by(&mut self) -> Result<(), WorkerError> {
         ask!(self, Request::StandBy, "building the checks", Reply::Done => ())
     }
 
     /// Searches a benchmark's variants.
-    pub fn search(&mut self, benchmark: &Benchmark, hint: Hint) -> Result<Search, Loss> {
+    pub fn search(&mut self, benchmark: &Benchmark, hint: Hint) -> Result<Search, WorkerError> {
         let request = Request::Search { benchmark: benchmark.id.clone(), hint };
         ask!(self, request, "planning", Reply::Searched(search) => search)
     }
@@ -61,22 +66,26 @@ impl Worker {
         &mut self,
         benchmark: &Benchmark,
         witnesses: Vec<String>,
-    ) -> Result<Witnessed, Loss> {
+    ) -> Result<Witnessed, WorkerError> {
         let request = Request::Consult { benchmark: benchmark.id.clone(), witnesses };
         ask!(self, request, "planning", Reply::Consulted(witnessed) => witnessed)
     }
 
-    pub(super) fn trial(&mut self, benchmark: &Benchmark, variant: &str) -> Result<Trial, Loss> {
+    pub(super) fn trial(&mut self, benchmark: &Benchmark, variant: &str) -> Result<Trial, WorkerError> {
         let request = Request::Try { benchmark: benchmark.id.clone(), variant: variant.into() };
         ask!(self, request, "planning", Reply::Tried(trial) => *trial)
     }
 
-    pub(super) fn conclude(&mut self, benchmark: &Benchmark, trials: Vec<Trial>) -> Result<Search, Loss> {
+    pub(super) fn conclude(
+        &mut self,
+        benchmark: &Benchmark,
+        trials: Vec<Trial>,
+    ) -> Result<Search, WorkerError> {
         let request = Request::Conclude { benchmark: benchmark.id.clone(), trials };
         ask!(self, request, "planning", Reply::Searched(search) => search)
     }
 
-    pub(super) fn examine(&mut self, launch: &Launch) -> Result<Examined, Loss> {
+    pub(super) fn examine(&mut self, launch: &Launch) -> Result<Examined, WorkerError> {
         let request = Request::Examine { source: launch.source.clone(), kernel: launch.kernel.clone() };
         ask!(self, request, "building", Reply::Examined(examined) => examined)
     }
@@ -86,7 +95,7 @@ impl Worker {
         benchmark: &Benchmark,
         trials: Vec<Trial>,
         variants: Vec<String>,
-    ) -> Result<Search, Loss> {
+    ) -> Result<Search, WorkerError> {
         let request = Request::Reconsider { benchmark: benchmark.id.clone(), trials, variants };
         ask!(self, request, "planning", Reply::Searched(search) => search)
     }
@@ -97,7 +106,7 @@ impl Worker {
         benchmark: &Benchmark,
         choice: &Choice,
         samples: Option<usize>,
-    ) -> Result<Batch, Loss> {
+    ) -> Result<Batch, WorkerError> {
         let request = Request::Measure { benchmark: benchmark.id.clone(), choice: choice.clone(), samples };
         ask!(self, request, "planning", Reply::Measured(batch) => batch)
     }
@@ -107,21 +116,21 @@ impl Worker {
         benchmark: &Benchmark,
         choice: &Choice,
         time: Duration,
-    ) -> Result<Batch, Loss> {
+    ) -> Result<Batch, WorkerError> {
         let request = Request::Hold { benchmark: benchmark.id.clone(), choice: choice.clone(), time };
         ask!(self, request, "planning", Reply::Measured(batch) => batch)
     }
 
-    pub(super) fn start(&mut self, benchmark: &Benchmark, choice: &Choice) -> Result<(), Loss> {
+    pub(super) fn start(&mut self, benchmark: &Benchmark, choice: &Choice) -> Result<(), WorkerError> {
         let request = Request::Start { benchmark: benchmark.id.clone(), choice: choice.clone() };
         ask!(self, request, "planning", Reply::Done => ())
     }
 
-    pub(super) fn sample(&mut self, stretch: usize) -> Result<Need, Loss> {
+    pub(super) fn sample(&mut self, stretch: usize) -> Result<Need, WorkerError> {
         ask!(self, Request::Sample { stretch }, "sampling", Reply::Sampled(need) => need)
     }
 
-    pub(super) fn finish(&mut self) -> Result<Batch, Loss> {
+    pub(super) fn finish(&mut self) -> Result<Batch, WorkerError> {
         ask!(self, Request::Finish, "sampling", Reply::Measured(batch) => batch)
     }
 }

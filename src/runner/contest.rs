@@ -37,7 +37,7 @@ impl Contest<'_> {
     }
 
     /// What each side measures. Where one variant is as good as any on all sides they all take it,
-    /// with the same effort, so that they do the same work.
+    /// with the same iteration count, so that they do the same work.
     pub fn choices(&self) -> Vec<Choice> {
         let worst_share = |variant: &str| {
             let shares = self
@@ -68,10 +68,12 @@ impl Contest<'_> {
             .iter()
             .filter_map(|(trials, _)| Some(pilots(trials, variant)?.choice.clone()))
             .collect_vec();
-        let common = choices[0].effort;
-        // Sides whose speeds are far apart keep the efforts that suit them.
-        for choice in choices.iter_mut().filter(|choice| (common / 2..=common * 2).contains(&choice.effort)) {
-            choice.effort = common;
+        let common = choices[0].iterations;
+        // Sides whose speeds are far apart keep the counts that suit them.
+        for choice in
+            choices.iter_mut().filter(|choice| (common / 2..=common * 2).contains(&choice.iterations))
+        {
+            choice.iterations = common;
         }
         choices
     }

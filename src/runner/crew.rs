@@ -14,7 +14,7 @@ use itertools::Itertools;
 
 use super::protocol::Opening;
 use super::site::{Order, Site};
-use super::{Launcher, Loss, Target, Worker};
+use super::{Launcher, Target, Worker, WorkerError};
 use crate::device::Host;
 use crate::measure::{Shelf, Survey};
 use crate::suite::Benchmark;
@@ -67,7 +67,7 @@ impl<'a> Crew<'a> {
 
     /// Has new workers know the user's kernels among `benchmarks`, and keep their answers on `shelf`.
     pub(super) fn teach(&mut self, benchmarks: &[Benchmark], shelf: Shelf) {
-        let manifests = benchmarks.iter().flat_map(|benchmark| &benchmark.own).map(|case| case.manifest());
+        let manifests = benchmarks.iter().flat_map(|benchmark| &benchmark.user).map(|case| case.manifest());
         self.opening.kernels = manifests
             .unique_by(|manifest| manifest.name())
             .map(|manifest| manifest.texts().clone())
@@ -81,7 +81,7 @@ impl<'a> Crew<'a> {
     }
 
     /// The worker at work. If there is none, the next one takes over.
-    pub fn worker(&mut self) -> Result<&mut Worker, Loss> {
+    pub fn worker(&mut self) -> Result<&mut Worker, WorkerError> {
         if self.at_work.is_none() {
             self.take_over()?;
         }
@@ -119,7 +119,7 @@ impl<'a> Crew<'a> {
 
     /// Ends the worker at work in order, unless it is kept. It fails the first time that the driver
     /// does not shut down.
-    pub(super) fn close(&mut self) -> Result<(), Loss> {
+    pub(super) fn close(&mut self) -> Result<(), WorkerError> {
         if self.reserve.is_some() && self.at_work.as_mut().is_some_and(|worker| worker.stand_by().is_ok()) {
             self.rest();
             self.output = self.take_output();
@@ -139,7 +139,7 @@ impl<'a> Crew<'a> {
         output
     }
 
-    fn take_over(&mut self) -> Result<(), Loss> {
+    fn take_over(&mut self) -> Result<(), WorkerError> {
         let worker = match self.standing_by.pop_front() {
             Some(worker) => worker,
             None => {
@@ -253,7 +253,7 @@ impl<'a> Crew<'a> {
         &mut self,
         veterans: Vec<Worker>,
         recruits: Vec<Worker>,
-        work: impl Fn(&mut Worker) -> Result<T, Loss> + Sync,
+        work: impl Fn(&mut Worker) -> Result<T, WorkerError> + Sync,
     ) -> Vec<Option<(T, Worker)>> {
         let (opening, already_open) = (&self.opening, veterans.len());
         let attend = |(place, mut worker): (usize, Worker)| {

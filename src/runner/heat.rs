@@ -14,7 +14,7 @@ use super::lane::{Agenda, Lane, Next};
 use super::site::Order;
 use super::task::Task;
 use super::tuner::Tuner;
-use super::{Loss, Settings, Target, Worker};
+use super::{Settings, Target, Worker, WorkerError};
 use crate::measure::{Batch, Hint, Need, Status};
 use crate::results::FileError;
 use crate::suite::Benchmark;
@@ -33,7 +33,7 @@ struct Entrant<'a> {
     lane: Lane,
     crew: Crew<'a>,
     /// While a row is being measured: nothing if this side takes no part, else how it is going.
-    turn: Option<Result<(), Loss>>,
+    turn: Option<Result<(), WorkerError>>,
 }
 
 impl Entrant<'_> {
@@ -45,7 +45,7 @@ impl Entrant<'_> {
     fn step<T>(
         &mut self,
         place: usize,
-        act: impl FnOnce(&mut Worker, &mut Task) -> Result<T, Loss>,
+        act: impl FnOnce(&mut Worker, &mut Task) -> Result<T, WorkerError>,
     ) -> Option<T> {
         if !self.takes_part() {
             return None;
@@ -56,17 +56,17 @@ impl Entrant<'_> {
     }
 
     /// Tells a row that has a failure which of its variants have never run on such hardware.
-    fn note_untried(&mut self, place: usize, outcome: &Result<Batch, Loss>) {
+    fn note_untried(&mut self, place: usize, outcome: &Result<Batch, WorkerError>) {
         let task = &mut self.lane.tasks[place];
         let has_failure = outcome.is_err() || task.trials.iter().any(|trial| trial.outcome.is_err());
-        if has_failure && task.benchmark.own.is_none() {
+        if has_failure && task.benchmark.user.is_none() {
             task.untried = task.benchmark.untried(&self.target.device.limits);
         }
     }
 
     fn search(&mut self, place: usize, settings: &Settings) {
         let task = &mut self.lane.tasks[place];
-        if task.benchmark.own.is_some() {
+        if task.benchmark.user.is_some() {
             self.turn = Some(Tuner::new(settings, self.target, &mut self.crew, task).search());
             return self.crew.rest();
         }
@@ -119,7 +119,7 @@ impl<'a> Heat<'a> {
             for Entrant { target, lane, crew, .. } in &mut self.entrants {
                 let open = places.iter().map(|&place| &lane.tasks[place]).filter(|task| task.is_open());
                 // Matrix kernels take ten times as long to compile as others, and must not start last.
-                let open = open.sorted_by_key(|task| !task.benchmark.strenuous);
+                let open = open.sorted_by_key(|task| !task.benchmark.power_hungry);
                 let orders = open.flat_map(|task| orders(task, target, settings)).collect_vec();
                 let recruits = crew.recruit(if orders.is_empty() { 0 } else { workers });
                 scope.spawn(move || crew.build_ahead(recruits, &orders, most));
@@ -274,7 +274,7 @@ impl<'a> Heat<'a> {
     /// Has the sides try each other's winners, and adds a row for each variant that has collapsed.
     fn settle_contest(&mut self, place: usize, sides: &[usize]) -> Vec<usize> {
         // Of a user's many variants, some always differ. The row is about the best.
-        let is_own = self.entrants[0].lane.tasks[place].benchmark.own.is_some();
+        let is_own = self.entrants[0].lane.tasks[place].benchmark.user.is_some();
         for _ in 0..SECOND_LOOKS {
             let disputed = |(_, contest): (_, Contest)| {
                 if is_own { contest.rival_winners() } else { contest.disputed() }
@@ -344,7 +344,7 @@ fn orders(task: &Task, target: &Target, settings: &Settings) -> Vec<Order> {
     let variants = match &task.choice {
         Some(choice) => vec![choice.variant.clone()],
         // Its search builds as it goes. One order gets the workers started.
-        None if task.benchmark.own.is_some() => {
+        None if task.benchmark.user.is_some() => {
             task.benchmark.variants(&target.device.limits).into_iter().flatten().take(1).collect()
         }
         None => match hint(task, target, settings) {

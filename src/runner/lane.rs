@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::Loss;
+use super::WorkerError;
 use super::control::Control;
 use super::task::Task;
 use crate::measure::{Batch, Status};
@@ -53,7 +53,12 @@ impl Lane {
         !self.given_up && self.losses < PATIENCE && task.is_open() && !task.has_value_in(self.round)
     }
 
-    pub fn record(&mut self, place: usize, outcome: Result<Batch, Loss>, control: Option<Control>) -> Next {
+    pub fn record(
+        &mut self,
+        place: usize,
+        outcome: Result<Batch, WorkerError>,
+        control: Option<Control>,
+    ) -> Next {
         let task = &mut self.tasks[place];
         let is_first_try = task.is_fresh();
         let Err(loss) = outcome.and_then(|batch| task.add_round(self.round, batch, control)) else {

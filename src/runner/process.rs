@@ -58,14 +58,14 @@ impl Launcher {
 /// A request that did not succeed. After a crash, a hang or a driver's error, drop the worker.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{failure}")]
-pub struct Loss {
+pub struct WorkerError {
     /// What happened.
     pub failure: Failure,
     /// The variant that it happened to, if any.
     pub variant: Option<String>,
 }
 
-impl From<Failure> for Loss {
+impl From<Failure> for WorkerError {
     fn from(failure: Failure) -> Self {
         Self { failure, variant: None }
     }
@@ -83,7 +83,7 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn spawn(launcher: &Launcher, driver: &Driver) -> Result<Self, Loss> {
+    pub fn spawn(launcher: &Launcher, driver: &Driver) -> Result<Self, WorkerError> {
         let mut command = Command::new(&launcher.program);
         command
             .arg(WORKER_ARGUMENT)
@@ -122,7 +122,7 @@ impl Process {
     }
 
     /// Sends a request, and waits for its reply. `doing` names it if the worker names no step.
-    pub fn ask(&mut self, request: &Request, doing: &str) -> Result<Reply, Loss> {
+    pub fn ask(&mut self, request: &Request, doing: &str) -> Result<Reply, WorkerError> {
         self.set_frozen(false);
         // A worker names a step only when it changes, and these go on with the last one.
         if !matches!(request, Request::Sample { .. } | Request::Finish) {
@@ -141,7 +141,7 @@ impl Process {
     }
 
     /// Lets the driver shut down in order.
-    pub fn close(&mut self) -> Result<(), Loss> {
+    pub fn close(&mut self) -> Result<(), WorkerError> {
         self.launcher.timeout = self.launcher.timeout.min(GRACE);
         let loss = self.ask(&Request::Close, "shutting down").err();
         let ended_well =
@@ -154,7 +154,7 @@ impl Process {
         std::mem::take(&mut self.output)
     }
 
-    fn listen(&mut self, doing: &str) -> Result<Reply, Loss> {
+    fn listen(&mut self, doing: &str) -> Result<Reply, WorkerError> {
         let (mut silence, mut last_words) = (Duration::ZERO, String::new());
         let (status, what) = loop {
             let start = Instant::now();
@@ -197,7 +197,7 @@ impl Process {
             step.as_ref().map_or(doing.to_owned(), |Step { doing, variant }| format!("{doing} {variant}"));
         let last_words =
             if last_words.is_empty() { last_words } else { format!(", saying: {last_words:.200}") };
-        Err(Loss {
+        Err(WorkerError {
             failure: Failure::new(status, format!("{what} while {doing}{last_words}")),
             variant: step
                 .filter(|step| matches!(step.doing, Doing::Building | Doing::Running))

@@ -6,7 +6,7 @@ use tempfile::TempDir;
 
 use super::task::Task;
 use super::tuner::Tuner;
-use super::{Crew, Loss, Settings, Target};
+use super::{Crew, Settings, Target, WorkerError};
 use crate::measure::{Batch, Choice};
 use crate::opencl::Examined;
 use crate::plan::Launch;
@@ -32,9 +32,9 @@ impl<'a> Sampler<'a> {
     }
 
     /// The best variant. Where the tuning table knows this very hardware and driver, it is believed.
-    pub fn search(&mut self, benchmark: &Benchmark) -> Result<Choice, Loss> {
+    pub fn search(&mut self, benchmark: &Benchmark) -> Result<Choice, WorkerError> {
         let mut task = Task::new(benchmark.clone());
-        let searched = if benchmark.own.is_some() {
+        let searched = if benchmark.user.is_some() {
             Tuner::new(self.settings, self.target, &mut self.crew, &mut task).search()
         } else {
             let hint = self.settings.tuning.hint(benchmark, &self.target.device);
@@ -44,18 +44,23 @@ impl<'a> Sampler<'a> {
     }
 
     /// Exactly `count` checked samples.
-    pub fn samples(&mut self, benchmark: &Benchmark, choice: &Choice, count: usize) -> Result<Batch, Loss> {
+    pub fn samples(
+        &mut self,
+        benchmark: &Benchmark,
+        choice: &Choice,
+        count: usize,
+    ) -> Result<Batch, WorkerError> {
         let batch = self.crew.worker().and_then(|worker| worker.measure(benchmark, choice, Some(count)));
         self.recover(batch)
     }
 
     /// What the driver makes of a launch's kernel.
-    pub fn examine(&mut self, launch: &Launch) -> Result<Examined, Loss> {
+    pub fn examine(&mut self, launch: &Launch) -> Result<Examined, WorkerError> {
         let examined = self.crew.worker().and_then(|worker| worker.examine(launch));
         self.recover(examined)
     }
 
-    fn recover<T>(&mut self, outcome: Result<T, Loss>) -> Result<T, Loss> {
+    fn recover<T>(&mut self, outcome: Result<T, WorkerError>) -> Result<T, WorkerError> {
         outcome.inspect_err(|_| self.crew.dismiss())
     }
 }

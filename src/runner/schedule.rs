@@ -92,7 +92,7 @@ impl<'a> Settings<'a> {
         for target in &self.targets {
             let limits = &target.device.limits;
             for (first, version) in self.benchmarks.iter().zip(self.benchmarks_of(target)) {
-                if let Some((first, case)) = first.own.as_ref().zip(version.own.as_ref()) {
+                if let Some((first, case)) = first.user.as_ref().zip(version.user.as_ref()) {
                     case.must_be_checkable(first, limits)?;
                     outcomes.push((version.id.clone(), version.must_fit(limits)));
                 }
@@ -125,7 +125,7 @@ impl<'a> Settings<'a> {
 
     /// A folder for the answers of users' kernels, if there are any.
     pub(super) fn shelf(&self) -> Result<Option<TempDir>, FileError> {
-        let is_needed = self.benchmarks.iter().any(|benchmark| benchmark.own.is_some());
+        let is_needed = self.benchmarks.iter().any(|benchmark| benchmark.user.is_some());
         let made = is_needed.then(|| TempDir::with_prefix("clgauge-")).transpose();
         made.map_err(|error| {
             FileError::new(&std::env::temp_dir(), format!("cannot make a temporary folder: {error}"))
@@ -288,18 +288,18 @@ impl<P: FnMut(Progress)> Run<'_, P> {
     }
 }
 
-/// The strenuous rows that would disturb others. After tensor work, an H100 runs up to 1.5% above its
+/// The power-hungry rows that would disturb others. After tensor work, an H100 runs up to 1.5% above its
 /// clock. That can last for seconds, through pauses too, so only the order helps.
 fn postponed(settings: &Settings, groups: &[Vec<usize>]) -> Rows {
-    let strenuous = settings.benchmarks.iter().filter(|benchmark| benchmark.strenuous).collect_vec();
-    if strenuous.len() == settings.benchmarks.len() {
+    let power_hungry = settings.benchmarks.iter().filter(|benchmark| benchmark.power_hungry).collect_vec();
+    if power_hungry.len() == settings.benchmarks.len() {
         return Rows::new();
     }
     // Sides take turns, so a row waits on all of them if any can run it.
     let runs = |benchmark: &Benchmark, group: &[usize]| {
         group.iter().any(|&record| benchmark.variants(&settings.targets[record].device.limits).is_ok())
     };
-    let rows = iproduct!(strenuous, groups).filter(|(benchmark, group)| runs(benchmark, group));
+    let rows = iproduct!(power_hungry, groups).filter(|(benchmark, group)| runs(benchmark, group));
     rows.flat_map(|(benchmark, group)| group.iter().map(|&record| (record, benchmark.id.clone()))).collect()
 }
 

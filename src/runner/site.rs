@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use super::{Loss, Worker};
+use super::{Worker, WorkerError};
 use crate::stats::median;
 
 /// A builder is worth starting for this much building.
@@ -63,7 +63,7 @@ impl<'a> Site<'a> {
         &self,
         worker: &mut Worker,
         report: impl Fn(Duration),
-    ) -> Result<HashSet<usize>, Loss> {
+    ) -> Result<HashSet<usize>, WorkerError> {
         let mut built = HashSet::new();
         let claims = std::iter::repeat_with(|| self.next.fetch_add(1, Ordering::Relaxed));
         for place in claims.take_while(|&place| place < self.orders.len()) {
@@ -79,7 +79,7 @@ impl<'a> Site<'a> {
     }
 
     /// Builds a share of what no cache may hold, then the rest, and tells how many that made.
-    pub fn work(&self, worker: &mut Worker, report: impl Fn(Duration)) -> Result<usize, Loss> {
+    pub fn work(&self, worker: &mut Worker, report: impl Fn(Duration)) -> Result<usize, WorkerError> {
         if !self.checks_are_claimed.swap(true, Ordering::Relaxed) {
             worker.stand_by()?;
         }

@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
-use super::{Crew, Inventory, Launcher, Loss, Target};
+use super::{Crew, Inventory, Launcher, Target, WorkerError};
 use crate::analysis::tuning::Tuning;
 use crate::measure::{Batch, Choice, Status};
-use crate::results::{FileError, RunFolder, Spell};
+use crate::results::{FileError, Period, RunFolder};
 use crate::sensors::{Sensed, Sensors};
 use crate::suite::Benchmark;
 
@@ -22,7 +22,7 @@ const STRIKES: usize = 3;
 const POLL: Duration = Duration::from_millis(250);
 
 /// What a soak holds, where and for how long.
-pub struct Soaking<'a> {
+pub struct SoakConfig<'a> {
     /// How workers are started.
     pub launcher: &'a Launcher,
     /// The machine.
@@ -46,22 +46,23 @@ struct Load<'a> {
     strikes: usize,
 }
 
-impl Soaking<'_> {
+impl SoakConfig<'_> {
     /// The most minutes that all devices together may have, so that `soak.csv` can be read again.
     pub const MOST_MINUTES: f64 = 25_000.0;
 
-    /// Holds the loads until the time is up or the launcher is stopped. It saves each spell in
+    /// Holds the loads until the time is up or the launcher is stopped. It saves each period in
     /// `folder` at once, shows it to `progress`, and keeps nothing. It fails only if saving does.
-    pub fn run(&self, folder: &Path, mut progress: impl FnMut(&Spell)) -> Result<(), FileError> {
+    pub fn run(&self, folder: &Path, mut progress: impl FnMut(&Period)) -> Result<(), FileError> {
         let mut folder = RunFolder::for_soak(folder)?;
         folder.save_devices(&self.inventory.saved(&self.id, &self.targets))?;
-        let ((sender, spells), ready) = (mpsc::channel(), &Barrier::new(self.targets.len()));
+        let ((sender, periods), ready) = (mpsc::channel(), &Barrier::new(self.targets.len()));
         thread::scope(|scope| {
             for (device, sender) in std::iter::repeat_n(sender, self.targets.len()).enumerate() {
-                scope.spawn(move || self.soak(device, ready, |spell| drop(sender.send(spell))));
+                scope.spawn(move || self.soak(device, ready, |period| drop(sender.send(period))));
             }
-            let save = |spell| folder.save_spell(&spell, self.time.as_secs_f64()).map(|()| progress(&spell));
-            spells
+            let save =
+                |period| folder.save_period(&period, self.time.as_secs_f64()).map(|()| progress(&period));
+            periods
                 .iter()
                 .try_for_each(save)
                 .inspect_err(|_| self.launcher.stop.store(true, Ordering::Relaxed))
@@ -69,13 +70,13 @@ impl Soaking<'_> {
     }
 
     /// Long enough for power sensors, which average over a second, unless the soak is very short.
-    fn spell_time(&self) -> Duration {
-        const SPELLS_PER_LOAD: u32 = 12;
+    fn period(&self) -> Duration {
+        const PERIODS_PER_LOAD: u32 = 12;
         let usual = Duration::from_secs(if self.time.as_secs() > 3600 { 5 } else { 2 });
-        usual.min(self.time / (SPELLS_PER_LOAD * self.loads.len() as u32))
+        usual.min(self.time / (PERIODS_PER_LOAD * self.loads.len() as u32))
     }
 
-    fn soak(&self, device: usize, ready: &Barrier, report: impl Fn(Spell)) {
+    fn soak(&self, device: usize, ready: &Barrier, report: impl Fn(Period)) {
         let target = self.targets[device];
         let mut sensors = Sensors::of(&target.device.limits.properties);
         let mut crew = Crew::new(self.launcher, target, &self.inventory.host);
@@ -100,14 +101,14 @@ impl Soaking<'_> {
             }
             let (held, sensed) = watched(&mut sensors, || {
                 let choice = self.choose(load, target, &mut crew)?;
-                crew.worker()?.hold(load.benchmark, &choice, self.spell_time())
+                crew.worker()?.hold(load.benchmark, &choice, self.period())
             });
             if self.launcher.stopped() {
                 return;
             }
             match held.as_ref().map_err(|loss| loss.failure.status) {
                 Ok(_) => drop(crew.take_output()),
-                Err(Status::Busy) => thread::sleep(self.spell_time()),
+                Err(Status::Busy) => thread::sleep(self.period()),
                 Err(Status::Unsupported) => load.strikes = STRIKES,
                 Err(_) => {
                     load.strikes += 1;
@@ -118,7 +119,7 @@ impl Soaking<'_> {
             let outcome = held
                 .map(|batch| (unit.value(speed(&batch)), busy_share(&batch)))
                 .map_err(|loss| loss.failure);
-            report(Spell {
+            report(Period {
                 device,
                 load: id.clone(),
                 unit: *unit,
@@ -133,7 +134,7 @@ impl Soaking<'_> {
     }
 
     /// A load's variant. The first call searches for it.
-    fn choose(&self, load: &mut Load, target: &Target, crew: &mut Crew) -> Result<Choice, Loss> {
+    fn choose(&self, load: &mut Load, target: &Target, crew: &mut Crew) -> Result<Choice, WorkerError> {
         if let Some(choice) = &load.choice {
             return Ok(choice.clone());
         }

@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 
-use super::Loss;
+use super::WorkerError;
 use super::control::Control;
 use crate::measure::{Batch, Choice, Failure, Reading, Search, Status, Trial};
-use crate::results::{Measured, Own, Round, Row};
+use crate::results::{Measured, Round, Row, UserKernel};
 use crate::suite::Benchmark;
 use crate::units::{Unit, size};
 
@@ -20,7 +20,7 @@ pub struct Task {
     pub trials: Vec<Trial>,
     rounds: Vec<(u32, Batch, Option<Control>)>,
     /// Crashes, hangs and errors, with their rounds. Another try may go better.
-    incidents: Vec<(u32, Loss)>,
+    incidents: Vec<(u32, WorkerError)>,
     /// The rounds that it should have had, and was not tried in.
     missed: Vec<u32>,
     /// A failure that another try would not change, or that voids what was measured.
@@ -29,16 +29,16 @@ pub struct Task {
     pub untried: Vec<String>,
     /// What happened to the device as a whole.
     pub notes: Vec<String>,
-    own: Option<Own>,
+    user: Option<UserKernel>,
 }
 
 impl Task {
     pub fn new(benchmark: Benchmark) -> Self {
         Self {
-            own: benchmark
-                .own
+            user: benchmark
+                .user
                 .as_ref()
-                .map(|case| Own { fingerprint: case.fingerprint().into(), ..Own::default() }),
+                .map(|case| UserKernel { fingerprint: case.fingerprint().into(), ..UserKernel::default() }),
             benchmark,
             choice: None,
             trials: Vec::new(),
@@ -52,8 +52,8 @@ impl Task {
     }
 
     /// What is known of a user's kernel.
-    pub fn own_mut(&mut self) -> &mut Own {
-        self.own.as_mut().expect("it is a user's kernel")
+    pub fn user_mut(&mut self) -> &mut UserKernel {
+        self.user.as_mut().expect("it is a user's kernel")
     }
 
     /// Whether it is worth another round.
@@ -77,19 +77,24 @@ impl Task {
     }
 
     /// Takes the result of a search, and fails if it has no winner.
-    pub fn adopt(&mut self, search: Search) -> Result<(), Loss> {
+    pub fn adopt(&mut self, search: Search) -> Result<(), WorkerError> {
         (self.trials, self.choice) = (search.trials, search.choice.clone().ok());
         // A failed launch can spoil the context for the variants after it.
         let spoiler = self.failed_trials().find(|(_, failure)| failure.status == Status::LaunchFailed);
         search
             .choice
             .map(drop)
-            .map_err(|failure| Loss { failure, variant: spoiler.map(|(variant, _)| variant.clone()) })
+            .map_err(|failure| WorkerError { failure, variant: spoiler.map(|(variant, _)| variant.clone()) })
     }
 
     /// Keeps a round. It fails if the driver no longer grants the memory of the earlier ones,
     /// since a smaller working set would give another value.
-    pub fn add_round(&mut self, round: u32, batch: Batch, control: Option<Control>) -> Result<(), Loss> {
+    pub fn add_round(
+        &mut self,
+        round: u32,
+        batch: Batch,
+        control: Option<Control>,
+    ) -> Result<(), WorkerError> {
         if let Some(first) =
             self.batches().next().filter(|first| batch.choice.memory_bytes < first.choice.memory_bytes)
         {
@@ -106,7 +111,7 @@ impl Task {
     }
 
     /// Keeps a failure, and tells whether another try may go better.
-    pub fn add_loss(&mut self, round: u32, loss: Loss) -> bool {
+    pub fn add_loss(&mut self, round: u32, loss: WorkerError) -> bool {
         let lasting = matches!(loss.failure.status, Status::Unsupported | Status::BuildFailed);
         if loss.failure.status == Status::WrongResult || (lasting && self.rounds.is_empty()) {
             self.verdict = Some(loss.failure);
@@ -150,7 +155,7 @@ impl Task {
             lost_rounds: Vec::new(),
             failed_variants: self.failed_variants(),
             measured: None,
-            own: self.own.clone().map(|own| Box::new(Own { footprint, ..own })),
+            user: self.user.clone().map(|user| Box::new(UserKernel { footprint, ..user })),
         };
         match self.reading() {
             Ok(reading) => {
@@ -165,12 +170,12 @@ impl Task {
             }
             Err(failure) => (row.status, row.notes) = (failure.status, vec![failure.reason]),
         }
-        match (&self.own, row.status) {
+        match (&self.user, row.status) {
             (Some(_), Status::TimedOut) => {
                 row.notes.push("if a launch just takes this long, raise --timeout".into())
             }
-            (Some(own), Status::WrongResult) if !own.checked_against.is_empty() => {
-                row.notes.push(format!("it was checked against {}", own.checked_against))
+            (Some(user), Status::WrongResult) if !user.checked_against.is_empty() => {
+                row.notes.push(format!("it was checked against {}", user.checked_against))
             }
             _ => (),
         }
@@ -189,7 +194,7 @@ impl Task {
             failure.status.is_failure() && (keeps_failing || !is_chosen(variant))
         });
         // A user wants to know of the variants that do not fit, too.
-        let unfit = self.trials.iter().filter(|_| self.own.is_some());
+        let unfit = self.trials.iter().filter(|_| self.user.is_some());
         let unfit = unfit.filter_map(|trial| Some((&trial.variant, trial.outcome.as_ref().err()?)));
         let failed = self.failed_trials().chain(fatal).chain(unfit).unique_by(|&(variant, _)| variant);
         let blamed = failed.filter(|(variant, _)| !self.untried.contains(variant));

@@ -9,9 +9,9 @@ use itertools::Itertools;
 use super::crew::Crew;
 use super::site::builders_worth;
 use super::task::Task;
-use super::{Loss, Settings, Target, Worker};
+use super::{Settings, Target, Worker, WorkerError};
 use crate::manifest::Case;
-use crate::measure::{Explorer, Failure, Fault, HOPELESS, Reading, Status, Trial, Witnessed};
+use crate::measure::{Explorer, Failure, HOPELESS, MeasureError, Reading, Status, Trial, Witnessed};
 use crate::plan::Element;
 use crate::results::Roofline;
 use crate::suite::{self, Benchmark};
@@ -41,15 +41,15 @@ impl<'a, 'crew> Tuner<'a, 'crew> {
         crew: &'a mut Crew<'crew>,
         task: &'a mut Task,
     ) -> Self {
-        let case = task.benchmark.own.clone().expect("it is a user's kernel");
+        let case = task.benchmark.user.clone().expect("it is a user's kernel");
         Self { settings, target, crew, task, case, start: Instant::now(), hangs: 0, is_used: true }
     }
 
     /// Gives the task its winner. It goes on from the trials that the task has.
-    pub fn search(mut self) -> Result<(), Loss> {
+    pub fn search(mut self) -> Result<(), WorkerError> {
         let variants = self.task.benchmark.variants(&self.target.device.limits);
-        let variants = variants.map_err(|unsupported| Failure::from(Fault::from(unsupported)))?;
-        self.task.own_mut().variants = variants.len() as u64;
+        let variants = variants.map_err(|unsupported| Failure::from(MeasureError::from(unsupported)))?;
+        self.task.user_mut().variants = variants.len() as u64;
         let fatal = self.task.fatal_variants().map(|(variant, failure)| (variant.clone(), failure.clone()));
         for (variant, failure) in fatal.collect_vec() {
             self.record(Trial { variant, outcome: Err(failure) });
@@ -59,7 +59,7 @@ impl<'a, 'crew> Tuner<'a, 'crew> {
         self.consult(witnesses.map(|place| variants[place].clone()).collect())?;
         self.explore(&variants, explorer)?;
         self.require_majority()?;
-        self.task.own_mut().roofline = self.roofline();
+        self.task.user_mut().roofline = self.roofline();
         loop {
             let trials = self.task.trials.clone();
             if let Some(search) = self.survive(|worker, benchmark| worker.conclude(benchmark, trials))? {
@@ -69,7 +69,7 @@ impl<'a, 'crew> Tuner<'a, 'crew> {
     }
 
     /// Has the right outputs worked out, and notes where they come from.
-    fn consult(&mut self, mut witnesses: Vec<String>) -> Result<(), Loss> {
+    fn consult(&mut self, mut witnesses: Vec<String>) -> Result<(), WorkerError> {
         let authority = self.case.authority();
         let source = loop {
             let failed: HashSet<_> = self.failures().map(|(variant, _)| variant).collect();
@@ -90,9 +90,9 @@ impl<'a, 'crew> Tuner<'a, 'crew> {
                 None => (),
             }
         };
-        let own = self.task.own_mut();
-        if own.checked_against.is_empty() {
-            own.checked_against = source;
+        let user = self.task.user_mut();
+        if user.checked_against.is_empty() {
+            user.checked_against = source;
         }
         // A slow reference must not use up the time of the search.
         (self.start, self.hangs, self.is_used) = (Instant::now(), 0, true);
@@ -101,10 +101,10 @@ impl<'a, 'crew> Tuner<'a, 'crew> {
 
     fn is_later_version(&self) -> bool {
         let first = self.settings.benchmarks.iter().find(|first| first.id == self.task.benchmark.id);
-        first.and_then(|first| first.own.as_ref()).is_some_and(|first| !first.is_same_as(&self.case))
+        first.and_then(|first| first.user.as_ref()).is_some_and(|first| !first.is_same_as(&self.case))
     }
 
-    fn explore(&mut self, variants: &[String], mut explorer: Explorer) -> Result<(), Loss> {
+    fn explore(&mut self, variants: &[String], mut explorer: Explorer) -> Result<(), WorkerError> {
         let place_of = |name: &str| variants.iter().position(|variant| variant == name);
         for trial in &self.task.trials {
             place_of(&trial.variant).into_iter().for_each(|place| explorer.learn(place, trial.speed()));
@@ -134,7 +134,7 @@ impl<'a, 'crew> Tuner<'a, 'crew> {
     }
 
     /// The speed of a variant, or 0 if it fails.
-    fn try_variant(&mut self, variant: &str) -> Result<f64, Loss> {
+    fn try_variant(&mut self, variant: &str) -> Result<f64, WorkerError> {
         let was_used = std::mem::replace(&mut self.is_used, true);
         if let Some(trial) = self.survive(|worker, benchmark| worker.trial(benchmark, variant))? {
             self.record(trial);
@@ -159,10 +159,10 @@ impl<'a, 'crew> Tuner<'a, 'crew> {
     /// Asks the worker. If a variant takes the worker with it, that becomes the variant's result.
     fn survive<T>(
         &mut self,
-        ask: impl FnOnce(&mut Worker, &Benchmark) -> Result<T, Loss>,
-    ) -> Result<Option<T>, Loss> {
+        ask: impl FnOnce(&mut Worker, &Benchmark) -> Result<T, WorkerError>,
+    ) -> Result<Option<T>, WorkerError> {
         match self.crew.worker().and_then(|worker| ask(worker, &self.task.benchmark)) {
-            Err(Loss { failure, variant: Some(variant) }) if self.is_to_blame(&variant, &failure) => {
+            Err(WorkerError { failure, variant: Some(variant) }) if self.is_to_blame(&variant, &failure) => {
                 self.lose(variant, failure);
                 Ok(None)
             }

@@ -6,7 +6,7 @@ use super::shapes::{Grid, Shapes};
 use super::{Benchmark, NVIDIA_INSTRUCTIONS, Variant, Variants};
 use crate::device::Limits;
 use crate::plan::{
-    Arg, Footing, Launch, MAX_TRIPS, Operation, Output, Plan, Range, Scale, Source, Work, require,
+    Arg, Launch, MAX_TRIPS, Operation, Output, Plan, Range, Scale, Source, Support, Work, require,
 };
 use crate::units::Unit;
 
@@ -43,7 +43,7 @@ struct Method {
     /// The built-in function that it calls.
     call: &'static str,
     retries: bool,
-    footing: Footing,
+    support: Support,
 }
 
 pub fn benchmarks() -> Vec<Benchmark> {
@@ -86,8 +86,8 @@ fn variants(space: Space, op: Op, addresses: Option<u64>, limits: &Limits) -> Va
         if (space, addresses) == (Space::Global, None) { shapes.private_atomics } else { &[shapes.atomics] };
     let variant = |&grid: &Grid| {
         let method = method(space, op, limits);
-        let (name, footing) = (format!("{}-g{}-x{}", method.name, grid.group, grid.waves), method.footing);
-        Variant::new(name, move |limits| plan(space, op, addresses, &method, grid, limits)).on(footing)
+        let (name, support) = (format!("{}-g{}-x{}", method.name, grid.group, grid.waves), method.support);
+        Variant::new(name, move |limits| plan(space, op, addresses, &method, grid, limits)).on(support)
     };
     Ok(grids.iter().map(variant).collect())
 }
@@ -95,7 +95,7 @@ fn variants(space: Space, op: Op, addresses: Option<u64>, limits: &Limits) -> Va
 fn method(space: Space, op: Op, limits: &Limits) -> Method {
     let cell = |name: &str| Source::default().define("CELL", name);
     let native =
-        |source, call| Method { name: "native", source, call, retries: false, footing: Footing::Standard };
+        |source, call| Method { name: "native", source, call, retries: false, support: Support::Standard };
     let capability = format!("CL_DEVICE_{}_FP_ATOMIC_ADD_EXT", space.to_string().to_uppercase());
     match op {
         Op::Add32 => native(cell("uint").define("ADD", "atomic_add"), "atomic_add"),
@@ -118,7 +118,7 @@ fn method(space: Space, op: Op, limits: &Limits) -> Method {
         // NVIDIA's local memory has no float adder: there, its own instruction is a swap loop too.
         Op::AddFloat if space == Space::Global && limits.has_ptx(20) => Method {
             name: "ptx",
-            footing: Footing::Vendor,
+            support: Support::Vendor,
             ..native(cell("float").append(NVIDIA_INSTRUCTIONS).define("ADD", "ptx_add_global"), "red")
         },
         Op::AddFloat => Method {

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::curve_of;
 use crate::device::Limits;
 use crate::manifest::Case;
-use crate::plan::{Footing, Plan, PlanError, Unsupported, require};
+use crate::plan::{Plan, PlanError, Support, Unsupported, require};
 use crate::units::{Unit, size};
 
 /// One way to run a benchmark. Its plan is made only when it is needed.
@@ -38,10 +38,10 @@ impl Variant {
     }
 
     /// Says how far the variant's code can be relied on.
-    pub(super) fn on(self, footing: Footing) -> Self {
+    pub(super) fn on(self, support: Support) -> Self {
         Self {
             name: self.name,
-            planner: Box::new(move |limits| Ok(Plan { footing, ..(self.planner)(limits)? })),
+            planner: Box::new(move |limits| Ok(Plan { support, ..(self.planner)(limits)? })),
         }
     }
 
@@ -67,13 +67,13 @@ pub struct Benchmark {
     /// Whether it runs without `--all`.
     pub default: bool,
     /// Whether it draws so much power that the device's clock is off for a while afterwards.
-    pub strenuous: bool,
+    pub power_hungry: bool,
     /// Goes up when the meaning of the value changes, which makes older runs incomparable.
     pub revision: u32,
     /// For a point of a curve, its place on the horizontal axis.
     pub point: Option<f64>,
     /// For a user's own kernel, its manifest and sizes.
-    pub own: Option<Case>,
+    pub user: Option<Case>,
     variants: Arc<Offer>,
 }
 
@@ -91,10 +91,10 @@ impl Benchmark {
             about: about.into(),
             topic: None,
             default: true,
-            strenuous: false,
+            power_hungry: false,
             revision: 1,
             point: None,
-            own: None,
+            user: None,
             variants: Arc::new(move |limits, _| variants(limits)),
         }
     }
@@ -102,7 +102,7 @@ impl Benchmark {
     /// A row of a user's manifest.
     pub fn of_case(case: Case) -> Self {
         let plain = Self::new(case.id(), case.unit(), "Your own kernel", |_| Ok(Vec::new()));
-        let own = Some(case.clone());
+        let user = Some(case.clone());
         let variants = move |limits: &Limits, wanted: Option<&str>| {
             let variant = |name: String| {
                 let (case, planned) = (case.clone(), name.clone());
@@ -110,7 +110,7 @@ impl Benchmark {
             };
             Ok(case.variants(limits, wanted)?.into_iter().map(variant).collect())
         };
-        Self { own, variants: Arc::new(variants), ..plain }
+        Self { user, variants: Arc::new(variants), ..plain }
     }
 
     /// Takes the benchmark out of the default set.
@@ -119,8 +119,8 @@ impl Benchmark {
     }
 
     /// Marks the benchmark as one that upsets the device's clock.
-    pub(super) fn strenuous(self) -> Self {
-        Self { strenuous: true, ..self }
+    pub(super) fn power_hungry(self) -> Self {
+        Self { power_hungry: true, ..self }
     }
 
     /// Names the kind of ordinary code that the benchmark stands for.
@@ -181,7 +181,7 @@ impl Benchmark {
     /// The variants that have never run on hardware like this.
     pub fn untried(&self, limits: &Limits) -> Vec<String> {
         let plans = self.plans(limits).into_iter().flatten();
-        plans.filter(|plan| plan.footing == Footing::Untried).map(|plan| plan.variant).collect()
+        plans.filter(|plan| plan.support == Support::Untried).map(|plan| plan.variant).collect()
     }
 
     /// Fails, with the first one's reason, unless some variant fits within `limits`.

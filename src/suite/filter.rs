@@ -59,12 +59,13 @@ impl Suite {
     /// selects from every benchmark. A user's own kernels take the place of the default set, and are
     /// all selected unless a filter picks among them.
     pub fn select(&self, filters: &[Filter], all: bool) -> Result<Vec<&Benchmark>, BadFilter> {
-        let mut own = self.benchmarks().filter(|benchmark| benchmark.own.is_some()).peekable();
-        let has_own = own.peek().is_some();
-        let picks_own = own.any(|benchmark| filters.iter().any(|filter| filter.matches(&benchmark.id)));
-        let is_implied = |benchmark: &Benchmark| match benchmark.own {
-            Some(_) => !picks_own,
-            None => filters.is_empty() && (all || (benchmark.default && !has_own)),
+        let mut user = self.benchmarks().filter(|benchmark| benchmark.user.is_some()).peekable();
+        let has_user_kernels = user.peek().is_some();
+        let picks_user_kernels =
+            user.any(|benchmark| filters.iter().any(|filter| filter.matches(&benchmark.id)));
+        let is_implied = |benchmark: &Benchmark| match benchmark.user {
+            Some(_) => !picks_user_kernels,
+            None => filters.is_empty() && (all || (benchmark.default && !has_user_kernels)),
         };
         let mut selected = self.benchmarks().map(is_implied).collect_vec();
         for filter in filters {

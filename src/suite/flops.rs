@@ -8,7 +8,7 @@ use super::shapes::Shapes;
 use super::spelling::Spelling;
 use super::{Benchmark, NVIDIA_INSTRUCTIONS, Variants};
 use crate::device::Limits;
-use crate::plan::{Footing, Operation, Source, Unsupported, Work, require};
+use crate::plan::{Operation, Source, Support, Unsupported, Work, require};
 use crate::units::Unit;
 
 pub fn benchmarks() -> Vec<Benchmark> {
@@ -23,20 +23,20 @@ pub fn benchmarks() -> Vec<Benchmark> {
 }
 
 /// The start of a program that uses half, which NVIDIA runs without listing it.
-pub fn half_support(limits: &Limits) -> Result<(Source, Footing), Unsupported> {
+pub fn half_support(limits: &Limits) -> Result<(Source, Support), Unsupported> {
     let listed = limits.has("cl_khr_fp16");
     require(listed || limits.has_ptx(53), "the device has no cl_khr_fp16")?;
-    let footing = if listed { Footing::Standard } else { Footing::Unlisted("cl_khr_fp16") };
-    Ok((Source::default().enable("cl_khr_fp16"), footing))
+    let support = if listed { Support::Standard } else { Support::Unlisted("cl_khr_fp16") };
+    Ok((Source::default().enable("cl_khr_fp16"), support))
 }
 
 fn variants(format: Format, limits: &Limits) -> Variants {
-    let (lane, (prelude, footing)) = match format {
+    let (lane, (prelude, support)) = match format {
         Format::F64 => {
             require(limits.has("cl_khr_fp64"), "the device has no cl_khr_fp64")?;
-            (("double", 8), (Source::default().enable("cl_khr_fp64"), Footing::Standard))
+            (("double", 8), (Source::default().enable("cl_khr_fp64"), Support::Standard))
         }
-        Format::F32 => (("float", 4), (Source::default(), Footing::Standard)),
+        Format::F32 => (("float", 4), (Source::default(), Support::Standard)),
         _ => (("half", 2), half_support(limits)?),
     };
     let roundings = Rounding::allowed(format, limits.properties.list(format.config()));
@@ -49,7 +49,7 @@ fn variants(format: Format, limits: &Limits) -> Variants {
         orbit: Rc::new(move |class, start| spelling.orbit(format, class, start)),
         replays: roundings.iter().map(|&rounding| spelling.replay(rounding)).collect(),
     };
-    let variant = |(spelling, shape)| recurrence(spelling).variant(shape).on(footing);
+    let variant = |(spelling, shape)| recurrence(spelling).variant(shape).on(support);
     Ok(hopeful_shapes(format, limits).map(variant).collect())
 }
 
@@ -83,5 +83,5 @@ fn bfloat16(limits: &Limits) -> Variants {
         }),
         replays: vec![Rc::new(move |orbit, steps| replay(orbit, steps) * BOTH)],
     };
-    Ok(vec![recurrence.variant(Shape { width: 1, chains: 8 }).on(Footing::Vendor)])
+    Ok(vec![recurrence.variant(Shape { width: 1, chains: 8 }).on(Support::Vendor)])
 }

@@ -126,8 +126,8 @@ fn read(walk: Walk, groups: u64, Passes { repeated, slices, hop }: Passes, limit
     let visited = if hop == 0 { 1 } else { slices };
     let last = launch.items().saturating_sub(1);
     let words = launch.items().div_ceil(kept(walk));
-    let output = Output::new(words, if repeated { words } else { walk.period() }, move |effort, word| {
-        let passes = if repeated { effort } else { 1 };
+    let output = Output::new(words, if repeated { words } else { walk.period() }, move |iterations, word| {
+        let passes = if repeated { iterations } else { 1 };
         let item = last - word * kept(walk);
         wrapping_sum((0..passes.min(visited)).map(|pass| {
             let stand_in = (item + pass * walk.group) % (slices * walk.group);

@@ -10,7 +10,7 @@ use super::random::random_word;
 use super::shapes::Shapes;
 use super::{Benchmark, NVIDIA_INSTRUCTIONS, Variants};
 use crate::device::{Limits, Style};
-use crate::plan::{Footing, Operation, Source, Work, require};
+use crate::plan::{Operation, Source, Support, Work, require};
 use crate::units::Unit;
 
 const WORD: (&str, usize) = ("uint", 4);
@@ -75,12 +75,12 @@ fn dot(limits: &Limits) -> Variants {
     };
     let by_instruction = dot_instructions(limits, &plain)
         .into_iter()
-        .map(|(recurrence, footing)| recurrence.variant(Shape { width: 1, chains: 8 }).on(footing));
+        .map(|(recurrence, support)| recurrence.variant(Shape { width: 1, chains: 8 }).on(support));
     Ok(by_instruction.chain(shapes(4, limits).map(|shape| plain.clone().variant(shape))).collect())
 }
 
 /// The device's ways to compute the `plain` dot product by one instruction.
-fn dot_instructions(limits: &Limits, plain: &Recurrence) -> Vec<(Recurrence, Footing)> {
+fn dot_instructions(limits: &Limits, plain: &Recurrence) -> Vec<(Recurrence, Support)> {
     const ARM: &str = "cl_arm_integer_dot_product_accumulate_int8";
     const QUALCOMM: &str = "cl_qcom_dot_product8";
     let work = Work { operation: Operation::Call("dot"), count: 1, worth: 8 };
@@ -88,26 +88,26 @@ fn dot_instructions(limits: &Limits, plain: &Recurrence) -> Vec<(Recurrence, Foo
     let mut ways = Vec::new();
     if limits.has_ptx(61) {
         let prelude = Source::default().append(NVIDIA_INSTRUCTIONS);
-        ways.push((by("ptx", prelude, "ptx_dp4a(last, a, before)"), Footing::Vendor));
+        ways.push((by("ptx", prelude, "ptx_dp4a(last, a, before)"), Support::Vendor));
     }
     // llvmpipe offers the function too, but turns it into the plain code.
     if limits.has_feature("__opencl_c_integer_dot_product_input_4x8bit") && limits.style() != Style::Llvmpipe
     {
         let prelude = Source::default().modern(limits.version());
-        ways.push((by("khr", prelude, "dot(as_uchar4(last), as_uchar4(a)) + before"), Footing::Standard));
+        ways.push((by("khr", prelude, "dot(as_uchar4(last), as_uchar4(a)) + before"), Support::Standard));
     }
     if limits.amd_target().is_some_and(|target| target >= 0x906) {
         let step = "__builtin_amdgcn_udot4(last, a, before, false)";
-        ways.push((by("amd", Source::default(), step), Footing::Untried));
+        ways.push((by("amd", Source::default(), step), Support::Untried));
     }
     if limits.has(ARM) {
         let step = "arm_dot_acc(as_uchar4(last), as_uchar4(a), before)";
-        ways.push((by("arm", Source::default().enable(ARM), step), Footing::Untried));
+        ways.push((by("arm", Source::default().enable(ARM), step), Support::Untried));
     }
     if limits.has(QUALCOMM) {
         let step = "(uint)qcom_udot8_acc(last, a, (int)before)";
         let recurrence = by("qcom", Source::default().enable(QUALCOMM), step);
-        ways.push((Recurrence { orbit: Rc::new(unsaturated_orbit), ..recurrence }, Footing::Untried));
+        ways.push((Recurrence { orbit: Rc::new(unsaturated_orbit), ..recurrence }, Support::Untried));
     }
     ways
 }

@@ -20,10 +20,10 @@ pub fn benchmarks() -> Vec<Benchmark> {
 }
 
 fn variants(limits: &Limits) -> Variants {
-    let (prelude, footing) = half_support(limits)?;
+    let (prelude, support) = half_support(limits)?;
     let variant = |rows| {
         let (shape, prelude) = (Shape { width: 16, chains: rows }, prelude.clone());
-        Variant::new(shape.name("tile"), move |limits| plan(shape, prelude.clone(), limits)).on(footing)
+        Variant::new(shape.name("tile"), move |limits| plan(shape, prelude.clone(), limits)).on(support)
     };
     Ok([4, 8].map(variant).into())
 }

@@ -74,8 +74,8 @@ impl Suite {
 
     /// This suite, followed by the rows of some manifests.
     pub fn with_kernels(&self, manifests: &[Arc<Manifest>]) -> Self {
-        let own = manifests.iter().flat_map(Manifest::cases).map(Benchmark::of_case);
-        self.benchmarks().cloned().chain(own).collect()
+        let user = manifests.iter().flat_map(Manifest::cases).map(Benchmark::of_case);
+        self.benchmarks().cloned().chain(user).collect()
     }
 
     /// Every benchmark.

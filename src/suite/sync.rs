@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::shapes::Shapes;
 use super::{Benchmark, NVIDIA_INSTRUCTIONS, Variant, Variants};
 use crate::device::Limits;
-use crate::plan::{Arg, Footing, Launch, Operation, Output, Plan, Range, Source, Unsupported, Work};
+use crate::plan::{Arg, Launch, Operation, Output, Plan, Range, Source, Support, Unsupported, Work};
 use crate::units::Unit;
 
 const STEPS: u64 = 8;
@@ -20,7 +20,7 @@ struct Way {
     call: &'static str,
     /// What the call needs, with the `LANE` of a work-item.
     source: Source,
-    footing: Footing,
+    support: Support,
 }
 
 pub fn benchmarks() -> Vec<Benchmark> {
@@ -61,7 +61,7 @@ fn shuffle(limits: &Limits) -> Option<Way> {
         "qcom_sub_group_shuffle_xor(x, 1u, CLK_SUB_GROUP_SHUFFLE_WIDTH_WAVE_SIZE_QCOM, 0u)";
     // The pattern keeps the five bits of a lane's number, and flips the lowest.
     const AMD: &str = "__builtin_amdgcn_ds_swizzle(x, 0x041f)";
-    let untried = |way| Way { footing: Footing::Untried, ..way };
+    let untried = |way| Way { support: Support::Untried, ..way };
     by_extension("cl_khr_subgroup_shuffle", "sub_group_shuffle_xor(x, 1u)", limits)
         .or_else(|| by_extension("cl_intel_subgroups", "intel_sub_group_shuffle_xor(x, 1u)", limits))
         .or_else(|| by_extension("cl_qcom_subgroup_shuffle", QUALCOMM, limits).map(untried))
@@ -84,24 +84,24 @@ fn by_extension(name: &'static str, call: &'static str, limits: &Limits) -> Opti
     let needed = ["cl_khr_subgroups", name].into_iter().dedup().filter(|extension| limits.has(extension));
     let source = needed.fold(Source::default().modern(limits.version()), Source::enable);
     let source = source.define("LANE", "get_sub_group_local_id()");
-    let way = Way { name: name.trim_start_matches('_'), call, source, footing: Footing::Standard };
+    let way = Way { name: name.trim_start_matches('_'), call, source, support: Support::Standard };
     (has(name) && has_sub_groups && limits.version() >= (2, 0)).then_some(way)
 }
 
 fn by_instruction(name: &'static str, call: &'static str, helpers: &str) -> Way {
     let source = Source::default().append(helpers).define("LANE", "(uint)get_local_id(0)");
-    Way { name, call, source, footing: Footing::Vendor }
+    Way { name, call, source, support: Support::Vendor }
 }
 
 /// It takes `steps_per_count` steps to raise every lane by one.
 fn exchange(way: Option<Way>, steps_per_count: u64, limits: &Limits) -> Variants {
     let group = limits.group(Shapes::of(limits).group);
     let lacking = || Unsupported("the device has no such sub-group operation".into());
-    let Way { name, call, source, footing } = way.filter(|_| group >= 32).ok_or_else(lacking)?;
+    let Way { name, call, source, support } = way.filter(|_| group >= 32).ok_or_else(lacking)?;
     let plan = move |limits: &Limits| {
         exchange_plan(call, steps_per_count, source.clone(), Range::filling(group, limits))
     };
-    Ok(vec![Variant::new(name, plan).on(footing)])
+    Ok(vec![Variant::new(name, plan).on(support)])
 }
 
 fn exchange_plan(call: &'static str, steps_per_count: u64, source: Source, range: Range) -> Plan {

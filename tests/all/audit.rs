@@ -59,12 +59,12 @@ fn simulate(kind: Kind) {
         {
             continue;
         }
-        for effort in 1..=if matches!(plan.scale, Scale::Trips(_)) { 2 } else { 1 } {
+        for iterations in 1..=if matches!(plan.scale, Scale::Trips(_)) { 2 } else { 1 } {
             let bytes = if benchmark.unit == Unit::Gbps { plan.work.worth } else { 0 };
             // A barrier counts once for its group, and every work-item calls it.
             let callers =
                 if plan.work.operation == Operation::Call("barrier") { limits.max_group } else { 1 };
-            let mut check = Check::new(&plan, effort);
+            let mut check = Check::new(&plan, iterations);
             check.wipe(&mut session, Extent::Whole).unwrap();
             println!(
                 "@ {}|{}|{}|{}|{bytes}|{}",
@@ -74,7 +74,7 @@ fn simulate(kind: Kind) {
                 plan.work.count * callers,
                 plan.work.worth
             );
-            session.run(effort).unwrap();
+            session.run(iterations).unwrap();
             println!("@ checking");
             check
                 .verify(&mut session)
@@ -172,15 +172,15 @@ fn audit(kind: Kind) {
         .filter(|(heading, _)| heading.contains('|'))
         .collect_vec();
     let mut audited = BTreeSet::new();
-    for efforts in launches.chunk_by(|a, b| a.0 == b.0) {
-        let (id, variant, names, count, bytes, worth) = efforts[0].0.split('|').collect_tuple().unwrap();
+    for counts in launches.chunk_by(|a, b| a.0 == b.0) {
+        let (id, variant, names, count, bytes, worth) = counts[0].0.split('|').collect_tuple().unwrap();
         audited.insert(Suite::built_in().find(id).unwrap().name());
         if names.is_empty() {
             continue;
         }
         let [count, bytes, worth] = [count, bytes, worth].map(|number| number.parse::<u64>().unwrap());
         let totals =
-            efforts.iter().map(|(_, report)| counted(report, &names.split(',').collect_vec())).collect_vec();
+            counts.iter().map(|(_, report)| counted(report, &names.split(',').collect_vec())).collect_vec();
         // One more trip must add exactly the declared work. A whole launch also stores its output.
         let (found, slack) = match totals[..] {
             [once, twice] => ([0, 1, 2].map(|place| twice[place] - once[place]), 0),

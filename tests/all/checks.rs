@@ -3,15 +3,15 @@
 use std::rc::Rc;
 
 use clgauge::internals::{
-    Answers, Backend, Blocks, Check, Command, Extent, Fault, Host, Launch, Limits, MIB, Output, Plan, Range,
-    Scale, Session, Suite, Timing, Transfer, Words, discover, family_of, read_devices,
+    Answers, Backend, Blocks, Check, Command, Extent, Host, Launch, Limits, MIB, MeasureError, Output, Plan,
+    Range, Scale, Session, Suite, Timing, Transfer, Words, discover, family_of, read_devices,
 };
 use fastrand::Rng;
 use itertools::Itertools;
 
 use crate::support::{Machine, conda_driver, in_own_process, project};
 
-const EFFORT: u64 = 4;
+const ITERATIONS: u64 = 4;
 const RELAXED: &str = "-cl-fast-relaxed-math";
 
 /// Seeds the test's own choices, and also the elements that checks draw on this thread.
@@ -145,19 +145,19 @@ const SHORTCUTS: &[(&str, &str, &str)] = &[
     ("registers", "round = 0;", "round = 1;"),
 ];
 
-/// The plan and effort that run too few iterations: one trip less or, where effort turns no loop,
+/// The plan and iteration count that run too few iterations: one trip less or, where iteration count turns no loop,
 /// one step of the kernel's own less. A copy has no iterations.
-fn shortened(plan: &Plan, effort: u64) -> Option<(Plan, u64)> {
+fn shortened(plan: &Plan, iterations: u64) -> Option<(Plan, u64)> {
     let [Command::Launch(launch)] = &plan.timed[..] else { return None };
     if matches!(plan.scale, Scale::Trips(_) | Scale::Queued | Scale::RoundTrips) {
-        return Some((plan.clone(), effort - 1));
+        return Some((plan.clone(), iterations - 1));
     }
     let mut launch = launch.clone();
     let shortcut = SHORTCUTS.iter().find(|(kernel, ..)| *kernel == launch.kernel);
     let (whole, short) = shortcut.map_or(("round = 0;", "round = 1;"), |&(_, whole, short)| (whole, short));
     assert!(launch.source.text.contains(whole), "{} has no step to leave out", launch.kernel);
     launch.source.text = launch.source.text.replace(whole, short);
-    Some((Plan { timed: vec![Command::Launch(launch)], ..plan.clone() }, effort))
+    Some((Plan { timed: vec![Command::Launch(launch)], ..plan.clone() }, iterations))
 }
 
 fn sabotage_on_a_real_driver(options: &str, filter: fn(&str) -> bool) {
@@ -174,20 +174,22 @@ fn sabotage_on_a_real_driver(options: &str, filter: fn(&str) -> bool) {
             continue;
         }
         session.load(&benchmark.plan(&plan.variant, &limits).unwrap()).unwrap();
-        let effort = EFFORT.min(plan.max_effort());
-        let mut check = Check::new(plan, effort);
+        let iterations = ITERATIONS.min(plan.max_iterations());
+        let mut check = Check::new(plan, iterations);
         let mut passes = |launch: Option<(Plan, u64)>, extent| {
             let mut wiped = |session: &mut Session| check.wipe(session, extent).unwrap();
             match launch {
-                Some((plan, effort)) => {
+                Some((plan, iterations)) => {
                     session.load(&Rc::new(plan)).unwrap();
                     wiped(&mut session);
-                    session.run(effort).unwrap();
+                    session.run(iterations).unwrap();
                 }
                 None => wiped(&mut session),
             }
             let verified = check.verify(&mut session);
-            verified.inspect_err(|fault| assert!(matches!(fault, Fault::WrongResult(_)), "{fault}")).is_ok()
+            verified
+                .inspect_err(|fault| assert!(matches!(fault, MeasureError::WrongResult(_)), "{fault}"))
+                .is_ok()
         };
         // The points of a curve share their kernel, and each sabotage of one costs a build.
         let thinned =
@@ -196,10 +198,13 @@ fn sabotage_on_a_real_driver(options: &str, filter: fn(&str) -> bool) {
             // Each sabotaged launch finds the right data of a whole one.
             for (sabotaged, how) in [
                 (Some(None), "untouched"),
-                (thinned.clone().map(|thinned| Some((thinned, effort))), "on some of its groups"),
-                (shortened(plan, effort).map(Some), "on too few iterations"),
+                (thinned.clone().map(|thinned| Some((thinned, iterations))), "on some of its groups"),
+                (shortened(plan, iterations).map(Some), "on too few iterations"),
             ] {
-                assert!(passes(Some((plan.clone(), effort)), Extent::Whole), "{id} fails on the whole work");
+                assert!(
+                    passes(Some((plan.clone(), iterations)), Extent::Whole),
+                    "{id} fails on the whole work"
+                );
                 assert!(
                     sabotaged.is_none_or(|launch| !passes(launch, extent)),
                     "{id} passes {how}, {extent:?}"
@@ -252,17 +257,17 @@ struct Replayed {
 
 impl Replayed {
     /// The device after one whole launch, with the check of that output.
-    fn of(plan: &Plan, effort: u64) -> (Self, Check) {
+    fn of(plan: &Plan, iterations: u64) -> (Self, Check) {
         let output = plan.outputs[0].clone().at(0, 0);
-        let check = Check::new(&Plan { outputs: vec![output.clone()], ..plan.clone() }, effort);
+        let check = Check::new(&Plan { outputs: vec![output.clone()], ..plan.clone() }, iterations);
         let mut device = Self { words: vec![0; output.words as usize], output, wipes: true, digests: None };
-        device.launch(effort, |_| false);
+        device.launch(iterations, |_| false);
         (device, check)
     }
 
     /// Writes every byte that is not dropped.
-    fn launch(&mut self, effort: u64, drops: impl Fn(u64) -> bool) {
-        let answers: Answers = self.output.models[0](effort);
+    fn launch(&mut self, iterations: u64, drops: impl Fn(u64) -> bool) {
+        let answers: Answers = self.output.models[0](iterations);
         for (word, index) in self.words.iter_mut().zip(0..) {
             let (old, new) = (word.to_ne_bytes(), answers.word(index).to_ne_bytes());
             *word = u32::from_ne_bytes(
@@ -275,25 +280,25 @@ impl Replayed {
         &mut self,
         check: &mut Check,
         extent: Extent,
-        effort: u64,
+        iterations: u64,
         drops: impl Fn(u64) -> bool,
     ) -> bool {
         let wiped = check.wipe(self, extent);
-        self.launch(effort, drops);
+        self.launch(iterations, drops);
         wiped.and_then(|()| check.verify(self)).is_ok()
     }
 }
 
 impl Backend for Replayed {
-    fn build(&mut self, _: &Plan) -> Result<(), Fault> {
+    fn build(&mut self, _: &Plan) -> Result<(), MeasureError> {
         unreachable!("a check builds nothing")
     }
 
-    fn build_checks(&mut self) -> Result<(), Fault> {
+    fn build_checks(&mut self) -> Result<(), MeasureError> {
         unreachable!("a check builds nothing")
     }
 
-    fn load(&mut self, _: &Rc<Plan>) -> Result<(), Fault> {
+    fn load(&mut self, _: &Rc<Plan>) -> Result<(), MeasureError> {
         unreachable!("a check loads nothing")
     }
 
@@ -301,24 +306,24 @@ impl Backend for Replayed {
         unreachable!("a check frees nothing")
     }
 
-    fn run(&mut self, _: u64) -> Result<Timing, Fault> {
+    fn run(&mut self, _: u64) -> Result<Timing, MeasureError> {
         unreachable!("a check times nothing")
     }
 
-    fn wait(&mut self) -> Result<u64, Fault> {
+    fn wait(&mut self) -> Result<u64, MeasureError> {
         unreachable!("a check times nothing")
     }
 
-    fn fill(&mut self, _: usize, words: &Words, blank: u32) -> Result<(), Fault> {
+    fn fill(&mut self, _: usize, words: &Words, blank: u32) -> Result<(), MeasureError> {
         words.indices().filter(|_| self.wipes).for_each(|index| self.words[index as usize] = blank);
         Ok(())
     }
 
-    fn read(&mut self, _: usize, words: &Words) -> Result<Vec<u32>, Fault> {
+    fn read(&mut self, _: usize, words: &Words) -> Result<Vec<u32>, MeasureError> {
         Ok(words.indices().map(|index| self.words[index as usize]).collect())
     }
 
-    fn digests(&mut self, _: usize, blocks: Blocks) -> Result<Vec<u32>, Fault> {
+    fn digests(&mut self, _: usize, blocks: Blocks) -> Result<Vec<u32>, MeasureError> {
         let digest = |(words, block)| self.digests.unwrap_or_else(|| blocks.digest(block, words));
         Ok(self.words.chunks_exact(blocks.words as usize).zip(0..).map(digest).collect())
     }
@@ -342,15 +347,15 @@ fn plans_for_an_h100() -> impl Iterator<Item = (String, Plan)> {
 }
 
 #[test]
-fn too_few_trips_are_noticed_at_efforts_where_short_orbits_would_repeat() {
+fn too_few_trips_are_noticed_at_counts_where_short_orbits_would_repeat() {
     for (name, plan) in plans_for_an_h100().filter(|(_, plan)| matches!(plan.scale, Scale::Trips(_))) {
-        let effort = plan.max_effort().min(90);
-        let (mut device, mut check) = Replayed::of(&plan, effort);
-        assert!(device.passes(&mut check, Extent::Whole, effort, |_| false), "{name}");
-        for done in [effort / 2, effort * 2 / 3, effort - 2.min(effort)] {
+        let iterations = plan.max_iterations().min(90);
+        let (mut device, mut check) = Replayed::of(&plan, iterations);
+        assert!(device.passes(&mut check, Extent::Whole, iterations, |_| false), "{name}");
+        for done in [iterations / 2, iterations * 2 / 3, iterations - 2.min(iterations)] {
             assert!(
                 !device.passes(&mut check, Extent::Drawn, done, |_| false),
-                "{name} passes after {done} of {effort}"
+                "{name} passes after {done} of {iterations}"
             );
         }
     }
@@ -360,27 +365,27 @@ fn too_few_trips_are_noticed_at_efforts_where_short_orbits_would_repeat() {
 fn no_launch_drops_a_hundredth_of_its_bytes_unnoticed_and_no_round_a_single_word() {
     let mut random = seeded();
     for (name, plan) in plans_for_an_h100() {
-        let effort = EFFORT.min(plan.max_effort());
-        let (mut device, mut check) = Replayed::of(&plan, effort);
+        let iterations = ITERATIONS.min(plan.max_iterations());
+        let (mut device, mut check) = Replayed::of(&plan, iterations);
         // No device stores less than a whole element.
         let size = device.output.element.bytes() as u64;
         let elements = device.output.words * 4 / size;
         for _ in 0..3 {
             let dropped = Dropped::draw(elements.max(2), &mut random);
             let drops = |byte| dropped.has(byte / size) || elements == 1;
-            assert!(device.passes(&mut check, Extent::Whole, effort, |_| false), "{name}");
+            assert!(device.passes(&mut check, Extent::Whole, iterations, |_| false), "{name}");
             assert!(
-                !device.passes(&mut check, Extent::Drawn, effort, drops),
+                !device.passes(&mut check, Extent::Drawn, iterations, drops),
                 "{name} passes with {dropped:?}"
             );
         }
         // A count that stays 0 is right whether it is written or not.
         let countable = (0..20)
             .map(|_| random.u64(..device.output.words))
-            .find(|&word| device.output.models[0](effort).word(word) != device.output.blank)
+            .find(|&word| device.output.models[0](iterations).word(word) != device.output.blank)
             .unwrap();
         assert!(
-            !device.passes(&mut check, Extent::Whole, effort, |byte| byte / 4 == countable),
+            !device.passes(&mut check, Extent::Whole, iterations, |byte| byte / 4 == countable),
             "{name} {countable}"
         );
     }

@@ -25,7 +25,7 @@ fn every_row_of_ordinary_code_runs_again_against_its_own_answers() {
         let id = row.id.replace("code/", "user/");
         assert_eq!(launch(suite.find(&id).unwrap()), launch(row));
         assert!(
-            record.row(&id).unwrap().own.as_ref().unwrap().checked_against.ends_with("-expected.npy"),
+            record.row(&id).unwrap().user.as_ref().unwrap().checked_against.ends_with("-expected.npy"),
             "{id}"
         );
     }

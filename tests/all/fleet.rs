@@ -1,7 +1,7 @@
 //! Fleets and nightly series of saved runs.
 
 use clgauge::Status;
-use clgauge::internals::{Limit, Record, Row, read_runs, summary_table};
+use clgauge::internals::{Record, Row, TheoreticalPeak, read_runs, summary_table};
 
 use crate::saved::machine_with_a_saved_run;
 use crate::support::{Machine, Outcome, assert_has};
@@ -123,7 +123,7 @@ fn a_card_that_stays_busy_is_named_and_not_blamed() {
 fn there_is_no_all_clear_where_values_or_a_side_are_missing() {
     let report = |change: fn(&mut Vec<Record>)| {
         let machine = fleet(&["a"], 1, |_, _, cards| {
-            let limit = Limit { value: 66_908.0, basis: "its lanes".into(), megahertz: None };
+            let limit = TheoreticalPeak { value: 66_908.0, basis: "its lanes".into(), megahertz: None };
             for card in cards.iter_mut() {
                 card.rows[0].measured.as_mut().unwrap().limit = Some(limit.clone());
             }

@@ -48,7 +48,7 @@ fn amd_worth(instruction: &str, lanes: u64) -> Option<u64> {
     let name = instruction.split_whitespace().next()?;
     let starts = |prefix| name.starts_with(prefix);
     if starts("v_wmma_") || starts("v_mfma_") {
-        let sides = name.split('_').nth(3)?.split(|letter: char| !letter.is_ascii_digit()).take(3);
+        let sides = name.split('_').nth(3)?.split(|c: char| !c.is_ascii_digit()).take(3);
         return Some(2 * sides.map(|side| side.parse::<u64>().unwrap()).product::<u64>());
     }
     let each = match () {

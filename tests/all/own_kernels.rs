@@ -49,15 +49,15 @@ fn failures(row: &Row) -> Vec<(&str, Status)> {
 
 fn assert_examples_ran(record: &Record) {
     let told = record.rows.iter().map(|row| {
-        let (own, measured) = (row.own.as_ref().unwrap(), row.measured.as_ref().expect(&row.benchmark));
-        assert_eq!(measured.pilots.len() as u64, own.variants, "{row:?}");
-        (row.benchmark.as_str(), own.variants, own.checked_against.as_str())
+        let (user, measured) = (row.user.as_ref().unwrap(), row.measured.as_ref().expect(&row.benchmark));
+        assert_eq!(measured.pilots.len() as u64, user.variants, "{row:?}");
+        (row.benchmark.as_str(), user.variants, user.checked_against.as_str())
     });
     let told = told.collect_vec();
     assert_eq!(told[0], ("user/gemm/256", 72, "the kernel simple"));
     assert_eq!(told[1], ("user/saxpy/33554432", 6, "the output that 3 variants agreed on"));
     assert_eq!(told[2..], [("user/smooth", 1, "smoothed.npy"), ("user/sum/4194304", 4, "the kernel simple")]);
-    assert!(record.rows[1].own.as_ref().unwrap().roofline.unwrap().is_bound_by_memory());
+    assert!(record.rows[1].user.as_ref().unwrap().roofline.unwrap().is_bound_by_memory());
 }
 
 fn examples(icd: &str) -> String {

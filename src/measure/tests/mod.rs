@@ -6,7 +6,7 @@ use self::scripted::{EventClock, Scripted};
 use super::pace::MS;
 use super::*;
 use crate::device::{Host, Limits, Properties, Value};
-use crate::plan::{Arg, Command, Footing, Launch, Operation, Output, Range, Source, Work};
+use crate::plan::{Arg, Command, Launch, Operation, Output, Range, Source, Support, Work};
 use crate::suite::{Benchmark, Suite, Variant};
 use crate::units::{GIB, Unit};
 
@@ -149,7 +149,7 @@ fn only_a_trusted_hint_that_works_skips_the_search() {
 #[test]
 fn throttling_and_disagreeing_rounds_are_noted_with_a_remedy() {
     let reading = |paces: &[fn(&str, u64) -> u64]| {
-        let choice = Choice { variant: "fast".into(), effort: 200, max_group: 1, memory_bytes: GIB };
+        let choice = Choice { variant: "fast".into(), iterations: 200, max_group: 1, memory_bytes: GIB };
         let round = |&pace| {
             gauge(Scripted { pace, ..Scripted::default() }).samples(&benchmark(), &choice, 9).unwrap()
         };
@@ -165,23 +165,23 @@ fn throttling_and_disagreeing_rounds_are_noted_with_a_remedy() {
 #[test]
 fn an_unlisted_extension_that_does_not_build_is_no_failure() {
     let hopeful = Benchmark::new("test/half", Unit::Gflops, "", |_| {
-        Variant::only("fast", |_| Plan { footing: Footing::Unlisted("cl_khr_fp16"), ..plan() })
+        Variant::only("fast", |_| Plan { support: Support::Unlisted("cl_khr_fp16"), ..plan() })
     });
     assert_eq!(gauge(Scripted::default()).measure(&hopeful).unwrap_err().status, Status::Unsupported);
 }
 
 #[test]
 fn a_wrong_result_counts_against_a_driver_unless_the_code_is_untried() {
-    let status = |footing| {
+    let status = |support| {
         let vendors = Benchmark::new("test/matrix", Unit::Gflops, "", move |_| {
-            Variant::only("fast", move |_| Plan { footing, ..plan() })
+            Variant::only("fast", move |_| Plan { support, ..plan() })
         });
         gauge(Scripted { cheats: |variant, _| variant == "fast", ..Scripted::default() })
             .measure(&vendors)
             .unwrap_err()
             .status
     };
-    assert_eq!([Footing::Vendor, Footing::Untried].map(status), [Status::WrongResult, Status::Unsupported]);
+    assert_eq!([Support::Vendor, Support::Untried].map(status), [Status::WrongResult, Status::Unsupported]);
 }
 
 #[test]
@@ -244,7 +244,7 @@ fn passes_that_a_driver_merges_are_not_batched() {
     let mut gauge =
         gauge(Scripted { overhead: 150_007, cheats: |_, launch| launch == 2, ..Scripted::default() });
     gauge.warm = true;
-    assert_eq!(gauge.search(&pass(100, Span::Host), &Hint::default()).choice.unwrap().effort, 1);
+    assert_eq!(gauge.search(&pass(100, Span::Host), &Hint::default()).choice.unwrap().iterations, 1);
 }
 
 #[test]

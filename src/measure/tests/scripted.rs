@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use crate::measure::pace::MS;
-use crate::measure::{Backend, Blocks, Fault, Stamps, Timing, Words};
+use crate::measure::{Backend, Blocks, MeasureError, Stamps, Timing, Words};
 use crate::plan::{Answers, Plan};
 
 /// Launching costs the host this long beyond the device's own time.
@@ -56,17 +56,17 @@ impl Default for Scripted {
 }
 
 impl Backend for Scripted {
-    fn build(&mut self, plan: &Plan) -> Result<(), Fault> {
-        plan.footing
-            .unlisted()
-            .map_or(Ok(()), |_| Err(Fault::Build { message: "no such type".into(), log: String::new() }))
+    fn build(&mut self, plan: &Plan) -> Result<(), MeasureError> {
+        plan.support.unlisted().map_or(Ok(()), |_| {
+            Err(MeasureError::Build { message: "no such type".into(), log: String::new() })
+        })
     }
 
-    fn build_checks(&mut self) -> Result<(), Fault> {
+    fn build_checks(&mut self) -> Result<(), MeasureError> {
         Ok(())
     }
 
-    fn load(&mut self, plan: &Rc<Plan>) -> Result<(), Fault> {
+    fn load(&mut self, plan: &Rc<Plan>) -> Result<(), MeasureError> {
         self.plan = Some(plan.clone());
         self.build(plan)
     }
@@ -77,10 +77,10 @@ impl Backend for Scripted {
         self.freed_at.is_some()
     }
 
-    fn run(&mut self, effort: u64) -> Result<Timing, Fault> {
+    fn run(&mut self, iterations: u64) -> Result<Timing, MeasureError> {
         let (plan, number) = (self.plan.clone().unwrap(), self.launches.borrow().len());
         let launch = plan.launch().unwrap();
-        let done = if (self.cheats)(&plan.variant, number) { effort / 2 } else { effort };
+        let done = if (self.cheats)(&plan.variant, number) { iterations / 2 } else { iterations };
         let waves = (launch.items() / launch.range.group().unwrap()).div_ceil(self.units);
         let length = done * waves * (self.pace)(&plan.variant, self.now);
         let length = if (self.is_shared)(number) && length > MS { 2 * length } else { length };
@@ -97,20 +97,20 @@ impl Backend for Scripted {
         Ok(Timing { at_ns: start, host_ns, wait_ns: 0, processor_ns: None, stamps })
     }
 
-    fn wait(&mut self) -> Result<u64, Fault> {
+    fn wait(&mut self) -> Result<u64, MeasureError> {
         Ok(if (self.is_shared)(self.launches.borrow().len()) { 2_400_007 } else { self.overhead })
     }
 
-    fn fill(&mut self, _: usize, _: &Words, blank: u32) -> Result<(), Fault> {
+    fn fill(&mut self, _: usize, _: &Words, blank: u32) -> Result<(), MeasureError> {
         self.output = Err(blank);
         Ok(())
     }
 
-    fn read(&mut self, _: usize, _: &Words) -> Result<Vec<u32>, Fault> {
+    fn read(&mut self, _: usize, _: &Words) -> Result<Vec<u32>, MeasureError> {
         Ok(vec![self.output.as_ref().map_or_else(|&blank| blank, |answers| answers.word(0))])
     }
 
-    fn digests(&mut self, _: usize, _: Blocks) -> Result<Vec<u32>, Fault> {
+    fn digests(&mut self, _: usize, _: Blocks) -> Result<Vec<u32>, MeasureError> {
         unreachable!("the output is one word")
     }
 }

@@ -182,7 +182,7 @@ fn export_commands(pair: &Pair, rows: &[&Judged]) -> impl Iterator<Item = String
             let words = [&row.benchmark[..]].into_iter().chain(variant.flat_map(|name| ["--variant", name]));
             let words = shlex::try_join(words.chain(side.iter().map(String::as_str))).unwrap_or_default();
             let manifest = if family_of(&row.benchmark) == "user" { " --kernels MANIFEST" } else { "" };
-            let folder = row.benchmark.replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
+            let folder = row.benchmark.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
             format!("For a bug report: clgauge export {words}{manifest} --out {folder}")
         })
 }

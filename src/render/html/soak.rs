@@ -8,23 +8,23 @@ use super::document::document;
 use super::plot::{Plot, Series};
 use super::{CHARTED, frame, grid};
 use crate::analysis::ordered_groups;
-use crate::analysis::soak::{Held, Soaked};
+use crate::analysis::soak::{DeviceSoak, LoadSeries};
 use crate::render::Block;
 use crate::render::health::{CLOCK, POWER, TEMPERATURE};
 use crate::render::soak::duration;
-use crate::results::Spell;
+use crate::results::Period;
 
-/// A line has about this many points. In a longer soak, each is the slowest spell of its stretch.
+/// A line has about this many points. In a longer soak, each is the slowest period of its stretch.
 const POINTS: usize = 120;
 
 /// The page for a soak's devices, which opens with its document.
-pub fn soak_page(devices: &[Soaked], blocks: &[Block]) -> String {
+pub fn soak_page(devices: &[DeviceSoak], blocks: &[Block]) -> String {
     let loads = devices.iter().flat_map(|soaked| soaked.loads.iter().map(move |held| (soaked, held)));
-    let sections = ordered_groups(loads, |(_, held)| &held.spells[0].load).into_iter().filter_map(|lines| {
-        let Spell { load, unit, .. } = lines[0].1.spells[0];
-        let plot = |title: &str, y_label: String, y: &dyn Fn(&Spell) -> Option<f64>| {
+    let sections = ordered_groups(loads, |(_, held)| &held.periods[0].load).into_iter().filter_map(|lines| {
+        let Period { load, unit, .. } = lines[0].1.periods[0];
+        let plot = |title: &str, y_label: String, y: &dyn Fn(&Period) -> Option<f64>| {
             let series = lines.iter().map(|(soaked, held)| {
-                let points = thinned(held).filter_map(|spell| Some((spell.seconds, y(spell)?)));
+                let points = thinned(held).filter_map(|period| Some((period.seconds, y(period)?)));
                 Series::new(
                     soaked.device.identity.device_label(),
                     soaked.index.min(CHARTED),
@@ -35,14 +35,14 @@ pub fn soak_page(devices: &[Soaked], blocks: &[Block]) -> String {
                 .iter()
                 .filter_map(|(_, held)| held.first_slow())
                 .min_by(|a, b| a.seconds.total_cmp(&b.seconds));
-            let marks = slow.map(|spell| (spell.seconds, "slower".into())).into_iter().collect();
+            let marks = slow.map(|period| (period.seconds, "slower".into())).into_iter().collect();
             let (title, series) = (title.to_owned(), series.collect());
             Plot { title, x_label: "time", y_label, logarithmic: false, name_x: &duration, series, marks }
                 .draw()
         };
-        let rate = plot(load, unit_label(*unit), &|spell| Some(spell.outcome.as_ref().ok()?.0));
+        let rate = plot(load, unit_label(*unit), &|period| Some(period.outcome.as_ref().ok()?.0));
         let sensed = [CLOCK, TEMPERATURE, POWER]
-            .map(|(name, unit, quantity)| plot(name, unit.into(), &|spell| quantity(&spell.sensed)));
+            .map(|(name, unit, quantity)| plot(name, unit.into(), &|period| quantity(&period.sensed)));
         let charts = grid("", [rate].into_iter().chain(sensed).flatten().collect_vec())?;
         Some(html! { h3 { "Under " (load) } (charts) })
     });
@@ -50,7 +50,9 @@ pub fn soak_page(devices: &[Soaked], blocks: &[Block]) -> String {
     frame(&blocks[..1], [("Devices", Some(document(&blocks[1..]))), ("Over time", over_time)].into_iter())
 }
 
-fn thinned<'a>(held: &Held<'a>) -> impl Iterator<Item = &'a Spell> {
+fn thinned<'a>(held: &LoadSeries<'a>) -> impl Iterator<Item = &'a Period> {
     let stretches = held.speeds.chunks(held.speeds.len().div_ceil(POINTS).max(1));
-    stretches.filter_map(|stretch| stretch.iter().min_by(|a, b| a.1.total_cmp(&b.1))).map(|&(spell, _)| spell)
+    stretches
+        .filter_map(|stretch| stretch.iter().min_by(|a, b| a.1.total_cmp(&b.1)))
+        .map(|&(period, _)| period)
 }

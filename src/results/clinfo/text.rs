@@ -107,7 +107,7 @@ fn extend(value: &mut Value, form: Form, line: &str) -> Option<()> {
 
 /// Terminals and mail break the long line of extensions, even within a name.
 fn unwrap(names: &mut Vec<String>, line: &str) -> Option<()> {
-    let is_of_a_name = |letter: char| matches!(letter, 'a'..='z' | '0'..='9' | '_' | ' ');
+    let is_of_a_name = |c: char| matches!(c, 'a'..='z' | '0'..='9' | '_' | ' ');
     if !line.chars().all(is_of_a_name) || !line.contains('_') {
         return None;
     }
@@ -125,8 +125,7 @@ fn numbers(text: &str) -> impl Iterator<Item = u64> {
     let hexadecimal = first.strip_prefix("0x").or(first.strip_suffix('h'));
     let hexadecimal = hexadecimal.and_then(|digits| u64::from_str_radix(digits, 16).ok());
     let is_decimal = hexadecimal.is_none() && text.starts_with(|first: char| first.is_ascii_digit());
-    let decimals =
-        text.split(|letter: char| !letter.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
+    let decimals = text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
     hexadecimal.into_iter().chain(decimals.filter(move |_| is_decimal))
 }
 

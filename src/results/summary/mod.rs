@@ -11,7 +11,7 @@ pub use draft::Draft;
 pub use read::read;
 
 use super::lists::{pairs, settings, texts};
-use super::{FORMAT, Measured, Own, Record, Round, Row, sensed};
+use super::{FORMAT, Measured, Record, Round, Row, UserKernel, sensed};
 use crate::table::{Cell, Table, rounded};
 
 /// The columns by which the header is found.
@@ -24,7 +24,7 @@ struct Source<'a> {
     row: &'a Row,
     measured: Option<&'a Measured>,
     rounds: &'a [Round],
-    own: Option<&'a Own>,
+    user: Option<&'a UserKernel>,
     run_rows: usize,
     /// These cells are the same in all of a record's rows.
     sensed: &'a [Cell],
@@ -34,7 +34,7 @@ impl<'a> Source<'a> {
     fn new(record: &'a Record, row: &'a Row, sensed: &'a [Cell], run_rows: usize) -> Self {
         let measured = row.measured.as_ref();
         let rounds = measured.map_or(&[][..], |measured| &measured.rounds);
-        Self { record, row, measured, rounds, own: row.own.as_deref(), run_rows, sensed }
+        Self { record, row, measured, rounds, user: row.user.as_deref(), run_rows, sensed }
     }
 }
 
@@ -103,13 +103,13 @@ const COLUMNS: &[Column] = &[
     ("round_celsius", |of| of.sensed[4].clone()),
     ("round_throttles", |of| of.sensed[5].clone()),
     ("fingerprint", |of| of.row.fingerprint().into()),
-    ("checked_against", |of| of.own.map(|own| &own.checked_against).into()),
-    ("variants", |of| of.own.map(|own| own.variants).into()),
-    ("private_bytes", |of| of.own.and_then(|own| own.footprint.private_bytes).into()),
-    ("local_bytes", |of| of.own.and_then(|own| own.footprint.local_bytes).into()),
-    ("intensity", |of| of.own.and_then(|own| own.roofline).map(|roofline| roofline.intensity).into()),
-    ("peak_arithmetic", |of| of.own.and_then(|own| own.roofline).map(|roofline| roofline.arithmetic).into()),
-    ("peak_memory", |of| of.own.and_then(|own| own.roofline).map(|roofline| roofline.memory).into()),
+    ("checked_against", |of| of.user.map(|user| &user.checked_against).into()),
+    ("variants", |of| of.user.map(|user| user.variants).into()),
+    ("private_bytes", |of| of.user.and_then(|user| user.footprint.private_bytes).into()),
+    ("local_bytes", |of| of.user.and_then(|user| user.footprint.local_bytes).into()),
+    ("intensity", |of| of.user.and_then(|user| user.roofline).map(|roofline| roofline.intensity).into()),
+    ("peak_arithmetic", |of| of.user.and_then(|user| user.roofline).map(|roofline| roofline.arithmetic).into()),
+    ("peak_memory", |of| of.user.and_then(|user| user.roofline).map(|roofline| roofline.memory).into()),
     // This one stays last. It is never empty, so it shows a cut anywhere in the line.
     ("complete", |of| of.record.origin.complete.into()),
 ];

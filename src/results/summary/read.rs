@@ -10,7 +10,8 @@ use crate::measure::{Footprint, Status};
 use crate::results::numbers::NumberFormat;
 use crate::results::sheet::{Line, Sheet};
 use crate::results::{
-    FileError, Limit, Measured, Origin, Own, Record, Roofline, Round, Row, Side, check_format, lists, sensed,
+    FileError, Measured, Origin, Record, Roofline, Round, Row, Side, TheoreticalPeak, UserKernel,
+    check_format, lists, sensed,
 };
 use crate::stats::{self, Summary};
 use crate::suite::family_of;
@@ -168,13 +169,13 @@ fn row(line: &Line) -> Result<Row, String> {
         failed_variants: line.pairs("failed_variants")?,
         lost_rounds,
         measured: (status == Status::Ok).then(|| measured(line)).transpose()?,
-        own: (family_of(line.text("benchmark")?) == "user").then(|| own(line).map(Box::new)).transpose()?,
+        user: (family_of(line.text("benchmark")?) == "user").then(|| user(line).map(Box::new)).transpose()?,
     })
 }
 
-fn own(line: &Line) -> Result<Own, String> {
+fn user(line: &Line) -> Result<UserKernel, String> {
     let figures = [line.number("intensity")?, line.number("peak_arithmetic")?, line.number("peak_memory")?];
-    Ok(Own {
+    Ok(UserKernel {
         fingerprint: line.text("fingerprint")?.to_owned(),
         checked_against: line.text("checked_against")?.to_owned(),
         variants: line.count("variants")?,
@@ -233,12 +234,12 @@ fn measured(line: &Line) -> Result<Measured, String> {
     })
 }
 
-fn limit(line: &Line) -> Result<Option<Limit>, String> {
+fn limit(line: &Line) -> Result<Option<TheoreticalPeak>, String> {
     let Some(value) = line.optional("limit", Line::number)?.filter(|&value| value > 0.0) else {
         return Ok(None);
     };
     let basis = line.optional("limit_basis", |line, column| line.text(column).map(String::from))?;
-    Ok(Some(Limit { value, basis, megahertz: line.optional("limit_mhz", Line::number)? }))
+    Ok(Some(TheoreticalPeak { value, basis, megahertz: line.optional("limit_mhz", Line::number)? }))
 }
 
 fn rounds(line: &Line) -> Result<Vec<Round>, String> {

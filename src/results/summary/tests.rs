@@ -44,12 +44,12 @@ fn resaved(separator: u8, change: impl Fn(usize, Vec<String>) -> Vec<String>) ->
 #[test]
 fn a_file_from_a_spreadsheet_reads_the_same() {
     let german = resaved(b';', |line, cells| {
-        let spell = |cell: String| match cell.parse::<f64>() {
+        let respell = |cell: String| match cell.parse::<f64>() {
             Ok(_) => cell.replace('.', ","),
             Err(_) if line == 0 => cell.to_uppercase().replace('_', " "),
             Err(_) => cell,
         };
-        cells.into_iter().rev().map(spell).chain(["my note".into()]).collect()
+        cells.into_iter().rev().map(respell).chain(["my note".into()]).collect()
     });
     let text = format!(
         "Nightly \"results, benchmark\r\n;;;\r\n{}\r\n;;\r\n",
@@ -180,7 +180,11 @@ fn filled(texts: Vec<String>, numbers: Vec<f64>, bytes: u64) -> Record {
         may_fit_cache: true,
         granted_bytes: Some(bytes / 2),
         pilots: vec![("a".into(), number()), ("b".into(), number())],
-        limit: Some(crate::results::Limit { value: number(), basis: text(), megahertz: Some(number()) }),
+        limit: Some(crate::results::TheoreticalPeak {
+            value: number(),
+            basis: text(),
+            megahertz: Some(number()),
+        }),
     };
     let row = Row {
         point: Some(number()),
@@ -189,7 +193,7 @@ fn filled(texts: Vec<String>, numbers: Vec<f64>, bytes: u64) -> Record {
         lost_rounds: vec![(1, Status::Busy), (3, Status::Internal)],
         measured: Some(measured),
         benchmark: "user/gemm/64".into(),
-        own: Some(Box::new(Own {
+        user: Some(Box::new(UserKernel {
             fingerprint: text(),
             checked_against: text(),
             variants: 72,

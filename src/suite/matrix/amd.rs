@@ -4,7 +4,7 @@
 use super::tiles::{Element, Layout, by_lane};
 use super::{Instruction, with_types};
 use crate::device::Limits;
-use crate::plan::Footing;
+use crate::plan::Support;
 
 const SIDE: u64 = 16;
 
@@ -42,7 +42,7 @@ pub fn instruction(element: Element, limits: &Limits) -> Option<Instruction> {
         .define("MULTIPLY(a, b, sums)", format!("__builtin_amdgcn_{function}({arguments})"));
     Some(Instruction {
         name,
-        footing: Footing::Untried,
+        support: Support::Untried,
         element,
         layout: layout(family, lanes, depth),
         source,

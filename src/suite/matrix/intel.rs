@@ -4,7 +4,7 @@
 use super::tiles::{Element, Layout, by_lane};
 use super::{Instruction, with_types};
 use crate::device::Limits;
-use crate::plan::Footing;
+use crate::plan::Support;
 
 const EXTENSION: &str = "cl_intel_subgroup_matrix_multiply_accumulate";
 const ROWS: u64 = 8;
@@ -40,7 +40,7 @@ pub fn instruction(element: Element, limits: &Limits) -> Option<Instruction> {
     };
     limits.has(EXTENSION).then_some(Instruction {
         name: "xmx",
-        footing: Footing::Untried,
+        support: Support::Untried,
         element,
         layout,
         source,

@@ -14,7 +14,7 @@ use self::tiles::{Element, Layout, MOST_TRIPS, REPEATS};
 use super::{Benchmark, Variant, Variants};
 use crate::device::Limits;
 use crate::plan::{
-    Answers, Arg, Footing, Launch, Operation, Output, Plan, Range, Scale, Source, Work, require,
+    Answers, Arg, Launch, Operation, Output, Plan, Range, Scale, Source, Support, Work, require,
 };
 use crate::units::Unit;
 
@@ -22,7 +22,7 @@ use crate::units::Unit;
 struct Instruction {
     /// The first part of its variants' names.
     name: &'static str,
-    footing: Footing,
+    support: Support,
     element: Element,
     layout: Layout,
     /// The vendor's part of `matrix.cl`.
@@ -34,7 +34,7 @@ pub fn benchmarks() -> Vec<Benchmark> {
         let unit = if element == Element::I8 { Unit::Gops } else { Unit::Gflops };
         let about = format!("Products of {id} tiles on matrix units, such as tensor cores");
         Benchmark::new(format!("matrix/{id}"), unit, about, move |limits| variants(element, limits))
-            .strenuous()
+            .power_hungry()
     };
     vec![
         matrix("f16", Element::F16),
@@ -95,7 +95,7 @@ impl Instruction {
         let output = Output::of_models(launch.items(), vec![Rc::new(model)]);
         let plan = Plan {
             scale: Scale::Trips(MOST_TRIPS),
-            footing: self.footing,
+            support: self.support,
             ..Plan::new(launch, work, output)
         };
         self.layout.tiles(self.element).iter().fold(plan, |plan, tile| plan.with_input(tile))

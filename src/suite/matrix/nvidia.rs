@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::tiles::{Element, Layout, Place, by_lane};
 use super::{Instruction, with_types};
 use crate::device::Limits;
-use crate::plan::{Footing, Plan, Range, Source};
+use crate::plan::{Plan, Range, Source, Support};
 use crate::suite::Variant;
 
 const WARP: u64 = 32;
@@ -19,7 +19,7 @@ pub fn instruction(element: Element, limits: &Limits) -> Option<Instruction> {
     // Elsewhere, 8-bit floats are emulated through half, and the assembler hoists the products out of the loop.
     let has_fp8 = matches!(limits.properties.nvidia_capability(), Some(89 | 120 | 121)) && limits.has_ptx(89);
     match element {
-        Element::Fp8 { .. } => has_fp8.then(|| Instruction { footing: Footing::Untried, ..mma(element) }),
+        Element::Fp8 { .. } => has_fp8.then(|| Instruction { support: Support::Untried, ..mma(element) }),
         _ if limits.has_ptx(80) => Some(mma(element)),
         Element::F16 if limits.has_ptx(70) => Some(wmma(element)),
         Element::I8 if limits.has_ptx(72) => Some(wmma(element)),
@@ -34,7 +34,7 @@ fn mma(element: Element) -> Instruction {
         .append(include_str!("../../../kernels/nvidia/mma.cl"));
     Instruction {
         name: "ptx",
-        footing: Footing::Vendor,
+        support: Support::Vendor,
         element,
         layout: in_registers(element, 1, 8),
         source,
@@ -53,7 +53,7 @@ fn wmma(element: Element) -> Instruction {
     let whole = by_lane(16, 16, |line, index| (line, index));
     let sums = whole.repeat(WARP as usize);
     let layout = Layout { lanes: WARP, rows: 16, columns: 16, depth: 16, a: whole.clone(), b: whole, sums };
-    Instruction { name: "wmma", footing: Footing::Vendor, element, layout, source }
+    Instruction { name: "wmma", support: Support::Vendor, element, layout, source }
 }
 
 /// Only Hopper has `wgmma`, and only NVIDIA's driver takes back the PTX that it needs.
@@ -93,7 +93,7 @@ fn for_four_warps(element: Element, columns: u64) -> Instruction {
     });
     Instruction {
         name: "wgmma",
-        footing: Footing::Vendor,
+        support: Support::Vendor,
         element,
         layout: Layout { b, ..in_registers(element, 4, columns) },
         source,

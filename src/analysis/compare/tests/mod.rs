@@ -250,7 +250,7 @@ fn a_collapsed_variant_is_a_remark_unless_it_has_a_row_of_its_own() {
     let (rows, gate) = upgrade(side(90.0), side(4.0));
     assert_eq!(
         (&rows[0].collapses[..], gate),
-        (&[Collapse { variant: "scalar".into(), base: 90.0, new: 4.0 }][..], Gate::Pass)
+        (&[super::remarks::Collapse { variant: "scalar".into(), base: 90.0, new: 4.0 }][..], Gate::Pass)
     );
     assert_eq!(upgrade(side(90.0), side(45.0)).0[0].collapses, []);
     let mut unlucky = side(4.0);

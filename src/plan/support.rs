@@ -2,7 +2,7 @@
 
 /// What stands behind the code of a plan.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Footing {
+pub enum Support {
     /// The device promises all that it uses. Every failure is the driver's.
     #[default]
     Standard,
@@ -15,7 +15,7 @@ pub enum Footing {
     Untried,
 }
 
-impl Footing {
+impl Support {
     /// The extension that is tried although it is not listed.
     pub fn unlisted(self) -> Option<&'static str> {
         if let Self::Unlisted(extension) = self { Some(extension) } else { None }
