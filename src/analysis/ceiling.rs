@@ -4,39 +4,33 @@ use crate::device::{AMD, Device, INTEL, Kind, NVIDIA, Properties};
 use crate::measure::Status;
 use crate::results::{Row, TheoreticalPeak};
 use crate::sensors::Board;
+use crate::suite::Resource::{self, *};
+use crate::suite::resource_of;
 use crate::units::{figure, percent};
 
-/// For some rows, the lanes of one compute unit.
-type Lanes = &'static [(&'static str, u32)];
+/// The lanes that one compute unit has for some resources.
+type Lanes = &'static [(Resource, u32)];
 
 /// By compute capability.
-#[rustfmt::skip]
 const NVIDIA_LANES: &[(&[u64], Lanes)] = &[
-    (&[50, 52, 61], &[("flops/f32", 128), ("flops/f64", 4)]),
-    (&[60], &[("flops/f32", 64), ("flops/f16", 128), ("flops/f64", 32)]),
-    (&[70], &[("flops/f32", 64), ("flops/f16", 128), ("flops/f64", 32), ("int/i32", 64)]),
-    (&[75, 80], &[("flops/f32", 64)]),
-    (&[86, 89, 100, 120], &[("flops/f32", 128)]),
-    (&[90], &[
-        ("flops/f32", 128), ("flops/f16", 256), ("flops/bf16", 256), ("int/i32", 64), ("int/dot-i8", 64),
-        ("local/read", 32), ("local/write", 32),
-    ]),
+    (&[50, 52, 61], &[(Float, 128), (Double, 4)]),
+    (&[60], &[(Float, 64), (Half, 128), (Double, 32)]),
+    (&[70], &[(Float, 64), (Half, 128), (Double, 32), (Int32, 64)]),
+    (&[75, 80], &[(Float, 64)]),
+    (&[86, 89, 100, 120], &[(Float, 128)]),
+    (&[90], &[(Float, 128), (Half, 256), (Bfloat16, 256), (Int32, 64), (DotInt8, 64), (LocalMemory, 32)]),
 ];
 
 /// Only these models of Hopper have all of its double and tensor units. The H800 and H20 do not.
 const WHOLE_HOPPERS: [&str; 2] = ["H100", "H200"];
-#[rustfmt::skip]
-const WHOLE_HOPPER_LANES: Lanes = &[
-    ("flops/f64", 64), ("matrix/tf32", 1024), ("matrix/f16", 2048), ("matrix/bf16", 2048),
-    ("matrix/fp8", 4096), ("matrix/i8", 4096),
-];
+const WHOLE_HOPPER_LANES: Lanes = &[(Double, 64), (Matrix(32), 1024), (Matrix(16), 2048), (Matrix(8), 4096)];
 
 /// By the start of the name that AMD's own driver gives. From gfx10 on, it counts pairs of units.
 const AMD_LANES: &[(&[&str], Lanes)] = &[
-    (&["gfx8", "gfx900", "gfx902", "gfx906", "gfx908", "gfx90c"], &[("flops/f32", 64)]),
-    (&["gfx942"], &[("flops/f32", 128), ("flops/f64", 64)]),
-    (&["gfx10"], &[("flops/f32", 128)]),
-    (&["gfx11"], &[("flops/f32", 256)]),
+    (&["gfx8", "gfx900", "gfx902", "gfx906", "gfx908", "gfx90c"], &[(Float, 64)]),
+    (&["gfx942"], &[(Float, 128), (Double, 64)]),
+    (&["gfx10"], &[(Float, 128)]),
+    (&["gfx11"], &[(Float, 256)]),
 ];
 
 /// The GB/s of one lane in each generation of PCIe, after its encoding.
@@ -66,22 +60,24 @@ pub struct Ceilings {
 }
 
 impl Ceilings {
+    /// Whether the native loop gives this row its limit on a processor.
+    pub fn uses_native_loop(id: &str) -> bool {
+        resource_of(id).and_then(share_of_native_loop).is_some()
+    }
+
     /// Gives a row its limit, if that is known. A value that no such device can reach becomes a wrong result.
     pub fn apply(&self, device: &Device, row: &mut Row) {
-        let Some(measured) = &mut row.measured else { return };
-        let (id, properties) = (row.benchmark.as_str(), &device.limits.properties);
-        let found = match id {
+        let (Some(measured), Some(resource)) = (&mut row.measured, resource_of(&row.benchmark)) else {
+            return;
+        };
+        let found = match resource {
             _ if device.identity.kind == Kind::Cpu => {
-                self.of_native_loop(id).filter(|(limit, _)| measured.value <= BEYOND_LOOP * limit.value)
+                self.of_native_loop(resource).filter(|(limit, _)| measured.value <= BEYOND_LOOP * limit.value)
             }
-            "global/read" | "global/write" | "global/copy" | "global/triad" => {
-                self.of_memory().filter(|_| !measured.may_fit_cache)
-            }
+            Memory | MemoryReads => self.of_memory().filter(|_| !measured.may_fit_cache),
             // More than the link can carry has taken another path, such as NVLink.
-            "transfer/upload/pinned" | "transfer/download/pinned" => {
-                self.of_link().filter(|(limit, _)| measured.value <= limit.value)
-            }
-            _ => self.of_lanes(id, properties),
+            Link => self.of_link().filter(|(limit, _)| measured.value <= limit.value),
+            _ => self.of_lanes(resource, &device.limits.properties),
         };
         let Some((limit, impossible)) = found else { return };
         if measured.value <= impossible {
@@ -98,14 +94,8 @@ impl Ceilings {
 
     // Each of these gives the limit, and the value beyond which a result is wrong.
 
-    fn of_lanes(&self, id: &str, properties: &Properties) -> Option<(TheoreticalPeak, f64)> {
-        let lanes = lanes(id, properties)?;
-        // The operations or bytes of one lane in one clock.
-        let work = match id {
-            "int/dot-i8" => 8,
-            "local/read" | "local/write" => 4,
-            _ => 2,
-        };
+    fn of_lanes(&self, resource: Resource, properties: &Properties) -> Option<(TheoreticalPeak, f64)> {
+        let (lanes, work) = (lanes(resource, properties)?, resource.per_lane());
         // Drivers on top of Vulkan or Direct3D report one unit for any GPU.
         let units = properties.number("CL_DEVICE_MAX_COMPUTE_UNITS");
         let units = units.filter(|&units| units > 1 && !self.hides_units)?;
@@ -136,12 +126,8 @@ impl Ceilings {
     }
 
     /// The loop is itself measured, and may have been disturbed, so it proves no value wrong.
-    fn of_native_loop(&self, id: &str) -> Option<(TheoreticalPeak, f64)> {
-        let (share, basis) = match id {
-            "flops/f32" => (1.0, "a native loop on all cores"),
-            "flops/f64" => (0.5, "half of that loop's float rate"),
-            _ => return None,
-        };
+    fn of_native_loop(&self, resource: Resource) -> Option<(TheoreticalPeak, f64)> {
+        let (share, basis) = share_of_native_loop(resource)?;
         Some((
             TheoreticalPeak { value: share * self.native_float?, basis: basis.into(), megahertz: None },
             f64::INFINITY,
@@ -149,23 +135,31 @@ impl Ceilings {
     }
 }
 
+fn share_of_native_loop(resource: Resource) -> Option<(f64, &'static str)> {
+    match resource {
+        Float => Some((1.0, "a native loop on all cores")),
+        Double => Some((0.5, "half of that loop's float rate")),
+        _ => None,
+    }
+}
+
 /// Only the vendors' own drivers are known to count compute units as the tables do.
-fn lanes(id: &str, properties: &Properties) -> Option<u32> {
+fn lanes(resource: Resource, properties: &Properties) -> Option<u32> {
     let (platform, name) = (properties.text("CL_PLATFORM_NAME"), properties.text("CL_DEVICE_NAME"));
-    let of_row = |lanes: Lanes| lanes.iter().find(|(row, _)| *row == id).map(|&(_, lanes)| lanes);
+    let among = |lanes: Lanes| lanes.iter().find(|(known, _)| *known == resource).map(|&(_, lanes)| lanes);
     match properties.number("CL_DEVICE_VENDOR_ID")? {
         NVIDIA => {
             let capability = properties.nvidia_capability()?;
             let &(_, lanes) = NVIDIA_LANES.iter().find(|(known, _)| known.contains(&capability))?;
             let is_whole = capability == 90 && WHOLE_HOPPERS.iter().any(|model| name.contains(model));
-            of_row(lanes).or(of_row(WHOLE_HOPPER_LANES).filter(|_| is_whole))
+            among(lanes).or(among(WHOLE_HOPPER_LANES).filter(|_| is_whole))
         }
         AMD if platform.starts_with("AMD") => {
             let is_named = |start: &&str| name.starts_with(start);
-            of_row(AMD_LANES.iter().find(|(starts, _)| starts.iter().any(is_named))?.1)
+            among(AMD_LANES.iter().find(|(starts, _)| starts.iter().any(is_named))?.1)
         }
         // An execution unit is as wide as the smallest sub-group.
-        INTEL if platform.starts_with("Intel") && Kind::of(properties) == Kind::Gpu && id == "flops/f32" => {
+        INTEL if platform.starts_with("Intel") && Kind::of(properties) == Kind::Gpu && resource == Float => {
             let width = properties.number("CL_DEVICE_SUB_GROUP_SIZES_INTEL")?;
             [8, 16].contains(&width).then_some(width as u32)
         }

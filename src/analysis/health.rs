@@ -6,7 +6,7 @@ use crate::device::Kind;
 use crate::results::{Record, Row};
 use crate::sensors::{Sensed, Throttle};
 use crate::stats::median;
-use crate::suite::family_of;
+use crate::suite::{Resource, resource_of};
 
 /// A clock below this share of the limit's explains a low value.
 const LOW_CLOCK: f64 = 0.95;
@@ -43,8 +43,10 @@ impl<'a> Health<'a> {
         let short =
             shares.iter().copied().filter(|&(row, share)| share < expected_share(record, row)).collect_vec();
         // The link's share is low at the best of times, and must not hide a slow card.
-        let short =
-            short.into_iter().sorted_by_key(|(row, _)| family_of(&row.benchmark) == "transfer").collect_vec();
+        let short = short
+            .into_iter()
+            .sorted_by_key(|(row, _)| resource_of(&row.benchmark) == Some(Resource::Link))
+            .collect_vec();
         match (short.first(), &shares[..]) {
             (Some(&(worst, _)), _) => Self::Short(short, cause(record, worst)),
             (None, []) => Self::Unknown,
@@ -56,12 +58,12 @@ impl<'a> Health<'a> {
 /// The least share of its limit that a healthy device reaches. Memory loses time to refreshing and
 /// to turning round, and a link to its packets' headers.
 fn expected_share(record: &Record, row: &Row) -> f64 {
-    match (family_of(&row.benchmark), row.benchmark.as_str()) {
-        ("transfer", _) => 0.5,
-        (_, "global/read") => 0.75,
-        ("global", _) => 0.65,
+    match resource_of(&row.benchmark) {
+        Some(Resource::Link) => 0.5,
+        Some(Resource::MemoryReads) => 0.75,
+        Some(Resource::Memory) => 0.65,
         // Tensor work lowers the clock, and older instructions reach half or a little more.
-        ("matrix", _) => 0.4,
+        Some(Resource::Matrix(_)) => 0.4,
         // Half of the lanes work only if the driver's compiler pairs instructions.
         _ if record.identity.device.starts_with("gfx11") => 0.4,
         _ if record.identity.kind == Kind::Gpu && record.identity.hardware.starts_with("NVIDIA") => 0.9,
@@ -71,16 +73,16 @@ fn expected_share(record: &Record, row: &Row) -> f64 {
 }
 
 fn cause(record: &Record, row: &Row) -> Cause {
-    let clock = match family_of(&row.benchmark) {
-        "transfer" => return Cause::Link,
-        "global" => typical(record, |sensed| sensed.memory_megahertz),
+    let clock = match resource_of(&row.benchmark) {
+        Some(Resource::Link) => return Cause::Link,
+        Some(Resource::Memory | Resource::MemoryReads) => typical(record, |sensed| sensed.memory_megahertz),
         _ => typical(record, |sensed| sensed.megahertz),
     };
     let clocks = clock.zip(row.limit().and_then(|limit| limit.megahertz));
     let throttle = record.sensed.iter().flat_map(|(_, sensed)| &sensed.throttles).min();
-    match (throttle, clocks.filter(|&(seen, full)| seen < LOW_CLOCK * full)) {
+    match (throttle, clocks.filter(|&(actual, full)| actual < LOW_CLOCK * full)) {
         (Some(&throttle), _) => Cause::Throttled(throttle),
-        (None, Some((seen, full))) => Cause::LowClock(seen, full),
+        (None, Some((actual, full))) => Cause::LowClock(actual, full),
         (None, None) => Cause::Software(clocks.is_some()),
     }
 }

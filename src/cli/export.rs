@@ -10,7 +10,7 @@ use crate::plan::{Command, Parameter, Plan, Scale};
 use crate::render::side_arguments;
 use crate::results::Side;
 use crate::runner::{Sampler, Settings, Target};
-use crate::suite::{Benchmark, benchmark_of, has_kernel};
+use crate::suite::{Benchmark, benchmark_of};
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
@@ -116,7 +116,7 @@ impl Args {
                 if has_user_kernels { "" } else { " Your own need --kernels" }
             )
         })?;
-        ensure!(has_kernel(&id), "{id} measures the runtime's calls, and has no kernel to export");
+        ensure!(benchmark.has_kernel, "{id} measures the runtime's calls, and has no kernel to export");
         Ok(benchmark)
     }
 }

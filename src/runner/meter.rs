@@ -49,10 +49,7 @@ impl Meter {
             self.ceilings.seen_megahertz = higher(self.ceilings.seen_megahertz, sensed.megahertz);
             record.sensed.extend((sensed != Sensed::default()).then_some((round, sensed)));
         }
-        if round > self.timed_in
-            && self.device.limits.is_cpu()
-            && ["flops/f32", "flops/f64"].contains(&benchmark)
-        {
+        if round > self.timed_in && self.device.limits.is_cpu() && Ceilings::uses_native_loop(benchmark) {
             self.timed_in = round;
             self.ceilings.native_float = higher(self.ceilings.native_float, native::float_rate(self.cores));
         }

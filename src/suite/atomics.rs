@@ -3,7 +3,7 @@
 use strum::Display;
 
 use super::shapes::{Grid, Shapes};
-use super::{Benchmark, NVIDIA_INSTRUCTIONS, Variant, Variants};
+use super::{Axis, Benchmark, NVIDIA_INSTRUCTIONS, Variant, Variants};
 use crate::device::Limits;
 use crate::plan::{
     Arg, Launch, MAX_TRIPS, Operation, Output, Plan, Range, Scale, Source, Support, Work, require,
@@ -70,7 +70,7 @@ pub fn benchmarks() -> Vec<Benchmark> {
         Benchmark::new("curve/atomics", Unit::Gops, about, move |limits| {
             variants(Space::Global, Op::Add32, Some(addresses), limits)
         })
-        .at_point(addresses as f64)
+        .at(Axis::Addresses, addresses as f64)
     });
     rows.chain(points).collect()
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::curve_of;
+use super::id::curve_of;
+use super::resource::Resource;
 use crate::device::Limits;
 use crate::manifest::Case;
 use crate::plan::{Plan, PlanError, Support, Unsupported, require};
@@ -37,7 +38,6 @@ impl Variant {
         Ok(vec![Self::new(name, planner)])
     }
 
-    /// Says how far the variant's code can be relied on.
     pub(super) fn on(self, support: Support) -> Self {
         Self {
             name: self.name,
@@ -53,12 +53,33 @@ impl Variant {
 /// A benchmark's variants on one device, most promising first, or why it has none.
 pub type Variants = Result<Vec<Variant>, Unsupported>;
 
+/// What the points of a curve differ in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+pub enum Axis {
+    #[strum(to_string = "working set")]
+    WorkingSet,
+    #[strum(to_string = "operations per byte")]
+    Intensity,
+    #[strum(to_string = "stride (4-byte words)")]
+    Stride,
+    #[strum(to_string = "addresses")]
+    Addresses,
+    #[strum(to_string = "size")]
+    Size,
+}
+
+impl Axis {
+    /// A point as people write it.
+    pub fn text(self, point: f64) -> String {
+        if matches!(self, Self::WorkingSet | Self::Size) { size(point as u64) } else { point.to_string() }
+    }
+}
+
 /// One row of the results.
 #[derive(Clone)]
 pub struct Benchmark {
     /// Its public name, such as `flops/f32`.
     pub id: String,
-    /// The unit of its value.
     pub unit: Unit,
     /// One line on what it measures.
     pub about: String,
@@ -70,9 +91,14 @@ pub struct Benchmark {
     pub power_hungry: bool,
     /// Goes up when the meaning of the value changes, which makes older runs incomparable.
     pub revision: u32,
-    /// For a point of a curve, its place on the horizontal axis.
+    /// What limits it, if that is known.
+    pub resource: Option<Resource>,
+    /// Whether it is about a kernel, and not about the runtime's calls.
+    pub has_kernel: bool,
+    /// For a point of a curve, the horizontal axis and its position on that.
+    pub axis: Option<Axis>,
     pub point: Option<f64>,
-    /// For a user's own kernel, its manifest and sizes.
+    /// For a user's kernel, its manifest and sizes.
     pub user: Option<Case>,
     variants: Arc<Offer>,
 }
@@ -93,6 +119,9 @@ impl Benchmark {
             default: true,
             power_hungry: false,
             revision: 1,
+            resource: None,
+            has_kernel: true,
+            axis: None,
             point: None,
             user: None,
             variants: Arc::new(move |limits, _| variants(limits)),
@@ -118,28 +147,26 @@ impl Benchmark {
         Self { default: false, ..self }
     }
 
-    /// Marks the benchmark as one that upsets the device's clock.
     pub(super) fn power_hungry(self) -> Self {
         Self { power_hungry: true, ..self }
     }
 
-    /// Names the kind of ordinary code that the benchmark stands for.
     pub(super) fn on_topic(self, topic: &'static str) -> Self {
         Self { topic: Some(topic), ..self }
     }
 
-    /// Makes the benchmark the point `point` of the curve that its id names.
-    pub(super) fn at_point(self, point: f64) -> Self {
-        Self { id: format!("{}/{point}", self.id), point: Some(point), ..self.extra() }
+    pub(super) fn limited_by(self, resource: Resource) -> Self {
+        Self { resource: Some(resource), ..self }
     }
 
-    /// The same for a point that is a size.
-    pub(super) fn at_size(self, bytes: u64) -> Self {
-        Self {
-            id: format!("{}/{}", self.id, size(bytes).replace(' ', "")),
-            point: Some(bytes as f64),
-            ..self.extra()
-        }
+    pub(super) fn about_the_runtime(self) -> Self {
+        Self { has_kernel: false, ..self }
+    }
+
+    /// Makes the benchmark a point of the curve that its id names.
+    pub(super) fn at(self, axis: Axis, point: f64) -> Self {
+        let id = format!("{}/{}", self.id, axis.text(point).replace(' ', ""));
+        Self { id, axis: Some(axis), point: Some(point), ..self.extra() }
     }
 
     /// The benchmark with only one of its variants, under an id such as `flops/f32@square-w1-c12`.
@@ -150,6 +177,7 @@ impl Benchmark {
         };
         Self {
             id: format!("{}@{variant}", self.id),
+            axis: None,
             point: None,
             variants: Arc::new(variants),
             ..self.clone()

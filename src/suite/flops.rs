@@ -6,7 +6,7 @@ use super::chains::{Orbit, Recurrence, Shape, multiply_add};
 use super::rounding::{Format, Fusion, Rounding};
 use super::shapes::Shapes;
 use super::spelling::Spelling;
-use super::{Benchmark, NVIDIA_INSTRUCTIONS, Variants};
+use super::{Benchmark, NVIDIA_INSTRUCTIONS, Resource, Variants};
 use crate::device::Limits;
 use crate::plan::{Operation, Source, Support, Unsupported, Work, require};
 use crate::units::Unit;
@@ -15,10 +15,12 @@ pub fn benchmarks() -> Vec<Benchmark> {
     let flops =
         |id, about, format| Benchmark::new(id, Unit::Gflops, about, move |limits| variants(format, limits));
     vec![
-        flops("flops/f16", "Half-precision multiply-adds", Format::F16),
-        flops("flops/f32", "Single-precision multiply-adds", Format::F32),
-        flops("flops/f64", "Double-precision multiply-adds", Format::F64),
-        Benchmark::new("flops/bf16", Unit::Gflops, "bfloat16 multiply-adds (NVIDIA)", bfloat16).extra(),
+        flops("flops/f16", "Half-precision multiply-adds", Format::F16).limited_by(Resource::Half),
+        flops("flops/f32", "Single-precision multiply-adds", Format::F32).limited_by(Resource::Float),
+        flops("flops/f64", "Double-precision multiply-adds", Format::F64).limited_by(Resource::Double),
+        Benchmark::new("flops/bf16", Unit::Gflops, "bfloat16 multiply-adds (NVIDIA)", bfloat16)
+            .limited_by(Resource::Bfloat16)
+            .extra(),
     ]
 }
 

@@ -3,7 +3,7 @@
 use super::random::{self, fill, random_word, vector_sum};
 use super::shapes::Shapes;
 use super::walk::Walk;
-use super::{Benchmark, Variant, Variants, wrapping_sum};
+use super::{Axis, Benchmark, Resource, Variant, Variants, wrapping_sum};
 use crate::device::{Limits, Style};
 use crate::plan::{Arg, Command, Memory, Operation, Output, Plan, Scale, Source, Unsupported, Work, require};
 use crate::units::{KIB, Unit, size};
@@ -32,11 +32,13 @@ pub fn benchmarks() -> Vec<Benchmark> {
         Benchmark::new(id, Unit::Gbps, about, move |limits| {
             walking(Shapes::of(limits).stores, move |walk, limits| store_plan(store, walk, limits))
         })
+        .limited_by(Resource::Memory)
     };
     let mut benchmarks = vec![
         Benchmark::new("global/read", Unit::Gbps, "Reading global memory", |limits| {
             walking(Shapes::of(limits).reads, read_once)
-        }),
+        })
+        .limited_by(Resource::MemoryReads),
         stores("global/write", "Writing global memory", Store::Write),
         stores("global/copy", "Copying within global memory, bytes read plus written", Store::Copy),
         stores("global/triad", "a = b + s × c in global memory, bytes read plus written", Store::Triad),
@@ -45,14 +47,14 @@ pub fn benchmarks() -> Vec<Benchmark> {
         Benchmark::new("curve/bandwidth", Unit::Gbps, "Read bandwidth by working set", move |limits| {
             reread(bytes, limits)
         })
-        .at_size(bytes)
+        .at(Axis::WorkingSet, bytes as f64)
     }));
     benchmarks.extend((0..7).map(|step| 1 << step).map(|stride| {
         let about = "Useful global read bandwidth by stride, in 4-byte words";
         Benchmark::new("curve/global-stride", Unit::Gbps, about, move |limits| {
             walking(&[Walk { stride, ..Shapes::of(limits).strided_read }], read_once)
         })
-        .at_point(stride as f64)
+        .at(Axis::Stride, stride as f64)
     }));
     benchmarks
 }

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use super::chains::{Orbit, Recurrence, Replay, Shape, multiply_add};
 use super::random::random_word;
 use super::shapes::Shapes;
-use super::{Benchmark, NVIDIA_INSTRUCTIONS, Variants};
+use super::{Benchmark, NVIDIA_INSTRUCTIONS, Resource, Variants};
 use crate::device::{Limits, Style};
 use crate::plan::{Operation, Source, Support, Work, require};
 use crate::units::Unit;
@@ -21,13 +21,14 @@ pub fn benchmarks() -> Vec<Benchmark> {
         int(("ushort", 2)),
         words(),
         int(("ulong", 8)),
-        Benchmark::new("int/dot-i8", Unit::Gops, "Dot products of four 8-bit integers", dot),
+        Benchmark::new("int/dot-i8", Unit::Gops, "Dot products of four 8-bit integers", dot)
+            .limited_by(Resource::DotInt8),
         Benchmark::new("int/mul24", Unit::Gops, "24-bit integer multiply-adds", mul24).extra(),
     ]
 }
 
 pub fn words() -> Benchmark {
-    int(WORD)
+    int(WORD).limited_by(Resource::Int32)
 }
 
 fn int(lane: (&'static str, usize)) -> Benchmark {

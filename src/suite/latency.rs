@@ -2,7 +2,7 @@
 
 use super::global::{arena_bytes, require_arena};
 use super::shapes::Shapes;
-use super::{Benchmark, Variant, random};
+use super::{Axis, Benchmark, Variant, random};
 use crate::device::Limits;
 use crate::plan::{Arg, Command, Launch, Memory, Operation, Output, Plan, Range, Source, Work};
 use crate::units::{KIB, MIB, Unit};
@@ -24,7 +24,7 @@ pub fn benchmarks() -> Vec<Benchmark> {
             require_arena(bytes, limits)?;
             Variant::only("chase", move |limits| global_chase(bytes, limits))
         })
-        .at_size(bytes)
+        .at(Axis::WorkingSet, bytes as f64)
     });
     [local].into_iter().chain(points).collect()
 }

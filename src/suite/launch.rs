@@ -2,7 +2,7 @@
 
 use super::latency::local_chase;
 use super::random::{self, random_word};
-use super::{Benchmark, Variant, Variants, generated};
+use super::{Benchmark, Variant, generated};
 use crate::device::Limits;
 use crate::plan::{Arg, Command, Launch, Output, Plan, Range, Scale, Source, Span, Work};
 use crate::units::Unit;
@@ -10,38 +10,21 @@ use crate::units::Unit;
 const KERNELS: &str = include_str!("../../kernels/launch.cl");
 
 pub fn benchmarks() -> Vec<Benchmark> {
-    let micros = Unit::Microseconds;
+    let (micros, millis) = (Unit::Microseconds, Unit::Milliseconds);
+    let row = |id, unit, about, variant: &'static str, planner: fn(&Limits) -> Plan| {
+        Benchmark::new(id, unit, about, move |_| Variant::only(variant, planner)).about_the_runtime()
+    };
+    let round_trip = "Launching a tiny kernel and waiting for it";
+    let batched = "Each of many tiny kernels that are queued back to back";
+    let to_start = "From queueing a kernel to its start, by event times";
+    let small = "Building a small new kernel and running it once";
+    let large = "Building a new kernel of 500 generated lines and running it once";
     vec![
-        Benchmark::new("launch/round-trip", micros, "Launching a tiny kernel and waiting for it", |_| {
-            Variant::only("count", |_| tiny(Scale::RoundTrips))
-        }),
-        Benchmark::new(
-            "launch/batched",
-            micros,
-            "Each of many tiny kernels that are queued back to back",
-            |_| Variant::only("count", |_| tiny(Scale::Queued)),
-        ),
-        Benchmark::new(
-            "launch/dispatch",
-            micros,
-            "From queueing a kernel to its start, by event times",
-            dispatch,
-        )
-        .extra(),
-        Benchmark::new(
-            "compile/cold",
-            Unit::Milliseconds,
-            "Building a small new kernel and running it once",
-            |_| Variant::only("salted", compile),
-        )
-        .extra(),
-        Benchmark::new(
-            "compile/large",
-            Unit::Milliseconds,
-            "Building a new kernel of 500 generated lines and running it once",
-            |_| Variant::only("salted", compile_large),
-        )
-        .extra(),
+        row("launch/round-trip", micros, round_trip, "count", |_| tiny(Scale::RoundTrips)),
+        row("launch/batched", micros, batched, "count", |_| tiny(Scale::Queued)),
+        row("launch/dispatch", micros, to_start, "chase", dispatch).extra(),
+        row("compile/cold", millis, small, "salted", compile).extra(),
+        row("compile/large", millis, large, "salted", compile_large).extra(),
     ]
 }
 
@@ -52,8 +35,8 @@ fn tiny(scale: Scale) -> Plan {
 }
 
 /// The kernel is a long one, because only those show whether event times can be trusted.
-fn dispatch(_: &Limits) -> Variants {
-    Variant::only("chase", |_| Plan { span: Span::Dispatch, work: Work::ONE_COMMAND, ..local_chase() })
+fn dispatch(_: &Limits) -> Plan {
+    Plan { span: Span::Dispatch, work: Work::ONE_COMMAND, ..local_chase() }
 }
 
 fn compile(limits: &Limits) -> Plan {

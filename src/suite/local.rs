@@ -2,7 +2,7 @@
 
 use super::random::{self, vector_sum};
 use super::shapes::{LocalAccess, Shapes};
-use super::{Benchmark, Variant, Variants, wrapping_sum};
+use super::{Axis, Benchmark, Resource, Variant, Variants, wrapping_sum};
 use crate::device::Limits;
 use crate::plan::{Arg, Launch, Operation, Output, Plan, Range, Work};
 use crate::units::Unit;
@@ -27,10 +27,12 @@ pub fn benchmarks() -> Vec<Benchmark> {
     let mut benchmarks = vec![
         Benchmark::new("local/read", Unit::Gbps, "Reading local memory", |limits| {
             variants(Shapes::of(limits).local, |shape, limits| read(shape, 1, limits))
-        }),
+        })
+        .limited_by(Resource::LocalMemory),
         Benchmark::new("local/write", Unit::Gbps, "Writing local memory", |limits| {
             variants(Shapes::of(limits).local, write)
-        }),
+        })
+        .limited_by(Resource::LocalMemory),
     ];
     benchmarks.extend([1, 2, 3, 4, 8, 16, 32, 33].map(|stride| {
         let about = "Local read bandwidth by stride, in 4-byte words (bank conflicts)";
@@ -39,7 +41,7 @@ pub fn benchmarks() -> Vec<Benchmark> {
                 read(shape, stride, limits)
             })
         })
-        .at_point(stride as f64)
+        .at(Axis::Stride, stride as f64)
     }));
     benchmarks
 }

@@ -9,6 +9,7 @@ mod flops;
 mod generated;
 mod global;
 mod host;
+mod id;
 mod image;
 mod int;
 mod latency;
@@ -17,6 +18,7 @@ mod local;
 mod matrix;
 mod mixed;
 mod random;
+mod resource;
 mod roofline;
 mod rounding;
 mod shapes;
@@ -32,8 +34,10 @@ use indexmap::IndexMap;
 
 use crate::manifest::Manifest;
 
-pub use benchmark::{Benchmark, Variant, Variants};
+pub use benchmark::{Axis, Benchmark, Variant, Variants};
 pub use filter::{BadFilter, Filter};
+pub use id::{benchmark_of, curve_of, family_of};
+pub use resource::Resource;
 
 /// Every family, in the order of the results.
 const FAMILIES: &[fn() -> Vec<Benchmark>] = &[
@@ -113,32 +117,24 @@ pub fn find(id: &str) -> Option<&'static Benchmark> {
     Suite::built_in().find(id)
 }
 
-/// The first segment of an id.
-pub fn family_of(id: &str) -> &str {
-    id.split('/').next().unwrap_or(id)
+/// The first point of a built-in curve, such as `curve/latency`.
+pub fn find_curve(name: &str) -> Option<&'static Benchmark> {
+    Suite::built_in().benchmarks().find(|benchmark| benchmark.name() == name)
 }
 
-/// Whether a row is about a kernel, and not about the runtime's calls.
+/// Whether a row is about a kernel, as all of a user's are.
 pub fn has_kernel(id: &str) -> bool {
-    !["transfer", "launch", "host", "compile"]
-        .iter()
-        .any(|family| id.split('/').take(2).any(|segment| segment == *family))
-        || family_of(id) == "user"
+    find(benchmark_of(id)).is_none_or(|benchmark| benchmark.has_kernel)
+}
+
+/// What limits a row, if that is known. A pinned variant is not expected to reach any limit.
+pub fn resource_of(id: &str) -> Option<Resource> {
+    find(id)?.resource
 }
 
 /// Simple arithmetic that every device can do, for finding out what a device is like.
 pub(crate) fn yardstick() -> Benchmark {
     int::words()
-}
-
-/// The benchmark that a row measures: `flops/f32` for the pinned variant `flops/f32@square-w1-c12`.
-pub fn benchmark_of(id: &str) -> &str {
-    id.split_once('@').map_or(id, |(benchmark, _)| benchmark)
-}
-
-/// The curve that an id such as `curve/latency/32KiB` is a point of.
-pub fn curve_of(id: &str) -> Option<&str> {
-    id.rsplit_once('/').filter(|_| family_of(id) == "curve" && !id.contains('@')).map(|(curve, _)| curve)
 }
 
 /// Sums words as a kernel does.

@@ -12,7 +12,7 @@ use super::rounding::{Format, Rounding};
 use super::shapes::Shapes;
 use super::spelling::Spelling;
 use super::walk::Walk;
-use super::{Benchmark, Variant, Variants, wrapping_sum};
+use super::{Axis, Benchmark, Variant, Variants, wrapping_sum};
 use crate::device::Limits;
 use crate::plan::{Answers, Arg, Model, Operation, Output, Plan, Work};
 use crate::units::Unit;
@@ -29,7 +29,7 @@ pub fn benchmarks() -> Vec<Benchmark> {
     let point = |steps: u64| {
         let about = "Single-precision rate by operations per byte read";
         Benchmark::new("curve/roofline", Unit::Gflops, about, move |limits| variants(steps, limits))
-            .at_point(steps as f64 / 2.0)
+            .at(Axis::Intensity, steps as f64 / 2.0)
     };
     (0..10).map(|power| point(1 << power)).collect()
 }

@@ -2,7 +2,7 @@
 
 use super::random::{self, fill, random_word};
 use super::shapes::Shapes;
-use super::{Benchmark, Variant};
+use super::{Axis, Benchmark, Resource, Variant};
 use crate::device::Limits;
 use crate::plan::{Command, Memory, Operation, Output, Plan, Scale, Span, Transfer, Work, require};
 use crate::units::{KIB, Unit};
@@ -29,7 +29,8 @@ pub fn benchmarks() -> Vec<Benchmark> {
             }),
             row("pinned", "pinned host memory", "copy", |direction, limits| {
                 large(direction, Memory::Pinned, limits)
-            }),
+            })
+            .limited_by(Resource::Link),
             row("mapped", "a mapping of its buffer", "map", mapped).extra(),
         ]);
     }
@@ -55,9 +56,9 @@ pub fn benchmarks() -> Vec<Benchmark> {
                 ..one_way(UP, Memory::Pinned, bytes, limits)
             })
         })
-        .at_size(bytes)
+        .at(Axis::Size, bytes as f64)
     }));
-    benchmarks
+    benchmarks.into_iter().map(Benchmark::about_the_runtime).collect()
 }
 
 fn large_bytes(limits: &Limits, buffers: u64) -> u64 {

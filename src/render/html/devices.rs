@@ -9,19 +9,8 @@ use super::{grid, short_name};
 use crate::analysis::insight;
 use crate::analysis::pool::Pool;
 use crate::results::{Measured, Row};
-use crate::suite::{self, curve_of};
-use crate::units::{figure, size};
-
-/// Each curve's horizontal axis, and whether it counts bytes.
-const AXES: [(&str, &str, bool); 7] = [
-    ("curve/latency", "working set", true),
-    ("curve/bandwidth", "working set", true),
-    ("curve/roofline", "operations per byte", false),
-    ("curve/global-stride", "stride (4-byte words)", false),
-    ("curve/local-stride", "stride (4-byte words)", false),
-    ("curve/atomics", "addresses", false),
-    ("curve/transfer", "size", true),
-];
+use crate::suite::{self, Axis, curve_of};
+use crate::units::{Unit, figure, size};
 
 /// A chart per curve and piece of hardware, with a line per driver.
 pub fn curves(charted: &[&Pool]) -> Option<Markup> {
@@ -31,57 +20,53 @@ pub fn curves(charted: &[&Pool]) -> Option<Markup> {
         .chunk_by(|a, b| a.1.group.identity().hardware == b.1.group.identity().hardware)
         .filter_map(|drivers| {
             let rows = drivers.iter().flat_map(|(.., values)| values).map(|&(row, _)| row);
-            let names =
-                rows.filter_map(|row| Some((curve_of(&row.benchmark)?, row))).unique_by(|&(name, _)| name);
-            let plots = names
-                .sorted_by_key(|(name, _)| AXES.iter().position(|axis| axis.0 == *name))
-                .filter_map(|(name, row)| {
-                    let series = drivers.iter().map(|(colour, pool, values)| {
-                        Series::new(pool.group.label.clone(), *colour, insight::curve(values, name))
-                    });
-                    let series = series.filter(|series| !series.points.is_empty()).collect();
-                    let (_, x_label, in_bytes) =
-                        AXES.into_iter().find(|axis| axis.0 == name).unwrap_or((name, "point", false));
-                    let marks = drivers
-                        .iter()
-                        .map(|(.., values)| marks(name, values))
-                        .find(|marks| !marks.is_empty())
-                        .unwrap_or_default();
-                    let name_x = |x: f64| if in_bytes { size(x as u64) } else { x.to_string() };
-                    let title = suite::find(&row.benchmark)
-                        .map_or(name.to_owned(), |benchmark| benchmark.about.clone());
-                    Plot {
-                        title,
-                        x_label,
-                        y_label: unit_label(row.unit),
-                        logarithmic: true,
-                        name_x: &name_x,
-                        series,
-                        marks,
-                    }
-                    .draw()
-                });
+            let curves = rows.filter_map(|row| Some((curve_of(&row.benchmark)?, row.unit)));
+            // Latency comes before bandwidth, since it is what finds the caches.
+            let plots = curves
+                .unique_by(|&(name, _)| name)
+                .sorted_by_key(|&(name, unit)| (axis(name), unit.is_rate()))
+                .filter_map(|(name, unit)| chart_of_curve(name, unit, drivers));
             let charts = grid("", plots.collect())?;
             Some(html! { @if charted.len() > 1 { h3 { (drivers[0].1.group.identity().hardware) } } (charts) })
         });
     by_hardware.reduce(|all, section| html! { (all) (section) })
 }
 
-fn marks(curve: &str, values: &[(&Row, f64)]) -> Vec<(f64, String)> {
-    match curve {
-        "curve/latency" | "curve/bandwidth" => {
-            let sizes = insight::levels(&insight::curve(values, "curve/latency"))
-                .into_iter()
-                .filter_map(|level| level.bytes);
-            sizes
-                .zip(1..)
-                .map(|(bytes, number)| (bytes as f64, format!("L{number} {}", size(bytes))))
-                .collect()
+/// A build with its colour and its values.
+type Coloured<'a> = (usize, &'a Pool<'a>, Vec<(&'a Row, f64)>);
+
+fn axis(curve: &str) -> Option<Axis> {
+    suite::find_curve(curve)?.axis
+}
+
+fn chart_of_curve(name: &str, unit: Unit, drivers: &[Coloured]) -> Option<Markup> {
+    let axis = axis(name);
+    let series = drivers.iter().map(|(colour, pool, values)| {
+        Series::new(pool.group.label.clone(), *colour, insight::curve(values, name))
+    });
+    let marks = drivers.iter().map(|(.., values)| marks(axis, values)).find(|marks| !marks.is_empty());
+    Plot {
+        title: suite::find_curve(name).map_or(name, |benchmark| &benchmark.about).to_owned(),
+        x_label: axis.map_or("point", Axis::into),
+        y_label: unit_label(unit),
+        logarithmic: true,
+        name_x: &|x| axis.map_or(x.to_string(), |axis| axis.text(x)),
+        series: series.filter(|series| !series.points.is_empty()).collect(),
+        marks: marks.unwrap_or_default(),
+    }
+    .draw()
+}
+
+fn marks(axis: Option<Axis>, values: &[(&Row, f64)]) -> Vec<(f64, String)> {
+    match axis {
+        Some(Axis::WorkingSet) => {
+            let levels = insight::levels(&insight::curve(values, "curve/latency"));
+            let sizes = levels.into_iter().filter_map(|level| level.bytes).zip(1..);
+            sizes.map(|(bytes, number)| (bytes as f64, format!("L{number} {}", size(bytes)))).collect()
         }
-        "curve/roofline" => insight::ridge_point(values)
-            .map(|ridge| (ridge, format!("ridge {ridge:.1}")))
-            .into_iter()
-            .collect(),
+        Some(Axis::Intensity) => {
+            Vec::from_iter(insight::ridge_point(values).map(|ridge| (ridge, format!("ridge {ridge:.1}"))))
+        }
         _ => Vec::new(),
     }
 }

@@ -11,7 +11,7 @@ use std::rc::Rc;
 use itertools::{Itertools, iproduct};
 
 use self::tiles::{Element, Layout, MOST_TRIPS, REPEATS};
-use super::{Benchmark, Variant, Variants};
+use super::{Benchmark, Resource, Variant, Variants};
 use crate::device::Limits;
 use crate::plan::{
     Answers, Arg, Launch, Operation, Output, Plan, Range, Scale, Source, Support, Work, require,
@@ -34,6 +34,7 @@ pub fn benchmarks() -> Vec<Benchmark> {
         let unit = if element == Element::I8 { Unit::Gops } else { Unit::Gflops };
         let about = format!("Products of {id} tiles on matrix units, such as tensor cores");
         Benchmark::new(format!("matrix/{id}"), unit, about, move |limits| variants(element, limits))
+            .limited_by(Resource::Matrix(8 * element.bytes()))
             .power_hungry()
     };
     vec![
