@@ -18,6 +18,9 @@
 //! }
 //! ```
 
+// What only the tests import needs no docs. A build without the feature checks the rest.
+#![cfg_attr(feature = "internals", allow(missing_docs))]
+
 mod analysis;
 mod api;
 mod cli;
