@@ -12,25 +12,17 @@ use statrs::statistics::{Data, OrderStatistics, Statistics};
 /// The share of intervals that may miss the true value: all intervals are 95% ones.
 pub const ALPHA: f64 = 0.05;
 
-/// The usual descriptive statistics of a sample.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Summary {
-    /// How many values there are.
     pub count: usize,
-    /// The smallest value.
     pub min: f64,
-    /// The middle value.
     pub median: f64,
-    /// The arithmetic mean.
     pub mean: f64,
-    /// The sample standard deviation; a single value has none.
     pub stddev: Option<f64>,
-    /// The largest value.
     pub max: f64,
 }
 
 impl Summary {
-    /// Summarises `values`, if there are any.
     pub fn of(values: &[f64]) -> Option<Self> {
         Some(Self {
             count: values.len(),
@@ -48,7 +40,6 @@ pub fn quantile(values: &[f64], tau: f64) -> Option<f64> {
     (!values.is_empty()).then(|| Data::new(values.to_vec()).quantile(tau))
 }
 
-/// The middle value, if there are any.
 pub fn median(values: &[f64]) -> Option<f64> {
     quantile(values, 0.5)
 }
@@ -60,12 +51,10 @@ pub fn trimmed(values: &[f64]) -> Vec<f64> {
     sorted[cut..values.len() - cut].to_vec()
 }
 
-/// The arithmetic mean, if there are any values.
 pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     Some(values.into_iter().mean()).filter(|mean| !mean.is_nan())
 }
 
-/// The geometric mean of positive values, if there are any.
 pub fn geometric_mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     mean(values.into_iter().map(f64::ln)).map(f64::exp)
 }
@@ -89,9 +78,7 @@ pub fn median_interval(values: &[f64]) -> Option<(f64, f64)> {
 /// A quantity whose error follows Student's t.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Estimate {
-    /// The point estimate.
     pub centre: f64,
-    /// Its standard error.
     pub error: f64,
     /// The degrees of freedom of that error.
     pub freedom: f64,

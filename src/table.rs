@@ -17,26 +17,18 @@ pub enum Tone {
     Figure,
     /// The heading of the rows below it.
     Heading,
-    /// Detail.
     Quiet,
-    /// Good news.
     Good,
-    /// Bad news.
     Bad,
 }
 
-/// One cell.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Cell {
-    /// No value.
     Empty,
-    /// Text from anywhere.
     Text(String),
     /// Text with a style.
     Toned(Tone, String),
-    /// A measured number.
     Number(f64),
-    /// A count or a size.
     Integer(u64),
 }
 
@@ -122,17 +114,13 @@ macro_rules! cells {
 }
 pub(crate) use cells;
 
-/// Named columns, and rows of cells.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Table {
-    /// The columns' names.
     pub columns: Vec<String>,
-    /// The rows, each with a cell per column.
     pub rows: Vec<Vec<Cell>>,
 }
 
 impl Table {
-    /// A table with these columns and rows.
     pub fn new(columns: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>) -> Self {
         Self {
             columns: columns.iter().map(|&name| name.to_owned()).collect(),

@@ -14,7 +14,6 @@ const MOST_VALUES: usize = 6;
 /// One piece of hardware.
 #[derive(Clone, Debug)]
 pub struct Profile {
-    /// Its name.
     pub hardware: String,
     /// The drivers that it was seen under, in the order of their versions.
     pub drivers: Vec<String>,
@@ -25,38 +24,28 @@ pub struct Profile {
 /// One property of one piece of hardware.
 #[derive(Clone, Debug)]
 pub struct Property {
-    /// The property.
     pub query: &'static Query,
-    /// Whether it had more than one value.
     pub varies: bool,
     /// What was seen, each with the drivers that gave it.
     pub findings: Vec<(Finding, String)>,
 }
 
-/// Something that was seen of a property.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Finding {
-    /// One value.
     Value(Value),
     /// Too many values to list.
     Range {
-        /// The lowest.
         least: Value,
-        /// The highest.
         most: Value,
-        /// How many there are.
         count: usize,
     },
     /// How a list differs from that of the driver before.
     Change {
-        /// The names that are new.
         added: Vec<String>,
-        /// The names that are gone.
         removed: Vec<String>,
     },
 }
 
-/// A profile per piece of hardware, by name.
 pub fn profiles(devices: &[Device]) -> Vec<Profile> {
     let by_hardware = ordered_groups(devices, |seen| &seen.identity.hardware);
     by_hardware.into_iter().map(profile).sorted_by(|a, b| a.hardware.cmp(&b.hardware)).collect()

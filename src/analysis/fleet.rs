@@ -17,7 +17,6 @@ const FEWEST_PEERS: usize = 3;
 /// A step down names a card if it is beyond this share and the allowance between runs.
 const LEAST_STEP: f64 = 0.05;
 
-/// The cards and the runners.
 pub struct Fleet<'a> {
     /// Each card that is still there, under each of its drivers.
     pub cards: Vec<Card<'a>>,
@@ -58,7 +57,6 @@ pub enum Concern<'a> {
 
 /// How many cards a runner has.
 pub struct Node<'a> {
-    /// Its name.
     pub runner: &'a str,
     /// The cards in its latest run.
     pub cards: usize,
@@ -69,7 +67,6 @@ pub struct Node<'a> {
 }
 
 impl Node<'_> {
-    /// How many cards it lacks.
     pub fn missing(&self) -> usize {
         self.had.max(self.peers_have) - self.cards
     }
@@ -100,7 +97,6 @@ impl<'a> Fleet<'a> {
         Self { cards, nodes: nodes(&censuses) }
     }
 
-    /// How many cards and runners stand out.
     pub fn standing_out(&self) -> usize {
         let cards = self.cards.iter().filter(|card| !card.concerns.is_empty()).count();
         cards + self.nodes.iter().filter(|node| node.missing() > 0).count()

@@ -16,9 +16,7 @@ pub type Runner<'a> = (&'a str, &'a str);
 /// One row, with the record that it is in.
 #[derive(Clone, Copy, Debug)]
 pub struct Observation<'a> {
-    /// The device and the run.
     pub record: &'a Record,
-    /// The row.
     pub row: &'a Row,
 }
 
@@ -45,7 +43,6 @@ impl<'a> Observation<'a> {
         }
     }
 
-    /// The value, if there is one.
     pub fn measured(self) -> Option<&'a Measured> {
         self.row.measured.as_ref()
     }
@@ -60,7 +57,6 @@ impl<'a> Observation<'a> {
         self.record.origin.memory_budget.zip(enough).is_some_and(|(budget, enough)| budget >= enough)
     }
 
-    /// The runner that it was made on.
     pub fn runner(self) -> Runner<'a> {
         self.record.origin.runner_key()
     }
@@ -110,12 +106,10 @@ impl<'a> Group<'a> {
         (platform, driver, icd, &record.origin.tags, side, (*kind == Kind::Cpu).then_some(device))
     }
 
-    /// The names that its records share.
     pub fn identity(&self) -> &'a Identity {
         &self.records[0].identity
     }
 
-    /// Its most recent record.
     pub fn latest(&self) -> &'a Record {
         self.records[self.records.len() - 1]
     }
@@ -130,12 +124,10 @@ impl<'a> Group<'a> {
         format!("{} · {}", self.identity().hardware, self.identity().platform)
     }
 
-    /// Its distinct runners.
     pub fn runners(&self) -> BTreeSet<Runner<'a>> {
         self.records.iter().map(|record| record.origin.runner_key()).collect()
     }
 
-    /// Its distinct runs.
     pub fn runs(&self) -> BTreeSet<&'a str> {
         self.records.iter().map(|record| record.origin.run.as_str()).collect()
     }

@@ -13,17 +13,12 @@ use crate::stats::{median, robust_stddev};
 /// A series needs this many runs before it can have a step.
 pub const FEWEST_RUNS: usize = 2 * SHORTEST_LEVEL;
 
-/// What happened to each card.
 pub struct History<'a> {
-    /// The cards.
     pub cards: Vec<CardHistory<'a>>,
 }
 
-/// What happened to one card.
 pub struct CardHistory<'a> {
-    /// Its runs.
     pub track: Track<'a>,
-    /// Its benchmarks.
     pub series: Vec<Series<'a>>,
 }
 
@@ -78,7 +73,6 @@ impl<'a> History<'a> {
         Self { cards: tracks.into_par_iter().map(card).collect() }
     }
 
-    /// Every series, with its card.
     pub fn series(&self) -> impl Iterator<Item = (&Track<'a>, &Series<'a>)> {
         self.cards.iter().flat_map(|card| card.series.iter().map(|series| (&card.track, series)))
     }
@@ -100,7 +94,6 @@ impl<'a> Series<'a> {
         self.runs.iter().filter_map(|&seen| Some((seen, seen.measured()?.value)))
     }
 
-    /// Its most recent row.
     pub fn latest(&self) -> Observation<'a> {
         self.runs[self.runs.len() - 1]
     }

@@ -28,12 +28,10 @@ pub const HEADLINES: [(&str, &str); 6] = [
     ("launch", "launch/round-trip"),
 ];
 
-/// One level of the memory hierarchy.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct MemoryLevel {
     /// The largest working set that it holds. Main memory has none.
     pub bytes: Option<u64>,
-    /// Its latency.
     pub nanoseconds: f64,
 }
 

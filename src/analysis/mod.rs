@@ -28,7 +28,6 @@ use crate::results::{Measured, Record};
 pub struct Allowance {
     /// For CPU devices and for rows that the host times. Those share the machine with other work.
     pub on_host: f64,
-    /// For everything else.
     pub on_device: f64,
 }
 
@@ -38,7 +37,6 @@ impl Allowance {
     /// The default between two runners with the same hardware.
     pub const RUNNER: Self = Self { on_host: 0.40, on_device: 0.03 };
 
-    /// The same allowance for every row.
     pub fn uniform(share: f64) -> Self {
         Self { on_host: share, on_device: share }
     }

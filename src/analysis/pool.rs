@@ -11,9 +11,7 @@ use crate::stats::{self, Summary};
 /// One build of a driver on one kind of hardware.
 #[derive(Clone, Debug)]
 pub struct Pool<'a> {
-    /// Its records.
     pub group: Group<'a>,
-    /// Its benchmarks.
     pub rows: Vec<Pooled<'a>>,
 }
 
@@ -47,12 +45,10 @@ impl<'a> Pool<'a> {
             .collect()
     }
 
-    /// The pooled row of a benchmark.
     pub fn row(&self, benchmark: &str) -> Option<&Pooled<'a>> {
         self.rows.iter().find(|row| row.latest.benchmark == benchmark)
     }
 
-    /// The pooled values with their rows.
     pub fn values(&self) -> Vec<(&'a Row, f64)> {
         self.rows.iter().filter_map(|row| Some((row.latest, row.value?))).collect()
     }

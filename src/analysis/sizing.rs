@@ -7,33 +7,26 @@ use crate::suite::Benchmark;
 /// The plans of some benchmarks on one device.
 #[derive(Clone, Debug)]
 pub struct Sizing<'a> {
-    /// The device.
     pub device: &'a Device,
     /// A benchmark's id with each variant that fits, or with why none does.
     pub variants: Vec<(&'a str, Result<Sizes, Unsupported>)>,
 }
 
-/// What one variant takes.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sizes {
-    /// Its name.
     pub variant: String,
     /// Its work-items, if it launches a kernel.
     pub items: Option<u64>,
     /// The work-items in a group, unless the driver chooses.
     pub group: Option<u64>,
-    /// The local memory of a group.
     pub local_bytes: u64,
-    /// Its largest buffer.
     pub largest_bytes: u64,
-    /// All its buffers.
     pub total_bytes: u64,
     /// Whether its memory should miss the cache, but is too small to be sure.
     pub may_fit_cache: bool,
 }
 
 impl<'a> Sizing<'a> {
-    /// Plans every variant of `benchmarks`.
     pub fn of(device: &'a Device, benchmarks: &[&'a Benchmark]) -> Self {
         let mut variants = Vec::new();
         for benchmark in benchmarks {

@@ -17,19 +17,14 @@ const LOSS_ON_HOST: f64 = 0.15;
 /// Power sensors average over about a second, so a shorter period's power is partly another load's.
 const SECONDS_FOR_POWER: f64 = 1.5;
 
-/// One device in a soak.
 pub struct DeviceSoak<'a> {
-    /// Its place in the soak.
     pub index: usize,
-    /// The device.
     pub device: Device,
-    /// Its loads.
     pub loads: Vec<LoadSeries<'a>>,
     /// When its last period ended.
     pub seconds: f64,
 }
 
-/// One load on one device.
 pub struct LoadSeries<'a> {
     /// Its periods. There is at least one.
     pub periods: Vec<&'a Period>,
@@ -49,7 +44,6 @@ pub enum Trouble<'a> {
     Slowed(&'a Period),
     /// From this period on, the device held its clock down to protect itself.
     Throttled(&'a Period, Throttle),
-    /// It has too few values to tell.
     TooShort,
 }
 
@@ -66,7 +60,6 @@ impl Trouble<'_> {
 }
 
 impl<'a> DeviceSoak<'a> {
-    /// The devices of a soak.
     pub fn all(soak: &'a Soak) -> Vec<Self> {
         let soaked = |index: usize| {
             let device = soak.devices.device(index)?;

@@ -47,7 +47,6 @@ impl<'a> Track<'a> {
         cards.into_iter().flat_map(of_card).collect()
     }
 
-    /// Its most recent record.
     pub fn latest(&self) -> &'a Record {
         self.records[self.records.len() - 1]
     }

@@ -29,7 +29,6 @@ pub enum Fit {
     Default,
 }
 
-/// A tuning table.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tuning(pub Vec<Ranking>);
 

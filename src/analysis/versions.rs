@@ -23,12 +23,10 @@ impl<'a> Lineage<'a> {
             .sorted_by_cached_key(|lineage| Reverse(lineage.records().map(|record| &record.origin.run).max()))
     }
 
-    /// The hardware and the family.
     pub fn name(self) -> String {
         self.pools[0].group.lineage()
     }
 
-    /// The same with its last `most` builds only.
     pub fn latest(self, most: usize) -> Self {
         Self { pools: &self.pools[self.pools.len().saturating_sub(most)..] }
     }

@@ -68,7 +68,6 @@ fn with_warnings(text: String, warnings: &[impl AsRef<str>]) -> String {
     warnings.iter().fold(text, |text, warning| format!("{text}; warning: {}", warning.as_ref()))
 }
 
-/// How a test case ends, with a message.
 enum Outcome {
     Passed(String),
     Skipped(String),

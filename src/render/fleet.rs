@@ -36,7 +36,6 @@ pub fn summary(pools: &[Pool], fleet: &Fleet) -> Vec<Block> {
     ]
 }
 
-/// The line that answers the question.
 pub fn answer(fleet: &Fleet) -> (Tone, String) {
     let (short, odd) = (fleet.nodes.iter().filter(|node| node.missing() > 0).collect_vec(), odd_cards(fleet));
     let runners =

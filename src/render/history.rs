@@ -53,7 +53,6 @@ pub fn view(history: &History, threshold: f64, device: impl Fn(&Record) -> Optio
     View { document, data }
 }
 
-/// The line that answers the question.
 pub fn answer(history: &History, threshold: f64) -> (Tone, String) {
     let regressions = history.regressions(threshold).collect_vec();
     if let Some(worst) = regressions.iter().min_by(|a, b| a.ratio().total_cmp(&b.ratio())) {

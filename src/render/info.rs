@@ -29,7 +29,6 @@ const FACTS: &[(&str, &str)] = &[
 ];
 const PRECISIONS: [(&str, &str); 2] = [("half", "cl_khr_fp16"), ("double", "cl_khr_fp64")];
 
-/// The main facts of each device or, with `full`, all of its properties.
 pub fn devices(devices: &[Device], full: bool) -> View {
     let (mut document, mut data) = (Vec::new(), Vec::new());
     for Device { identity, limits } in devices {
@@ -60,7 +59,6 @@ pub fn devices(devices: &[Device], full: bool) -> View {
     View { document, data: Table::new(&["device", "driver", "property", "value"], data) }
 }
 
-/// A profile per piece of hardware.
 pub fn catalogue(profiles: &[Profile]) -> View {
     let rows = profiles.iter().flat_map(|profile| {
         profile.properties.iter().flat_map(move |property| {
@@ -138,7 +136,6 @@ pub(super) fn describe(finding: &Finding, show: impl Fn(&Value) -> String, most_
     }
 }
 
-/// A value for people.
 pub(super) fn readable(form: Form, value: &Value) -> String {
     match (form, value) {
         (Form::Bytes, Value::Number(bytes)) => size(*bytes),

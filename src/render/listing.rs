@@ -13,7 +13,6 @@ use crate::suite::Benchmark;
 use crate::table::{Cell, Table, Tone, cells};
 use crate::units::{percent, size};
 
-/// Every device, and every driver that gave none.
 pub fn devices(devices: &[Device], failed: &[FailedDriver]) -> View {
     let device = |(index, Device { identity, .. }): (usize, &Device)| {
         cells![
@@ -116,7 +115,6 @@ pub fn benchmarks(benchmarks: &[&Benchmark]) -> View {
     }
 }
 
-/// The sizes that each device's limits lead to.
 pub fn plans(sizings: &[Sizing]) -> View {
     let line = |planned: Planned| {
         let Some(sizes) = planned.sizes() else {

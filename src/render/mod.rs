@@ -36,9 +36,7 @@ use crate::units::{figure, percent};
 pub enum Block {
     /// The sentence that answers the question.
     Answer(Tone, String),
-    /// A heading.
     Heading(String),
-    /// A paragraph.
     Text(String),
     /// Short lines. An empty list is left out.
     List(Vec<String>),

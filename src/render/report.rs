@@ -149,7 +149,6 @@ pub(super) fn table(pool: &Pool) -> Table {
     )
 }
 
-/// What one line of the data is made from.
 #[derive(Clone, Copy)]
 struct Line<'a> {
     record: &'a Record,

@@ -10,7 +10,6 @@ use crate::stats::median;
 use crate::table::{Cell, Table, Tone, cells};
 use crate::units::{counted, figure};
 
-/// The answer, and a table per device.
 pub fn view(soak: &Soak, devices: &[DeviceSoak]) -> View {
     let (tone, sentence) = answer(soak, devices);
     let mut document = vec![Block::Answer(tone, sentence)];
@@ -74,7 +73,6 @@ pub fn duration(seconds: f64) -> String {
     }
 }
 
-/// A period in one line.
 pub fn live(period: &Period) -> String {
     let outcome = match &period.outcome {
         Ok((value, _)) => format!("{} {}", figure(*value), period.unit),

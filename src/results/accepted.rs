@@ -9,25 +9,19 @@ use super::FileError;
 use super::sheet::read_text;
 use crate::suite::Filter;
 
-/// The contents of the file.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Accepted {
-    /// Rows that may be slower or broken.
     #[serde(rename = "regression")]
     pub regressions: Vec<KnownRegression>,
-    /// Rows with a threshold of their own.
     #[serde(rename = "threshold")]
     pub thresholds: Vec<OwnThreshold>,
-    /// Devices that NEW may lack.
     pub missing: Vec<MissingDevice>,
 }
 
-/// Rows that may be slower or broken.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct KnownRegression {
-    /// Which rows.
     #[serde(deserialize_with = "filter")]
     pub benchmark: Filter,
     /// Part of the name of the hardware or the new driver. If it is empty, all are meant.
@@ -36,10 +30,8 @@ pub struct KnownRegression {
     /// The lowest ratio that is accepted.
     #[serde(default, deserialize_with = "ratio")]
     pub down_to: Option<f64>,
-    /// Whether they may be broken.
     #[serde(default)]
     pub broken: bool,
-    /// Why.
     #[serde(deserialize_with = "words")]
     pub reason: String,
 }
@@ -48,13 +40,11 @@ pub struct KnownRegression {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct OwnThreshold {
-    /// Which rows.
     #[serde(deserialize_with = "filter")]
     pub benchmark: Filter,
     /// Part of the name of the hardware or the new driver. If it is empty, all are meant.
     #[serde(default)]
     pub device: String,
-    /// Changes below this do not matter.
     #[serde(deserialize_with = "percent")]
     pub percent: f64,
     /// Why, for those who read the file.
@@ -69,18 +59,15 @@ pub struct MissingDevice {
     /// Part of the name of the hardware, its driver or its runner.
     #[serde(deserialize_with = "words")]
     pub device: String,
-    /// Why.
     #[serde(deserialize_with = "words")]
     pub reason: String,
 }
 
 impl Accepted {
-    /// Reads the file.
     pub fn read(path: &Path) -> Result<Self, FileError> {
         Self::parse(&read_text(path)?).map_err(|cause| FileError::new(path, cause))
     }
 
-    /// Reads its text.
     pub fn parse(text: &str) -> Result<Self, String> {
         let accepted: Self = toml::from_str(text).map_err(|error| error.to_string())?;
         match accepted.regressions.iter().find(|known| known.down_to.is_none() && !known.broken) {

@@ -11,18 +11,13 @@ use super::sheet::read_text;
 use super::{DEVICES, FileError, Record, check_format, clinfo};
 use crate::device::{Device, Host, Listing, memory_budget, unify_hardware};
 
-/// The contents of `devices.json`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct DevicesFile {
-    /// The version of the format.
     pub format: u32,
     /// The version of clgauge that wrote it.
     pub clgauge: String,
-    /// The run's id.
     pub run: String,
-    /// The machine.
     pub host: Host,
-    /// The drivers that gave no device.
     pub failed_drivers: Vec<FailedDriver>,
     /// The devices that were measured, in the run's order.
     pub devices: Vec<Listing>,
@@ -35,12 +30,10 @@ impl DevicesFile {
     }
 }
 
-/// A driver that gave no device.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FailedDriver {
     /// The name of its `.icd` file or library.
     pub icd: String,
-    /// Why.
     pub reason: String,
     /// Whether it is at fault. A driver for hardware that is absent is not.
     pub broken: bool,
@@ -51,7 +44,6 @@ pub fn saved_device(record: &Record) -> Option<Device> {
     saved_devices(record)?.device(record.index)
 }
 
-/// The whole of that file.
 pub fn saved_devices(record: &Record) -> Option<DevicesFile> {
     let path = record.file.as_ref()?.with_file_name(DEVICES);
     read_devices_file(path).ok().filter(|file| file.run == record.origin.run)

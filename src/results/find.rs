@@ -15,7 +15,6 @@ use super::sheet::{Sheet, read_text};
 use super::{FileError, Record, SAMPLES, SUMMARY, summary};
 use crate::units::{GIB, KIB, MIB, size};
 
-/// The largest file that is read.
 pub const MAX_FILE_BYTES: u64 = 32 * MIB;
 /// The most that one command reads under one path.
 pub const MAX_TOTAL_BYTES: u64 = GIB;

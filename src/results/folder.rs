@@ -31,7 +31,6 @@ const SAMPLE_COLUMNS: &[&str] = &[
 ];
 const LOGS: &str = "logs";
 
-/// The folder of a run that is being measured.
 pub struct RunFolder {
     path: PathBuf,
     /// The file that grows line by line, and its name.
@@ -65,12 +64,10 @@ impl RunFolder {
         Ok(folder)
     }
 
-    /// Saves `devices.json`.
     pub fn save_devices(&self, devices: &DevicesFile) -> Result<(), FileError> {
         self.replace(DEVICES, &(serde_json::to_string_pretty(devices).expect("all keys are text") + "\n"))
     }
 
-    /// Saves `summary.csv` for the records of one run.
     pub fn save_summary(&mut self, records: &[Record]) -> Result<(), FileError> {
         let text = self.summary.csv(records);
         self.replace(SUMMARY, &text)

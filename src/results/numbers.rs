@@ -9,7 +9,6 @@ pub struct NumberFormat {
 }
 
 impl NumberFormat {
-    /// The format that clgauge writes.
     pub const OURS: Self = Self { decimal_mark: '.', grouped: false };
 
     /// Every format. Of those that fit a file, the first is taken.
@@ -20,7 +19,6 @@ impl NumberFormat {
         Self { decimal_mark: ',', grouped: true },
     ];
 
-    /// The number, if `text` is one in this format.
     pub fn parse(self, text: &str) -> Option<f64> {
         let number = if self == Self::OURS { text.parse() } else { self.respelt(text)?.parse() };
         number.ok().filter(|number: &f64| number.is_finite())

@@ -20,7 +20,6 @@ const RUN_TIME: &str = "%Y%m%dT%H%M%SZ";
 pub struct Origin {
     /// The run's id: its start in UTC, then a random part.
     pub run: String,
-    /// The runner's name.
     pub runner: String,
     /// A hash of the machine's identity. No two hosted CI jobs share one.
     pub machine: String,
@@ -43,12 +42,10 @@ pub struct Origin {
 }
 
 impl Origin {
-    /// An id for a run that starts now.
     pub fn new_run_id() -> String {
         format!("{}-{:06x}", Timestamp::now().strftime(RUN_TIME), fastrand::u32(..1 << 24))
     }
 
-    /// When the run started.
     pub fn started(&self) -> Option<Timestamp> {
         let time = DateTime::strptime(RUN_TIME, self.run.split('-').next()?).ok()?;
         TimeZone::UTC.to_timestamp(time).ok()
@@ -79,11 +76,8 @@ pub struct Side {
 /// One device's rows in one run.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Record {
-    /// The run.
     pub origin: Origin,
-    /// The device and its driver.
     pub identity: Identity,
-    /// How its driver was set up.
     pub side: Side,
     /// The device's place in the run, and in its `devices.json`.
     pub index: usize,
@@ -123,12 +117,10 @@ impl Record {
         });
     }
 
-    /// The row of a benchmark.
     pub fn row(&self, benchmark: &str) -> Option<&Row> {
         self.rows.iter().find(|row| row.benchmark == benchmark)
     }
 
-    /// The value of a benchmark.
     pub fn value(&self, benchmark: &str) -> Option<f64> {
         Some(self.row(benchmark)?.measured.as_ref()?.value)
     }
@@ -139,23 +131,18 @@ impl Record {
 pub struct Row {
     /// The benchmark's id and, if the row measures one pinned variant, `@` and that variant.
     pub benchmark: String,
-    /// The unit of its values.
     pub unit: Unit,
-    /// The benchmark's revision.
     pub revision: u32,
     /// For a point of a curve, its place on the horizontal axis.
     pub point: Option<f64>,
-    /// How it ended.
     pub status: Status,
     /// Why it has no value, or what to know about the value.
     pub notes: Vec<String>,
-    /// The variants that failed.
     pub failed_variants: Vec<(String, Status)>,
     /// The rounds that gave no value although others did, each with how it ended.
     pub lost_rounds: Vec<(u32, Status)>,
     /// The value, if the status is `ok`.
     pub measured: Option<Measured>,
-    /// What is recorded of a user's own kernel.
     pub user: Option<Box<UserKernel>>,
 }
 
@@ -191,14 +178,12 @@ impl Roofline {
         self.arithmetic.min(self.intensity * self.memory)
     }
 
-    /// Whether memory sets that bound, and not arithmetic.
     pub fn is_bound_by_memory(self) -> bool {
         self.attainable() < self.arithmetic
     }
 }
 
 impl Row {
-    /// Its notes as one text for people.
     pub fn reason(&self) -> String {
         self.notes.join("; ")
     }
@@ -223,7 +208,6 @@ impl Row {
         pilots > 0 && pilots + self.failed_variants.len() > 1
     }
 
-    /// The limit of its value, if it has both.
     pub fn limit(&self) -> Option<&TheoreticalPeak> {
         self.measured.as_ref()?.limit.as_ref()
     }
@@ -253,11 +237,9 @@ pub struct Measured {
     pub interval: Option<(f64, f64)>,
     /// The variant that won the search.
     pub variant: String,
-    /// The clock that timed it.
     pub clock: Clock,
     /// All samples together.
     pub samples: Summary,
-    /// The rounds that were measured.
     pub rounds: Vec<Round>,
     /// The memory that it ranged over, where that matters.
     pub working_set: Option<u64>,
@@ -294,7 +276,6 @@ pub struct TheoreticalPeak {
 pub struct Round {
     /// Its number in the run, from 1.
     pub number: u32,
-    /// Its value.
     pub value: f64,
     /// On a CPU device, the speed of the driver-free control just before it.
     pub control: Option<f64>,

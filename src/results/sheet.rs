@@ -16,7 +16,6 @@ const SEPARATORS: [u8; 4] = *b",;\t|";
 /// How far down the header may be.
 const TITLE_LINES: usize = 100;
 
-/// The text of a file, unless it is larger than [`MAX_FILE_BYTES`].
 pub fn read_text(path: &Path) -> Result<String, FileError> {
     Ok(text_of(&read_within(path, MAX_FILE_BYTES).map_err(|cause| FileError::new(path, cause))?))
 }
@@ -82,7 +81,6 @@ impl<'a> Sheet<'a> {
         FileError::new(self.path, format!("line {}: {cause}", self.text[..start].matches('\n').count() + 1))
     }
 
-    /// An error about the end of the file.
     pub fn error_at_end(&self, cause: impl Display) -> FileError {
         FileError::new(self.path, format!("line {}: {cause}", self.text.lines().count()))
     }
@@ -102,7 +100,6 @@ fn reader(text: &str, separator: u8) -> csv::Reader<&[u8]> {
     ReaderBuilder::new().has_headers(false).flexible(true).delimiter(separator).from_reader(text.as_bytes())
 }
 
-/// One row of a sheet.
 pub struct Line<'a> {
     columns: &'a Header,
     numbers: NumberFormat,
@@ -110,7 +107,6 @@ pub struct Line<'a> {
 }
 
 impl Line<'_> {
-    /// The text in a column.
     pub fn text(&self, column: &str) -> Result<&str, String> {
         match self.columns.get(column) {
             None => Err(format!("the header has no column `{column}`")),
@@ -150,7 +146,6 @@ impl Line<'_> {
         text.parse().map_err(|_| format!("`{column}` cannot be '{text}'"))
     }
 
-    /// `yes` or `no`.
     pub fn flag(&self, column: &str) -> Result<bool, String> {
         match self.text(column)?.to_lowercase().as_str() {
             "yes" | "true" => Ok(true),
@@ -159,7 +154,6 @@ impl Line<'_> {
         }
     }
 
-    /// A number, or nothing.
     pub fn number(&self, column: &str) -> Result<Option<f64>, String> {
         let text = self.text(column)?;
         match self.numbers.parse(text) {
@@ -172,7 +166,6 @@ impl Line<'_> {
         }
     }
 
-    /// How many of its cells are numbers.
     pub fn count_of_numbers(&self) -> usize {
         self.record.iter().filter_map(|cell| self.numbers.parse(cell.trim())).count()
     }

@@ -26,9 +26,7 @@ const COLUMNS: &[&str] = &[
 pub struct Period {
     /// The device's place in `devices.json`.
     pub device: usize,
-    /// The benchmark that is the load.
     pub load: String,
-    /// The unit of its value.
     pub unit: Unit,
     /// When it ended, counted from the start of the soak.
     pub seconds: f64,
@@ -38,24 +36,20 @@ pub struct Period {
     pub sensed: Sensed,
 }
 
-/// A soak as it was saved.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Soak {
     /// Its id, its host and its devices.
     pub devices: DevicesFile,
-    /// How long it was meant to last.
     pub planned_seconds: f64,
     /// Its periods, in the order of time.
     pub periods: Vec<Period>,
 }
 
 impl RunFolder {
-    /// Makes the folder of a soak, or claims one that holds no run.
     pub fn for_soak(path: &Path) -> Result<Self, FileError> {
         Self::claim(path, SOAK, COLUMNS)
     }
 
-    /// Adds a line to `soak.csv`.
     pub fn save_period(&mut self, period: &Period, planned_seconds: f64) -> Result<(), FileError> {
         let (value, busy) = period.outcome.as_ref().ok().copied().unzip();
         let failure = period.outcome.as_ref().err();
@@ -77,17 +71,14 @@ impl RunFolder {
 }
 
 impl Soak {
-    /// Whether it went on for as long as it was meant to.
     pub fn is_complete(&self) -> bool {
         self.periods.last().is_some_and(|period| period.seconds >= self.planned_seconds)
     }
 
-    /// Whether a path is the folder of a soak.
     pub fn is_in(folder: &Path) -> bool {
         folder.join(SOAK).is_file()
     }
 
-    /// Reads that folder.
     pub fn read(folder: &Path) -> Result<Self, FileError> {
         let (path, devices) = (folder.join(SOAK), read_devices_file(folder.join(DEVICES))?);
         let (text, mut soak) =

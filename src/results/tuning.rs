@@ -29,7 +29,6 @@ const COLUMNS: &[Column] = &[
 /// How one benchmark's variants did on one piece of hardware under one driver.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Ranking {
-    /// The benchmark's id.
     pub benchmark: String,
     /// The hardware, its type and the driver. The other names are empty.
     pub identity: Identity,
@@ -44,7 +43,6 @@ impl Ranking {
     }
 }
 
-/// The rows of the file.
 pub fn tuning_table(rankings: &[Ranking]) -> Table {
     Table::of(COLUMNS, rankings)
 }

@@ -18,14 +18,12 @@ pub enum Gate {
 }
 
 impl Gate {
-    /// Whether a merge may go ahead.
     pub fn passes(&self) -> bool {
         matches!(self, Self::Pass | Self::Open)
     }
 }
 
 impl Comparison<'_> {
-    /// Whether a merge may go ahead.
     pub fn gate(&self) -> Gate {
         let lost_a_device = self.vanished.iter().any(|gone| gone.verdict() == Verdict::Broken);
         if lost_a_device || self.has_a_worse_row() {
@@ -44,7 +42,6 @@ impl Comparison<'_> {
         self.rows().any(|row| row.verdict.is_regression())
     }
 
-    /// The rows in which a loss could hide.
     pub fn open_rows(&self) -> impl Iterator<Item = &Judged> {
         self.rows().filter(|row| row.doubt > Doubt::None)
     }

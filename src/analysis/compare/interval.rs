@@ -16,7 +16,6 @@ const FEW_RUNNERS: usize = 5;
 /// A run that adds rounds to open rows first looks at them after this many.
 const FIRST_LOOK: usize = 5;
 
-/// The range that a difference lies in.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Interval {
     pub low: f64,
@@ -28,7 +27,6 @@ pub struct Interval {
 pub struct Slack {
     /// How much of a loss the machine may have caused.
     pub loss: f64,
-    /// How much of a gain.
     pub gain: f64,
 }
 
@@ -99,7 +97,6 @@ impl<'a> Evidence<'a> {
         rounds(self.base).count().min(rounds(self.new).count())
     }
 
-    /// The speed of BASE's slowest round.
     pub fn slowest_in_base(self) -> f64 {
         rounds(self.base).map(speed).fold(f64::INFINITY, f64::min)
     }
@@ -167,7 +164,6 @@ impl<'a> Evidence<'a> {
             .collect()
     }
 
-    /// The evidence of one runner.
     fn of<'b>(self, [base, new]: &'b [Vec<Observation<'a>>; 2]) -> Evidence<'b>
     where
         'a: 'b,

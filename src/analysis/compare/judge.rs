@@ -27,7 +27,6 @@ pub enum Verdict {
     Slower,
     /// It is broken or may be slower, but no more than the user has accepted.
     Accepted,
-    /// The reverse of broken.
     Fixed,
     /// The whole interval lies above the threshold.
     Faster,
@@ -40,12 +39,10 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    /// Whether it fires the gate.
     pub fn is_regression(self) -> bool {
         matches!(self, Self::Broken | Self::Slower)
     }
 
-    /// Whether it says that something is not as it was.
     pub fn is_change(self) -> bool {
         self < Self::Inconclusive
     }
@@ -67,37 +64,27 @@ pub enum Doubt {
 /// One benchmark on both sides.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Judged {
-    /// The benchmark's id.
     pub benchmark: String,
-    /// The unit of its values.
     pub unit: Unit,
-    /// The base side's value.
     pub base: Option<f64>,
-    /// The new side's value.
     pub new: Option<f64>,
     /// Above 1 where NEW is better, for latencies too.
     pub ratio: Option<f64>,
-    /// The ratio's interval.
     pub interval: Option<(f64, f64)>,
     /// The smallest change that these data could have shown, as a share.
     pub detectable: Option<f64>,
     /// Changes below this share do not matter in this row.
     pub threshold: f64,
-    /// The verdict.
     pub verdict: Verdict,
-    /// What it leaves open.
     pub doubt: Doubt,
     /// Its cause or, if it is inconclusive, what would settle it.
     pub reason: String,
     /// How the measurement itself changed, which may explain the verdict.
     pub changes: Vec<String>,
-    /// The warnings about either side's value.
     pub warnings: Vec<String>,
-    /// The variant that no longer works.
     pub broken_variant: Option<String>,
     /// The variants that fell far in the search, the worst first.
     pub collapses: Vec<remarks::Collapse>,
-    /// Whether another round could change the verdict.
     pub(super) wants_rounds: bool,
 }
 

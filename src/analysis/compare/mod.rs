@@ -37,9 +37,7 @@ use crate::suite::Filter;
 pub struct Options {
     /// Changes below this share do not matter.
     pub threshold: f64,
-    /// The allowance between two runs on one runner.
     pub drift: Allowance,
-    /// The allowance between two runners.
     pub runner: Allowance,
     /// If there are any, only benchmarks that one of these names are compared.
     pub only: Vec<Filter>,
@@ -72,17 +70,13 @@ impl Options {
 /// Two builds, side by side.
 #[derive(Clone, Debug)]
 pub struct Pair<'a> {
-    /// The build that is compared against.
     pub base: Group<'a>,
-    /// The build under test.
     pub new: Group<'a>,
     /// How they were measured, which decides the method.
     pub design: Design,
     /// The benchmarks that both sides ran.
     pub rows: Vec<Judged>,
-    /// Those that only the base ran.
     pub only_in_base: Vec<String>,
-    /// Those that only the new side ran.
     pub only_in_new: Vec<String>,
 }
 
@@ -134,10 +128,8 @@ impl<'a> Pair<'a> {
     }
 }
 
-/// The whole answer.
 #[derive(Clone, Debug)]
 pub struct Comparison<'a> {
-    /// The builds that were compared.
     pub pairs: Vec<Pair<'a>>,
     /// Devices and drivers that the new side has lost.
     pub vanished: Vec<Vanished>,
@@ -145,12 +137,10 @@ pub struct Comparison<'a> {
     pub unmatched: Vec<String>,
     /// Runs on the new side that did not reach their end.
     pub incomplete: Vec<String>,
-    /// The options that it was made with.
     pub options: Options,
 }
 
 impl<'a> Comparison<'a> {
-    /// Compares two sets of runs.
     pub fn between(base: &'a [Record], new: &'a [Record], options: &Options) -> Self {
         let pairing = pairing::across(&Group::beside(base, new), &Group::beside(new, base));
         let vanished = vanished::across(base, new, &pairing.pairs);
@@ -207,7 +197,6 @@ impl<'a> Comparison<'a> {
         Self::judge(pairing, Vec::new(), records, &self.options).pairs
     }
 
-    /// The rows of all pairs.
     pub fn rows(&self) -> impl Iterator<Item = &Judged> {
         self.pairs.iter().flat_map(|pair| &pair.rows)
     }

@@ -9,13 +9,11 @@ use crate::suite::{curve_of, family_of};
 /// The ratios of some rows, taken together.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Overview<'a> {
-    /// How many rows there are.
     pub rows: usize,
     /// Their geometric mean.
     pub mean: f64,
     /// The lowest, with its benchmark.
     pub worst: (f64, &'a str),
-    /// The highest.
     pub best: (f64, &'a str),
 }
 

@@ -9,10 +9,8 @@ use super::design::shared_runners;
 use crate::analysis::{Group, ordered_groups};
 use crate::results::Record;
 
-/// Who meets whom.
 #[derive(Default)]
 pub struct Pairing<'a> {
-    /// Each base build with a new one.
     pub pairs: Vec<(Group<'a>, Group<'a>)>,
     /// A line on each build that is in no pair.
     pub unmatched: Vec<String>,

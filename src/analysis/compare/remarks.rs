@@ -16,7 +16,6 @@ const COLLAPSED: f64 = 1.0 / 3.0;
 /// A variant that fell far in the search.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Collapse {
-    /// Its name.
     pub variant: String,
     /// Its best pilot value on the base side.
     pub base: f64,

@@ -17,13 +17,11 @@ const TOO_FEW_ROUNDS: &str =
 /// The differences that do not matter, as logarithms.
 #[derive(Clone, Copy, Debug)]
 pub struct Tolerance {
-    /// The threshold, either way.
     pub threshold: f64,
     /// The lowest difference that passes: the threshold's, or that of an accepted regression.
     pub floor: f64,
 }
 
-/// What a row's values say.
 pub struct Speed {
     pub verdict: Verdict,
     pub interval: Option<Interval>,

@@ -37,7 +37,6 @@ fn slot(record: &Record) -> Slot<'_> {
     (model(&record.identity), &record.identity.platform)
 }
 
-/// For `compare BASE NEW`.
 pub fn across(base: &[Record], new: &[Record], pairs: &[(Group, Group)]) -> Vec<Vanished> {
     // A platform is not missed if another was compared in its place.
     let compared = pairs.iter().map(|(base, new)| (slot(base.latest()), slot(new.latest())));
@@ -172,7 +171,6 @@ fn from_runner(gone: &Record, driver: &str, present: &[&Record]) -> Vanished {
 }
 
 impl Vanished {
-    /// The verdict that it amounts to.
     pub fn verdict(&self) -> Verdict {
         match self {
             Self { accepted: Some(_), .. } => Verdict::Accepted,

@@ -9,7 +9,6 @@ use crate::suite::Suite;
 use crate::table::Tone;
 use crate::units::{counted, exact_percent, percent};
 
-/// The line that answers the question.
 pub fn answer(comparison: &Comparison) -> (Tone, String) {
     let threshold = exact_percent(comparison.options.threshold);
     let tally = tally(comparison);

@@ -79,7 +79,6 @@ pub fn missing(gone: &Vanished) -> String {
     }
 }
 
-/// The hardware and both builds in one line.
 pub fn title(pair: &Pair) -> String {
     match pair.design {
         Design::OtherHardware => format!("{} → {}", pair.base.title(), pair.new.title()),

@@ -46,11 +46,8 @@ const KEY: &[(&str, &str)] = &[
 
 /// What a page opens with.
 pub enum Lead<'a> {
-    /// The state of the cards.
     Fleet(&'a Fleet<'a>),
-    /// The document of a history.
     History(&'a [Block]),
-    /// A comparison, its document, and further pairs of its builds.
     Comparison(&'a Comparison<'a>, &'a [Block], &'a [Pair<'a>]),
 }
 

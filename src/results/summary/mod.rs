@@ -114,7 +114,6 @@ const COLUMNS: &[Column] = &[
     ("complete", |of| of.record.origin.complete.into()),
 ];
 
-/// The rows of `summary.csv`.
 pub fn summary_table(records: &[Record]) -> Table {
     let run_rows =
         records.iter().map(|record| (&record.origin.run, record.rows.len())).into_grouping_map().sum();
