@@ -5,6 +5,7 @@ use std::hash::Hash;
 
 use itertools::Itertools;
 
+use super::SelectionError;
 use crate::device::{Identity, Kind};
 use crate::measure::Status;
 use crate::results::lists::pairs;
@@ -219,36 +220,26 @@ pub fn declare_same_hardware<'a>(
     identities: impl IntoIterator<Item = &'a mut Identity>,
     first: &str,
     second: &str,
-) -> Result<(), String> {
+) -> Result<(), SelectionError> {
     let mut identities = identities.into_iter().collect_vec();
-    let find = |text: &str| {
-        let hardware = |matches: &dyn Fn(&str) -> bool| {
-            identities
-                .iter()
-                .filter(|known| {
-                    [&known.hardware, &known.device]
-                        .into_iter()
-                        .chain(&known.aliases)
-                        .any(|name| matches(name))
-                })
-                .map(|known| known.hardware.clone())
-                .unique()
-                .exactly_one()
-                .ok()
-        };
-        hardware(&|name| name == text)
-            .or_else(|| hardware(&|name| name.to_lowercase().contains(&text.to_lowercase())))
-            .ok_or_else(|| {
-                format!(
-                    "'{text}' does not name exactly one of: {}",
-                    identities.iter().map(|known| &known.hardware).unique().join("; ")
-                )
-            })
-    };
-    let (kept, renamed) = (find(first)?, find(second)?);
-    identities
-        .iter_mut()
-        .filter(|known| known.hardware == renamed)
-        .for_each(|known| known.hardware = kept.clone());
+    let (kept, renamed) = (hardware_named(first, &identities)?, hardware_named(second, &identities)?);
+    for identity in identities.iter_mut().filter(|identity| identity.hardware == renamed) {
+        identity.hardware = kept.clone();
+    }
     Ok(())
+}
+
+fn hardware_named(text: &str, identities: &[&mut Identity]) -> Result<String, SelectionError> {
+    let hardware_with = |matches: &dyn Fn(&String) -> bool| {
+        let matching = identities.iter().filter(|known| {
+            matches(&known.hardware) || matches(&known.device) || known.aliases.iter().any(matches)
+        });
+        matching.map(|known| known.hardware.clone()).unique().collect_vec()
+    };
+    let whole = hardware_with(&|name| name == text);
+    let part = hardware_with(&|name| name.to_lowercase().contains(&text.to_lowercase()));
+    match (&whole[..], &part[..]) {
+        ([only], _) | (_, [only]) => Ok(only.clone()),
+        _ => Err(SelectionError::UnknownHardware { text: text.into(), choices: hardware_with(&|_| true) }),
+    }
 }

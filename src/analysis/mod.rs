@@ -3,6 +3,7 @@
 pub mod catalogue;
 pub mod ceiling;
 pub mod compare;
+mod error;
 pub mod fleet;
 mod group;
 pub mod health;
@@ -16,6 +17,7 @@ pub mod track;
 pub mod tuning;
 pub mod versions;
 
+pub use error::SelectionError;
 pub(crate) use group::ordered_groups;
 pub use group::{Group, Observation, Runner, declare_same_hardware};
 

@@ -8,9 +8,9 @@ use crate::render::html::Lead;
 use crate::render::{ci, compare};
 use crate::results::{Accepted, Record, saved_device};
 use crate::suite::{Filter, Suite};
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 
-use super::output::{Format, print_with, tell};
+use super::output::{Format, print_with, tell, tell_error};
 use super::page::Page;
 use super::source::{SameHardware, saved_runs};
 use super::{FAILED, STOP_BISECTING, UNUSABLE};
@@ -82,7 +82,7 @@ impl Args {
         });
         match status {
             Err(error) if bisect => {
-                tell(format!("error: {error:#}"));
+                tell_error(&error);
                 Ok(on_error)
             }
             status => status,
@@ -90,8 +90,7 @@ impl Args {
     }
 
     fn compare(self, mut records: Vec<Record>, mut new: Vec<Record>) -> Result<u8> {
-        separate(&mut records, &mut new)
-            .map_err(|why| anyhow!("{why}; to compare the sides of a run, name it once"))?;
+        separate(&mut records, &mut new)?;
         let base_count = records.len();
         records.append(&mut new);
         self.same.apply_to_runs(&mut records)?;
@@ -108,8 +107,7 @@ impl Args {
             accepted: self.accept.as_deref().map(Accepted::read).transpose()?.unwrap_or_default(),
         };
         let comparison = match records.split_at(base_count) {
-            (all, []) => Comparison::within(all, self.base.as_deref(), &options)
-                .map_err(|why| anyhow!("--base: {why}"))?,
+            (all, []) => Comparison::within(all, self.base.as_deref(), &options)?,
             (base, new) => Comparison::between(base, new, &options),
         };
         if comparison.pairs.is_empty() && comparison.vanished.is_empty() && self.new.is_none() {

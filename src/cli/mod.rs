@@ -115,7 +115,7 @@ pub fn main() -> ExitCode {
         }
     };
     ExitCode::from(status.unwrap_or_else(|error| {
-        output::tell(format!("error: {error:#}"));
+        output::tell_error(&error);
         UNUSABLE
     }))
 }

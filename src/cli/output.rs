@@ -7,6 +7,7 @@ use crate::table::Table;
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use clap::builder::PossibleValuesParser;
+use itertools::Itertools;
 
 /// The formats that every command has.
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -85,4 +86,10 @@ pub fn tell(message: impl AsRef<str>) {
     for line in message.as_ref().lines() {
         let _ = writeln!(io::stderr(), "{}", render::printable(line));
     }
+}
+
+/// Prints an error with its causes. Those that a message already ends with are not repeated.
+pub fn tell_error(error: &anyhow::Error) {
+    let messages = error.chain().map(ToString::to_string);
+    tell(format!("error: {}", messages.dedup_by(|message, cause| message.ends_with(cause)).join(": ")));
 }

@@ -9,7 +9,7 @@ use crate::analysis::history::History;
 use crate::analysis::pool::Pool;
 use crate::render::html::Lead;
 use crate::render::{View, ci, fleet, prometheus, report};
-use crate::results::{Record, Soak, saved_devices};
+use crate::results::{Record, Soak, format1, saved_devices};
 use crate::table::Table;
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
@@ -97,8 +97,7 @@ fn add_limits(records: &mut [Record]) {
     });
     let lacks_them = |record: &&mut Record| record.rows.iter().all(|row| row.limit().is_none());
     latest.filter(lacks_them).take(MOST_DEVICES).collect::<Vec<_>>().into_par_iter().for_each(|record| {
-        let old = saved_devices(record).filter(|file| file.format == 1);
-        if let Some(device) = old.and_then(|file| file.device(record.index)) {
+        if let Some(device) = format1::device_for_limits(record) {
             record.rows.iter_mut().for_each(|row| Ceilings::default().apply(&device, row));
         }
     });

@@ -8,7 +8,7 @@ use crate::device::{Device, Identity};
 use crate::results::{FailedDriver, Record, Row, read_runs_with, unify_runs};
 use crate::runner::{Inventory, Launcher, Setup, Versions};
 use crate::suite::{Filter, Suite};
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::output::tell;
 
@@ -111,7 +111,7 @@ impl SameHardware {
         let mut identities: Vec<_> = identities.collect();
         self.same_hardware.iter().try_for_each(|(first, second)| {
             declare_same_hardware(identities.iter_mut().map(|identity| &mut **identity), first, second)
-                .map_err(|why| anyhow!("--same-hardware: {why}"))
+                .map_err(Into::into)
         })
     }
 }

@@ -220,7 +220,7 @@ fn read_within(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
     if path.exists() && !path.is_file() {
         Err("it is not a file".into())
     } else {
-        files::read_within(path, limit)
+        files::read_within(path, limit).map_err(|error| error.to_string())
     }
 }
 

@@ -5,8 +5,8 @@ use std::path::Path;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-use super::FileError;
-use super::sheet::read_text;
+use super::format::read_text;
+use crate::files::FileError;
 use crate::suite::Filter;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -65,18 +65,15 @@ pub struct MissingDevice {
 
 impl Accepted {
     pub fn read(path: &Path) -> Result<Self, FileError> {
-        Self::parse(&read_text(path)?).map_err(|cause| FileError::new(path, cause))
-    }
-
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let accepted: Self = toml::from_str(text).map_err(|error| error.to_string())?;
-        match accepted.regressions.iter().find(|known| known.down_to.is_none() && !known.broken) {
-            Some(known) => Err(format!(
-                "the regression of {} needs `down_to`, the lowest ratio to accept, or `broken = true`",
-                known.benchmark
-            )),
-            None => Ok(accepted),
+        let accepted: Self =
+            toml::from_str(&read_text(path)?).map_err(|cause| FileError::new(path, cause))?;
+        if let Some(known) =
+            accepted.regressions.iter().find(|known| known.down_to.is_none() && !known.broken)
+        {
+            let needs = "`down_to`, the lowest ratio to accept, or `broken = true`";
+            return Err(FileError::new(path, format!("the regression of {} needs {needs}", known.benchmark)));
         }
+        Ok(accepted)
     }
 }
 

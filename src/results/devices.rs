@@ -7,9 +7,10 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::find::{Candidate, candidates};
-use super::sheet::read_text;
-use super::{DEVICES, FileError, Record, check_format, clinfo};
+use super::format::{DEVICES, FormatError, check_format, read_text};
+use super::{Record, clinfo};
 use crate::device::{Device, Host, Listing, memory_budget, unify_hardware};
+use crate::files::FileError;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct DevicesFile {
@@ -92,11 +93,11 @@ fn read_file(Candidate { path, certain }: Candidate) -> Result<Option<DevicesFil
         _version: String,
     }
     let text = read_text(&path)?;
-    let failed = |cause| FileError::new(&path, cause);
+    let failed = |cause: FormatError| FileError::new(&path, cause);
     let damage = match serde_json::from_str(&text) {
         Ok(Marks { format, .. }) => {
             check_format(format).map_err(failed)?;
-            return serde_json::from_str(&text).map_err(|error| failed(error.to_string()));
+            return serde_json::from_str(&text).map_err(|error| FileError::new(&path, error));
         }
         Err(error) => text.contains("\"failed_drivers\"").then_some(error),
     };
@@ -107,10 +108,13 @@ fn read_file(Candidate { path, certain }: Candidate) -> Result<Option<DevicesFil
         return Ok(Some(DevicesFile { host, devices, ..DevicesFile::default() }));
     }
     match damage {
-        Some(error) => Err(failed(format!("it is a damaged {DEVICES}: {error}"))),
-        None if certain => Err(failed(format!(
-            "it is neither a {DEVICES} nor clinfo's description of a device (a list from `clinfo -l` is not enough)"
-        ))),
+        Some(error) => Err(failed(FormatError::DamagedDevices(error))),
+        None if certain => Err(FileError::new(
+            &path,
+            format!(
+                "it is neither a {DEVICES} nor clinfo's description of a device (a list from `clinfo -l` is not enough)"
+            ),
+        )),
         None => Ok(None),
     }
 }

@@ -1,23 +1,20 @@
-//! Finds the runs under the paths that a user gives.
+//! Finds the files of runs under the paths that a user gives.
 
-use std::cmp::Reverse;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use itertools::Itertools;
-use rayon::prelude::*;
 use walkdir::WalkDir;
 
-use super::names::name_cards_anew;
-use super::sheet::{Sheet, read_text};
-use super::{FileError, Record, SAMPLES, SUMMARY, summary};
-use crate::units::{GIB, KIB, MIB, size};
+use super::format::{MAX_FILE_BYTES, SAMPLES, SUMMARY};
+use super::sheet::Sheet;
+use super::summary;
+use crate::files::{FileError, text_of};
+use crate::units::{GIB, KIB, size};
 
-pub const MAX_FILE_BYTES: u64 = 32 * MIB;
 /// The most that one command reads under one path.
-pub const MAX_TOTAL_BYTES: u64 = GIB;
+const MAX_TOTAL_BYTES: u64 = GIB;
 
 /// A file that may be one of ours.
 pub(super) struct Candidate {
@@ -33,13 +30,13 @@ pub(super) fn candidates(path: &Path, usual: &str) -> Result<Vec<Candidate>, Fil
     for entry in WalkDir::new(path).follow_links(true).sort_by_file_name() {
         let entry = match entry {
             // Links that lead nowhere or in a circle hide no run.
+            Err(error) if error.loop_ancestor().is_some() => continue,
             Err(error) if error.depth() > 0 && error.path().is_some_and(Path::is_symlink) => continue,
-            entry => entry.map_err(|error| {
-                FileError::new(
-                    error.path().unwrap_or(path),
-                    error.io_error().map_or(error.to_string(), ToString::to_string),
-                )
-            })?,
+            Err(error) => {
+                let culprit = error.path().unwrap_or(path).to_owned();
+                return Err(FileError::new(&culprit, error.into_io_error().expect("it is no circle")));
+            }
+            Ok(entry) => entry,
         };
         let name = entry.file_name();
         let certain = entry.depth() == 0 || name.eq_ignore_ascii_case(usual);
@@ -85,57 +82,5 @@ fn is_archive(path: &Path) -> bool {
 fn starts_like_a_summary(path: &Path) -> bool {
     let mut start = Vec::new();
     let read = File::open(path).and_then(|file| file.take(64 * KIB).read_to_end(&mut start));
-    read.is_ok() && Sheet::find(path, &encoding_rs::UTF_8.decode(&start).0, summary::MARKS).is_ok()
-}
-
-/// Every record under `paths`, oldest run first. A run that is found twice counts once.
-///
-/// A path is a run folder, a folder with runs at any depth, or a summary under any name.
-pub fn read_runs(paths: &[impl AsRef<Path>]) -> Result<Vec<Record>, FileError> {
-    read_runs_with(paths, |_| ())
-}
-
-/// The same, with `prepare` applied to each record as soon as its file is read. What it drops is
-/// then never in memory for all runs at once.
-pub fn read_runs_with(
-    paths: &[impl AsRef<Path>],
-    prepare: impl Fn(&mut Record) + Sync,
-) -> Result<Vec<Record>, FileError> {
-    let read = |file| {
-        let mut records = read_summary(file)?;
-        records.iter_mut().for_each(&prepare);
-        Ok(records)
-    };
-    let mut records = Vec::new();
-    for path in paths.iter().map(AsRef::as_ref) {
-        let files: Vec<Result<_, FileError>> = candidates(path, SUMMARY)?.into_par_iter().map(read).collect();
-        let found: Vec<Record> = files.into_iter().flatten_ok().try_collect()?;
-        if found.is_empty() {
-            return Err(FileError::new(path, format!("there is no {SUMMARY} in it")));
-        }
-        records.extend(found);
-    }
-    // A copy may have been taken while the run was going on.
-    records.sort_by_cached_key(|record| {
-        let measured = record.rows.iter().flat_map(|row| &row.measured);
-        let samples: usize = measured.map(|measured| measured.samples.count).sum();
-        (
-            record.origin.run.clone(),
-            record.index,
-            Reverse((record.origin.complete, samples, record.rows.len())),
-        )
-    });
-    records.dedup_by(|a, b| (&a.origin.run, a.index) == (&b.origin.run, b.index));
-    Ok(records)
-}
-
-fn read_summary(Candidate { path, certain }: Candidate) -> Result<Vec<Record>, FileError> {
-    let text = read_text(&path)?;
-    let mut records = match Sheet::find(&path, &text, summary::MARKS) {
-        Err(_) if !certain => Vec::new(),
-        sheet => summary::read(&sheet?)?,
-    };
-    records.iter_mut().for_each(|record| record.file = Some(path.clone()));
-    name_cards_anew(&mut records);
-    Ok(records)
+    read.is_ok() && Sheet::find(path, &text_of(&start), summary::MARKS).is_ok()
 }

@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
+use super::format::{DEVICES, SAMPLES, SUMMARY};
 use super::summary::Draft;
-use super::{DEVICES, DevicesFile, FileError, Record, SAMPLES, SUMMARY};
+use super::{DevicesFile, Record};
+use crate::files::FileError;
 use crate::measure::{Batch, Clock, Timing};
 use crate::suite::Benchmark;
 use crate::table::{Table, cells};
@@ -31,6 +33,10 @@ const SAMPLE_COLUMNS: &[&str] = &[
 ];
 const LOGS: &str = "logs";
 
+#[derive(Debug, thiserror::Error)]
+#[error("cannot write a run there: {0}")]
+struct Unwritable(#[source] io::Error);
+
 pub struct RunFolder {
     path: PathBuf,
     /// The file that grows line by line, and its name.
@@ -49,7 +55,7 @@ impl RunFolder {
         let taken = || {
             FileError::new(path, "it already holds a run, which is never overwritten; choose another --out")
         };
-        let unwritable = |error| FileError::new(path, format!("cannot write a run there: {error}"));
+        let unwritable = |error| FileError::new(path, Unwritable(error));
         if [SUMMARY, DEVICES].iter().any(|name| path.join(name).exists()) {
             return Err(taken());
         }

@@ -23,27 +23,11 @@ pub(super) fn read_settings(cell: &str) -> Option<Vec<(String, String)>> {
     shlex::split(cell)?.iter().map(setting).collect()
 }
 
-/// Format 1 quoted nothing, so a word without `=` belongs to the value before it.
-pub(super) fn read_unquoted_settings(cell: &str) -> Vec<(String, String)> {
-    let words = cell.split(' ').collect_vec();
-    let settings = words.chunk_by(|_, next| !next.contains('=')).map(|words| words.join(" "));
-    let split = |setting: String| {
-        let (key, value) = setting.split_once('=').unwrap_or((&setting, ""));
-        (key.to_owned(), value.to_owned())
-    };
-    settings.filter(|setting| !setting.is_empty()).map(split).collect()
-}
-
 /// Texts with a bar between them. A bar within a text is doubled.
 pub fn texts(texts: &[impl AsRef<str>]) -> String {
     texts.iter().map(|text| text.as_ref().replace('|', "||")).join(BETWEEN_TEXTS)
 }
 
 pub(super) fn read_texts(cell: &str) -> Vec<String> {
-    split(cell, BETWEEN_TEXTS).iter().map(|text| text.replace("||", "|")).collect()
-}
-
-/// Format 1 had no way to keep the separator out of a text.
-pub(super) fn split(cell: &str, separator: &str) -> Vec<String> {
-    cell.split(separator).filter(|text| !text.is_empty()).map(String::from).collect()
+    cell.split(BETWEEN_TEXTS).filter(|text| !text.is_empty()).map(|text| text.replace("||", "|")).collect()
 }

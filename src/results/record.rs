@@ -33,7 +33,7 @@ pub struct Origin {
     pub lost_drivers: Vec<String>,
     /// Whether rows got further rounds until they were settled or time ran out.
     pub adaptive: bool,
-    /// The revision of the control. Its speeds compare only within one, and format 1 names none.
+    /// The revision of the control. Its speeds compare only within one.
     pub control_revision: Option<u32>,
     /// The bytes that the host could spare for buffers.
     pub memory_budget: Option<u64>,

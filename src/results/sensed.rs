@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
+use super::format::FormatError;
 use super::lists::pairs;
 use super::sheet::Line;
 use crate::sensors::{Sensed, Throttle};
@@ -36,7 +37,7 @@ pub(super) fn by_round(rounds: &[(u32, Sensed)]) -> Vec<Cell> {
 }
 
 /// Reads those lists, as far as the file has their columns.
-pub(super) fn read_rounds(line: &Line) -> Result<Vec<(u32, Sensed)>, String> {
+pub(super) fn read_rounds(line: &Line) -> Result<Vec<(u32, Sensed)>, FormatError> {
     let mut rounds = BTreeMap::<u32, Sensed>::new();
     for (name, place) in NUMBERS {
         let numbers = line.optional(&format!("round_{name}"), Line::pairs::<u32, f64>)?;

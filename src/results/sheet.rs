@@ -1,24 +1,20 @@
 //! Reads our CSV files, also after they have been through a spreadsheet.
 
-use std::fmt::Display;
 use std::path::Path;
 use std::str::FromStr;
 
 use csv::{ReaderBuilder, StringRecord};
 use itertools::Itertools;
 
+use super::format::FormatError;
+use super::lists;
 use super::numbers::NumberFormat;
-use super::{FileError, MAX_FILE_BYTES};
-use crate::files::{read_within, text_of};
+use crate::files::FileError;
 use crate::table::unguarded;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 /// How far down the header may be.
 const TITLE_LINES: usize = 100;
-
-pub fn read_text(path: &Path) -> Result<String, FileError> {
-    Ok(text_of(&read_within(path, MAX_FILE_BYTES).map_err(|cause| FileError::new(path, cause))?))
-}
 
 /// A table in a text, from its header on.
 pub struct Sheet<'a> {
@@ -59,7 +55,7 @@ impl<'a> Sheet<'a> {
     pub fn each_line(
         &self,
         numbers: NumberFormat,
-        mut take: impl FnMut(&Line) -> Result<(), String>,
+        mut take: impl FnMut(&Line) -> Result<(), FormatError>,
     ) -> Result<(), FileError> {
         let mut reader = reader(&self.text[self.start..], self.separator);
         let (mut columns, mut record) = (Header::default(), StringRecord::new());
@@ -68,21 +64,21 @@ impl<'a> Sheet<'a> {
             if let Some(header) = header(&record, self.marks) {
                 columns = header;
             } else if record.iter().any(|cell| !cell.trim().is_empty()) {
-                take(&Line { columns: &columns, record: &record, numbers })
+                take(&Line { columns: &columns, record: &record, numbers, replaced: &[] })
                     .map_err(|cause| self.error_in(&record, cause))?;
             }
         }
         Ok(())
     }
 
-    fn error_in(&self, record: &StringRecord, cause: String) -> FileError {
+    fn error_in(&self, record: &StringRecord, cause: FormatError) -> FileError {
         let from = self.start + record.position().map_or(0, |position| position.byte() as usize);
         let start = self.text.len() - self.text[from..].trim_start_matches(['\r', '\n']).len();
-        FileError::new(self.path, format!("line {}: {cause}", self.text[..start].matches('\n').count() + 1))
+        FileError::new(self.path, cause).at_line(self.text[..start].matches('\n').count() + 1)
     }
 
-    pub fn error_at_end(&self, cause: impl Display) -> FileError {
-        FileError::new(self.path, format!("line {}: {cause}", self.text.lines().count()))
+    pub fn error_at_end(&self, cause: &str) -> FileError {
+        FileError::new(self.path, cause).at_line(self.text.lines().count())
     }
 }
 
@@ -100,20 +96,30 @@ fn reader(text: &str, separator: u8) -> csv::Reader<&[u8]> {
     ReaderBuilder::new().has_headers(false).flexible(true).delimiter(separator).from_reader(text.as_bytes())
 }
 
+#[derive(Clone, Copy)]
 pub struct Line<'a> {
     columns: &'a Header,
     numbers: NumberFormat,
     record: &'a StringRecord,
+    replaced: &'a [(&'a str, String)],
 }
 
-impl Line<'_> {
-    pub fn text(&self, column: &str) -> Result<&str, String> {
+impl<'a> Line<'a> {
+    /// The same line with these cells, each under its column's name, in place of its own.
+    pub fn with(self, replaced: &'a [(&'a str, String)]) -> Self {
+        Self { replaced, ..self }
+    }
+
+    pub fn text(&self, column: &str) -> Result<&str, FormatError> {
+        if let Some((_, text)) = self.replaced.iter().find(|(name, _)| *name == column) {
+            return Ok(text);
+        }
         match self.columns.get(column) {
-            None => Err(format!("the header has no column `{column}`")),
-            Some(&REPEATED) => Err(format!("the header has the column `{column}` twice; remove one")),
+            None => Err(FormatError::MissingColumn(column.into())),
+            Some(&REPEATED) => Err(FormatError::RepeatedColumn(column.into())),
             Some(&place) => match self.record.get(place) {
                 Some(cell) => Ok(unguarded(cell.trim())),
-                None => Err(format!("the row ends before `{column}`; the file is truncated")),
+                None => Err(FormatError::TruncatedRow(column.into())),
             },
         }
     }
@@ -122,13 +128,13 @@ impl Line<'_> {
     pub fn optional<T: Default>(
         &self,
         column: &str,
-        read: impl Fn(&Self, &str) -> Result<T, String>,
-    ) -> Result<T, String> {
+        read: impl Fn(&Self, &str) -> Result<T, FormatError>,
+    ) -> Result<T, FormatError> {
         if self.columns.contains_key(column) { read(self, column) } else { Ok(T::default()) }
     }
 
     /// A driver's version. With decimal commas, a spreadsheet takes `3.1` for a number too.
-    pub fn version(&self, column: &str) -> Result<String, String> {
+    pub fn version(&self, column: &str) -> Result<String, FormatError> {
         let text = self.text(column)?;
         let is_decimal = text
             .split_once(',')
@@ -141,27 +147,35 @@ impl Line<'_> {
     }
 
     /// One of the words that `T` knows.
-    pub fn word<T: FromStr>(&self, column: &str) -> Result<T, String> {
+    pub fn word<T: FromStr>(&self, column: &str) -> Result<T, FormatError> {
         let text = self.text(column)?;
-        text.parse().map_err(|_| format!("`{column}` cannot be '{text}'"))
+        text.parse().map_err(|_| FormatError::bad_cell(column, format!("cannot be '{text}'")))
     }
 
-    pub fn flag(&self, column: &str) -> Result<bool, String> {
+    pub fn flag(&self, column: &str) -> Result<bool, FormatError> {
         match self.text(column)?.to_lowercase().as_str() {
             "yes" | "true" => Ok(true),
             "no" | "false" => Ok(false),
-            other => Err(format!("`{column}` is '{other}', not yes or no; the file may be truncated")),
+            other => Err(FormatError::bad_cell(
+                column,
+                format!("is '{other}', not yes or no; the file may be truncated"),
+            )),
         }
     }
 
-    pub fn number(&self, column: &str) -> Result<Option<f64>, String> {
+    pub fn number(&self, column: &str) -> Result<Option<f64>, FormatError> {
         let text = self.text(column)?;
         match self.numbers.parse(text) {
             None if text.is_empty() => Ok(None),
-            None if NumberFormat::ALL.iter().any(|format| format.parse(text).is_some()) => Err(format!(
-                "`{column}` is '{text}', but the file's other numbers have another decimal mark; spell all alike"
-            )),
-            None => Err(format!("`{column}` is '{text}', which is no number")),
+            None if NumberFormat::ALL.iter().any(|format| format.parse(text).is_some()) => {
+                Err(FormatError::bad_cell(
+                    column,
+                    format!(
+                        "is '{text}', but the file's other numbers have another decimal mark; spell all alike"
+                    ),
+                ))
+            }
+            None => Err(FormatError::bad_cell(column, format!("is '{text}', which is no number"))),
             number => Ok(number),
         }
     }
@@ -171,32 +185,51 @@ impl Line<'_> {
     }
 
     /// A whole number, or nothing.
-    pub fn integer(&self, column: &str) -> Result<Option<u64>, String> {
+    pub fn integer(&self, column: &str) -> Result<Option<u64>, FormatError> {
         let text = self.text(column)?;
         if let Ok(integer) = text.parse() {
             return Ok(Some(integer));
         }
         match self.number(column)? {
             Some(number) if number < 0.0 || number.fract() != 0.0 => {
-                Err(format!("`{column}` is '{text}', which is no whole number"))
+                Err(FormatError::bad_cell(column, format!("is '{text}', which is no whole number")))
             }
             number => Ok(number.map(|number| number as u64)),
         }
     }
 
     /// A whole number that must be there.
-    pub fn count(&self, column: &str) -> Result<u64, String> {
-        self.integer(column)?.ok_or_else(|| format!("`{column}` is empty"))
+    pub fn count(&self, column: &str) -> Result<u64, FormatError> {
+        self.integer(column)?.ok_or_else(|| FormatError::bad_cell(column, "is empty"))
+    }
+
+    pub fn string(&self, column: &str) -> Result<String, FormatError> {
+        self.text(column).map(String::from)
+    }
+
+    /// What [`lists::texts`] wrote.
+    pub fn texts(&self, column: &str) -> Result<Vec<String>, FormatError> {
+        self.text(column).map(lists::read_texts)
+    }
+
+    /// What [`lists::settings`] wrote.
+    pub fn settings(&self, column: &str) -> Result<Vec<(String, String)>, FormatError> {
+        let text = self.text(column)?;
+        lists::read_settings(text).ok_or_else(|| {
+            FormatError::bad_cell(column, format!("is '{text}', which is no list of key=value"))
+        })
     }
 
     /// A list of `key=value` with spaces between them.
-    pub fn pairs<K: FromStr, V: FromStr>(&self, column: &str) -> Result<Vec<(K, V)>, String> {
+    pub fn pairs<K: FromStr, V: FromStr>(&self, column: &str) -> Result<Vec<(K, V)>, FormatError> {
         let pair = |text: &str| {
             text.split_once('=').and_then(|(key, value)| key.parse().ok().zip(value.parse().ok()))
         };
         self.text(column)?
             .split_whitespace()
-            .map(|text| pair(text).ok_or_else(|| format!("`{column}` cannot hold '{text}'")))
+            .map(|text| {
+                pair(text).ok_or_else(|| FormatError::bad_cell(column, format!("cannot hold '{text}'")))
+            })
             .collect()
     }
 }

@@ -5,10 +5,12 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::devices::read_devices_file;
+use super::format::{DEVICES, FormatError, read_text};
 use super::numbers::NumberFormat;
 use super::sensed::NUMBERS;
-use super::sheet::{Line, Sheet, read_text};
-use super::{DEVICES, DevicesFile, FileError, RunFolder};
+use super::sheet::{Line, Sheet};
+use super::{DevicesFile, RunFolder};
+use crate::files::FileError;
 use crate::measure::{Failure, Status};
 use crate::sensors::Sensed;
 use crate::table::{Cell, Table, cells};
@@ -87,7 +89,7 @@ impl Soak {
             soak.planned_seconds = required(line, "planned_seconds")?;
             let period = period(line)?;
             if period.device >= soak.devices.devices.len() {
-                return Err(format!("{DEVICES} has no device {}", period.device));
+                return Err(FormatError::UnknownDevice(period.device));
             }
             soak.periods.push(period);
             Ok(())
@@ -97,22 +99,24 @@ impl Soak {
     }
 }
 
-fn required(line: &Line, column: &str) -> Result<f64, String> {
+fn required(line: &Line, column: &str) -> Result<f64, FormatError> {
     line.number(column)?
         .filter(|&number| number > 0.0)
-        .ok_or_else(|| format!("`{column}` must be a positive number"))
+        .ok_or_else(|| FormatError::bad_cell(column, "must be a positive number"))
 }
 
-fn period(line: &Line) -> Result<Period, String> {
+fn period(line: &Line) -> Result<Period, FormatError> {
     let throttles = line.text("throttles")?.split_whitespace();
-    let throttles = throttles.map(|why| why.parse().map_err(|_| format!("`throttles` cannot hold '{why}'")));
+    let throttles = throttles.map(|why| {
+        why.parse().map_err(|_| FormatError::bad_cell("throttles", format!("cannot hold '{why}'")))
+    });
     let mut sensed = Sensed { throttles: throttles.try_collect()?, ..Sensed::default() };
     for (name, place) in NUMBERS {
         *place(&mut sensed) = line.number(name)?;
     }
     Ok(Period {
         device: line.count("device_index")? as usize,
-        load: line.text("load")?.to_owned(),
+        load: line.string("load")?,
         unit: line.word("unit")?,
         seconds: required(line, "seconds")?,
         outcome: match line.word("status")? {

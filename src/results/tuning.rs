@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use super::FileError;
+use super::format::read_text;
 use super::lists::pairs;
 use super::numbers::NumberFormat;
-use super::sheet::{Sheet, read_text};
+use super::sheet::Sheet;
 use crate::device::Identity;
+use crate::files::FileError;
 use crate::table::{Cell, Table};
 
 /// The columns by which the header is found.
@@ -86,6 +87,9 @@ mod tests {
     #[test]
     fn the_built_in_table_reads_back() {
         let written = tuning_table(&built_in_rankings()).csv();
-        assert_eq!(read(&Sheet::find(Path::new("t.csv"), &written, MARKS).unwrap()), Ok(built_in_rankings()));
+        assert_eq!(
+            read(&Sheet::find(Path::new("t.csv"), &written, MARKS).unwrap()).unwrap(),
+            built_in_rankings()
+        );
     }
 }

@@ -28,7 +28,7 @@ pub use vanished::Vanished;
 use judge::Judge;
 use pairing::{NamedBase, Pairing};
 
-use super::{Allowance, Group, Observation};
+use super::{Allowance, Group, Observation, SelectionError};
 use crate::results::{Accepted, Record};
 use crate::suite::Filter;
 
@@ -149,7 +149,11 @@ impl<'a> Comparison<'a> {
 
     /// Compares the builds within one set of runs: each with the first, or with the one that `base`
     /// names. It fails, with the choices, if `base` names none.
-    pub fn within(records: &'a [Record], base: Option<&str>, options: &Options) -> Result<Self, String> {
+    pub fn within(
+        records: &'a [Record],
+        base: Option<&str>,
+        options: &Options,
+    ) -> Result<Self, SelectionError> {
         let builds = Group::of(records);
         let base = NamedBase::find(&builds, base)?;
         Ok(Self::judge(pairing::within(&builds, &base), vanished::within(records, &base), records, options))
@@ -219,13 +223,13 @@ pub fn open_rows(records: &[Record], threshold: f64) -> Vec<(usize, String)> {
 
 /// Lets `compare runs/ runs/today` compare today's run with the older ones: a run that is on both
 /// sides leaves the side that has others. It fails if neither has.
-pub fn separate(base: &mut Vec<Record>, new: &mut Vec<Record>) -> Result<(), String> {
+pub fn separate(base: &mut Vec<Record>, new: &mut Vec<Record>) -> Result<(), SelectionError> {
     let runs = |side: &[Record]| side.iter().map(|record| record.origin.run.clone()).collect::<HashSet<_>>();
     let (base_runs, new_runs) = (runs(base), runs(new));
     if base_runs == new_runs {
         return Err(match base_runs.iter().exactly_one() {
-            Ok(run) => format!("BASE and NEW are the same run, {run}"),
-            Err(_) => "BASE and NEW hold the same runs".into(),
+            Ok(run) => SelectionError::SameRun(run.clone()),
+            Err(_) => SelectionError::SameRuns,
         });
     }
     if base_runs.is_subset(&new_runs) {

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use itertools::Itertools;
 
 use super::design::shared_runners;
-use crate::analysis::{Group, ordered_groups};
+use crate::analysis::{Group, SelectionError, ordered_groups};
 use crate::results::Record;
 
 #[derive(Default)]
@@ -92,7 +92,7 @@ pub struct NamedBase<'a>(HashSet<(&'a str, usize)>);
 impl<'a> NamedBase<'a> {
     /// The builds whose side, label, platform or `.icd` file is `text` or, failing that, holds it.
     /// A device's name says nothing about its driver, and does not count.
-    pub fn find(builds: &[Group<'a>], text: Option<&str>) -> Result<Self, String> {
+    pub fn find(builds: &[Group<'a>], text: Option<&str>) -> Result<Self, SelectionError> {
         let Some(text) = text else { return Ok(Self(HashSet::new())) };
         let names = |build: &Group| {
             let Record { side, identity, .. } = build.latest();
@@ -109,22 +109,18 @@ impl<'a> NamedBase<'a> {
             .map(|rule| builds.iter().filter(|build| rule(build)).collect_vec())
             .find(|named| !named.is_empty());
         match named {
-            Some(named) if is_unambiguous(&named, is_side(named[0])) => Ok(Self(
-                named
-                    .iter()
-                    .flat_map(|build| &build.records)
-                    .map(|record| (record.origin.run.as_str(), record.index))
-                    .collect(),
-            )),
-            _ => Err(format!(
-                "'{text}' must name one of: {}",
-                builds.iter().map(|build| &build.label).unique().join("; ")
-            )),
+            Some(named) if is_unambiguous(&named, is_side(named[0])) => {
+                Ok(Self(named.iter().flat_map(|build| &build.records).map(|record| record.key()).collect()))
+            }
+            _ => {
+                let choices = builds.iter().map(|build| build.label.clone()).unique().collect();
+                Err(SelectionError::UnknownBase { text: text.into(), choices })
+            }
         }
     }
 
     pub fn includes(&self, record: &Record) -> bool {
-        self.0.contains(&(record.origin.run.as_str(), record.index))
+        self.0.contains(&record.key())
     }
 }
 

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde_json::{Deserializer, Value as Json};
 
 use super::labels::query_named;
-use super::{Section, refusal};
+use super::section::{Section, refusal};
 use crate::device::{Form, Properties, Value};
 
 /// A key, and the text from its colon to the next key.

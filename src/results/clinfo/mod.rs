@@ -6,10 +6,14 @@
 mod json;
 mod labels;
 mod lines;
+mod section;
 #[cfg(test)]
 mod tests;
 mod text;
 
+use section::Section;
+
+use super::format::FormatError;
 use crate::device::{AMD_PLATFORM, Listing, POCL, Properties, Value};
 
 /// Plans need these, and clinfo prints them for every device. The extensions come last.
@@ -24,22 +28,15 @@ const NEEDED: [&str; 8] = [
     "CL_DEVICE_EXTENSIONS",
 ];
 
-/// What clinfo says of one platform.
-#[derive(Default)]
-struct Section {
-    platform: Properties,
-    devices: Vec<Properties>,
-}
-
 /// Every device that `text` describes. It fails if a description is cut short.
-pub fn devices(text: &str) -> Result<Vec<Listing>, String> {
+pub fn devices(text: &str) -> Result<Vec<Listing>, FormatError> {
     // Forums turn runs of spaces into ones that do not break, and replies mark each line as a quote.
     let text = console::strip_ansi_codes(text).replace('\u{a0}', " ");
     let lines: Vec<_> =
         text.split(['\n', '\r']).map(|line| line.trim_start_matches([' ', '>']).trim_end()).collect();
     let one_line = lines.join(" ");
     if lines::has_wrapped_dump(&text) || json::is_wrapped(&one_line) {
-        return Err("long lines of clinfo's output were wrapped, which cuts values short; save it with `clinfo > FILE`".into());
+        return Err(FormatError::WrappedClinfo);
     }
     let mut listings = Vec::new();
     for Section { platform, devices } in json::sections(&one_line).into_iter().chain(text::sections(&lines)) {
@@ -53,16 +50,14 @@ pub fn devices(text: &str) -> Result<Vec<Listing>, String> {
 }
 
 /// A device's properties together with its platform's.
-fn completed(mut device: Properties, platform: &Properties) -> Result<Properties, String> {
+fn completed(mut device: Properties, platform: &Properties) -> Result<Properties, FormatError> {
     // Only the extensions can really be empty.
     let lacks = |name: &str| {
         device.0.get(name).is_none_or(|value| value.to_string().is_empty() && !name.ends_with("EXTENSIONS"))
     };
     if let Some(missing) = NEEDED.iter().find(|name| lacks(name)) {
         let name = Some(device.text("CL_DEVICE_NAME")).filter(|name| !name.is_empty()).unwrap_or("a device");
-        return Err(format!(
-            "clinfo's output for {name} lacks {missing}; it is cut short, or lines were left out"
-        ));
+        return Err(FormatError::IncompleteClinfo { device: name.into(), property: missing });
     }
     device.0.extend(platform.0.clone());
     if device.text("CL_PLATFORM_NAME").is_empty() {
@@ -93,10 +88,4 @@ fn likely_platform(device: &Properties) -> &str {
     let texts = texts.join(" ").to_lowercase();
     let signed = SIGNATURES.iter().find(|(signature, _)| texts.contains(signature));
     signed.map_or(device.text("CL_DEVICE_VENDOR"), |(_, platform)| platform)
-}
-
-/// clinfo writes a failed query as `<where: what : error -30>`.
-fn refusal(text: &str) -> Option<Value> {
-    let (_, code) = text.strip_prefix('<')?.split_once('>')?.0.rsplit_once("error ")?;
-    Some(Value::Refused { refused: code.parse().ok()? })
 }

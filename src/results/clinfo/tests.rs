@@ -129,7 +129,7 @@ fn a_dump_whose_values_were_wrapped_is_refused() {
     let wraps = [(&*plain, anywhere as fn(&str, usize) -> String), (&plain, by_words), (JSON, anywhere)];
     for ((text, wrap), width) in wraps.into_iter().cartesian_product([64, 72, 76, 80]) {
         let wrapped = text.lines().map(|line| wrap(line, width)).join("\n");
-        assert!(devices(&wrapped).is_err_and(|why| why.contains("were wrapped")), "{wrapped}");
+        assert!(devices(&wrapped).is_err_and(|why| why.to_string().contains("were wrapped")), "{wrapped}");
         assert!(devices(&format!("{plain}{wrapped}")).is_err(), "after a whole dump: {wrapped}");
     }
 }
@@ -181,9 +181,9 @@ fn a_dump_that_is_cut_short_is_refused() {
     for text in [PLAIN, BY_AMD, JSON] {
         let cut = &text[..text.rfind("cl_khr_fp64 ").unwrap()];
         let cut = cut.rsplit_once('\n').map_or(cut, |(whole_lines, _)| whole_lines);
-        assert!(devices(cut).unwrap_err().contains("lacks CL_DEVICE_EXTENSIONS"));
+        assert!(devices(cut).unwrap_err().to_string().contains("lacks CL_DEVICE_EXTENSIONS"));
     }
-    assert!(devices(&PLAIN.replace(" GPU", "")).unwrap_err().contains("lacks CL_DEVICE_TYPE"));
+    assert!(devices(&PLAIN.replace(" GPU", "")).unwrap_err().to_string().contains("lacks CL_DEVICE_TYPE"));
 }
 
 proptest! {

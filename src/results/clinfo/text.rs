@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::labels::{constant, labelled};
 use super::lines::{bare, prefixes};
-use super::{Section, refusal};
+use super::section::{Section, refusal};
 use crate::device::queries::Query;
 use crate::device::{Form, Properties, Value};
 

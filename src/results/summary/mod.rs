@@ -10,8 +10,9 @@ use itertools::Itertools;
 pub use draft::Draft;
 pub use read::read;
 
+use super::format::FORMAT;
 use super::lists::{pairs, settings, texts};
-use super::{FORMAT, Measured, Record, Round, Row, UserKernel, sensed};
+use super::{Measured, Record, Round, Row, UserKernel, sensed};
 use crate::table::{Cell, Table, rounded};
 
 /// The columns by which the header is found.

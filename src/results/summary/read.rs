@@ -1,4 +1,4 @@
-//! Reads `summary.csv` of any format.
+//! Reads `summary.csv`.
 
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::hash::BuildHasher;
@@ -6,12 +6,13 @@ use std::hash::BuildHasher;
 use itertools::Itertools;
 
 use crate::device::Identity;
+use crate::files::FileError;
 use crate::measure::{Footprint, Status};
+use crate::results::format::{FormatError, check_format};
 use crate::results::numbers::NumberFormat;
 use crate::results::sheet::{Line, Sheet};
 use crate::results::{
-    FileError, Measured, Origin, Record, Roofline, Round, Row, Side, TheoreticalPeak, UserKernel,
-    check_format, lists, sensed,
+    Measured, Origin, Record, Roofline, Round, Row, Side, TheoreticalPeak, UserKernel, format1, sensed,
 };
 use crate::stats::{self, Summary};
 use crate::suite::family_of;
@@ -27,7 +28,7 @@ pub fn read(sheet: &Sheet) -> Result<Vec<Record>, FileError> {
         let found: usize = devices.iter().map(|(record, _)| record.rows.len()).sum();
         let (Record { origin: Origin { run, .. }, .. }, written) = &devices[0];
         if (found as u64) < *written {
-            return Err(sheet.error_at_end(format!(
+            return Err(sheet.error_at_end(&format!(
                 "run {run} has {found} of its {written} rows; the file is truncated, or rows were deleted"
             )));
         }
@@ -43,6 +44,8 @@ fn number_format(sheet: &Sheet) -> NumberFormat {
         let _ = sheet.each_line(format, |line| {
             numbers = line.count_of_numbers();
             if is_a_result(line) {
+                let upgraded = format1::upgraded_cells(line)?;
+                let line = &line.with(&upgraded);
                 row(line).and(record(line))?;
             }
             lines += 1;
@@ -66,7 +69,9 @@ fn read_in(sheet: &Sheet, numbers: NumberFormat) -> Result<Vec<(Record, u64)>, F
         check_format(line.count("format")?)?;
         // This is the last column, so it shows a cut anywhere in the row.
         line.flag("complete")?;
-        let key = (line.text("run")?.to_owned(), line.count("device_index")?);
+        let upgraded = format1::upgraded_cells(line)?;
+        let line = &line.with(&upgraded);
+        let key = (line.string("run")?, line.count("device_index")?);
         let may_repeat = !seen.insert(hasher.hash_one((&key, line.text("benchmark")?)));
         let (record, _) = match records.entry(key) {
             Entry::Occupied(entry) => entry.into_mut(),
@@ -77,10 +82,8 @@ fn read_in(sheet: &Sheet, numbers: NumberFormat) -> Result<Vec<(Record, u64)>, F
             None => record.rows.push(row),
             Some(earlier) if *earlier == row => (),
             Some(_) => {
-                return Err(format!(
-                    "{} has two different rows for {}",
-                    record.identity.device, row.benchmark
-                ));
+                let device = record.identity.device.clone();
+                return Err(FormatError::ConflictingRows { device, benchmark: row.benchmark });
             }
         }
         Ok(())
@@ -93,91 +96,63 @@ fn is_a_result(line: &Line) -> bool {
     line.text("benchmark").is_ok_and(|id| id.contains('/')) || line.word::<Status>("status").is_ok()
 }
 
-fn is_format_1(line: &Line) -> Result<bool, String> {
-    Ok(line.count("format")? == 1)
-}
-
-fn record(line: &Line) -> Result<Record, String> {
-    let text = |column| line.text(column).map(String::from);
-    let mut record = Record {
+fn record(line: &Line) -> Result<Record, FormatError> {
+    Ok(Record {
         origin: Origin {
-            run: text("run")?,
-            runner: text("runner")?,
-            machine: text("machine")?,
-            commit: text("commit")?,
+            run: line.string("run")?,
+            runner: line.string("runner")?,
+            machine: line.string("machine")?,
+            commit: line.string("commit")?,
+            tags: line.settings("tags")?,
+            unselected: line.texts("unselected")?,
+            lost_drivers: line.texts("lost_drivers")?,
+            adaptive: line.flag("adaptive")?,
+            control_revision: line.integer("control_revision")?.map(|revision| revision as u32),
+            memory_budget: line.integer("memory_budget")?,
             complete: line.flag("complete")?,
-            ..Origin::default()
         },
         identity: Identity {
-            device: text("device")?,
-            hardware: text("hardware")?,
-            aliases: line
-                .optional("hardware_aliases", |line, column| line.text(column).map(lists::read_texts))?,
+            device: line.string("device")?,
+            hardware: line.string("hardware")?,
+            aliases: line.optional("hardware_aliases", Line::texts)?,
             kind: line.word("device_type")?,
-            platform: text("platform")?,
+            platform: line.string("platform")?,
             driver: line.version("driver")?,
-            icd: text("icd")?,
+            icd: line.string("icd")?,
             ordinal: line.count("ordinal")? as u32,
+        },
+        side: Side {
+            name: line.version("side")?,
+            options: line.string("options")?,
+            variables: line.settings("variables")?,
         },
         index: line.count("device_index")? as usize,
         sensed: sensed::read_rounds(line)?,
         ..Record::default()
-    };
-    let origin = &mut record.origin;
-    if is_format_1(line)? {
-        origin.tags = lists::read_unquoted_settings(line.text("tags")?);
-        origin.unselected = lists::split(line.text("unselected")?, " | ");
-        origin.lost_drivers = lists::split(line.text("lost_drivers")?, ", ");
-        return Ok(record);
-    }
-    origin.tags = settings(line, "tags")?;
-    origin.unselected = lists::read_texts(line.text("unselected")?);
-    origin.lost_drivers = lists::read_texts(line.text("lost_drivers")?);
-    origin.adaptive = line.flag("adaptive")?;
-    origin.control_revision = line.integer("control_revision")?.map(|revision| revision as u32);
-    origin.memory_budget = line.integer("memory_budget")?;
-    record.side = Side {
-        name: line.version("side")?,
-        options: text("options")?,
-        variables: settings(line, "variables")?,
-    };
-    Ok(record)
+    })
 }
 
-fn settings(line: &Line, column: &str) -> Result<Vec<(String, String)>, String> {
-    let text = line.text(column)?;
-    lists::read_settings(text).ok_or_else(|| format!("`{column}` is '{text}', which is no list of key=value"))
-}
-
-fn row(line: &Line) -> Result<Row, String> {
+fn row(line: &Line) -> Result<Row, FormatError> {
     let status = line.word("status")?;
-    let (notes, lost_rounds) = if is_format_1(line)? {
-        let notes = lists::split(line.text("reason")?, " | ");
-        let lost_rounds =
-            notes.iter().filter(|_| status == Status::Ok).filter_map(|note| lost_round(note)).collect();
-        (notes, lost_rounds)
-    } else {
-        (lists::read_texts(line.text("reason")?), line.pairs("lost_rounds")?)
-    };
     Ok(Row {
-        benchmark: line.text("benchmark")?.to_owned(),
+        benchmark: line.string("benchmark")?,
         unit: line.word("unit")?,
         revision: line.count("revision")? as u32,
         point: line.number("point")?,
         status,
-        notes,
+        notes: line.texts("reason")?,
         failed_variants: line.pairs("failed_variants")?,
-        lost_rounds,
+        lost_rounds: line.pairs("lost_rounds")?,
         measured: (status == Status::Ok).then(|| measured(line)).transpose()?,
         user: (family_of(line.text("benchmark")?) == "user").then(|| user(line).map(Box::new)).transpose()?,
     })
 }
 
-fn user(line: &Line) -> Result<UserKernel, String> {
+fn user(line: &Line) -> Result<UserKernel, FormatError> {
     let figures = [line.number("intensity")?, line.number("peak_arithmetic")?, line.number("peak_memory")?];
     Ok(UserKernel {
-        fingerprint: line.text("fingerprint")?.to_owned(),
-        checked_against: line.text("checked_against")?.to_owned(),
+        fingerprint: line.string("fingerprint")?,
+        checked_against: line.string("checked_against")?,
         variants: line.count("variants")?,
         footprint: Footprint {
             private_bytes: line.integer("private_bytes")?,
@@ -192,30 +167,16 @@ fn user(line: &Line) -> Result<UserKernel, String> {
     })
 }
 
-/// Format 1 told of a lost round only in a note, with these words.
-fn lost_round(note: &str) -> Option<(u32, Status)> {
-    let (opening, rest) = note.split_once("round ")?;
-    let (number, cause) = rest.split_once(", ")?;
-    let status = match opening {
-        "it was left out of " | "the device was given up in " => Status::NotRun,
-        "in " if cause.starts_with("the driver crashed") => Status::Crashed,
-        "in " if cause.starts_with("the driver hung") => Status::TimedOut,
-        "in " if cause.contains("while building") => Status::BuildFailed,
-        "in " => Status::LaunchFailed,
-        _ => return None,
-    };
-    Some((number.parse().ok()?, status))
-}
-
-fn measured(line: &Line) -> Result<Measured, String> {
+fn measured(line: &Line) -> Result<Measured, FormatError> {
     let rounds = rounds(line)?;
     let centre = stats::median(&rounds.iter().map(|round| round.value).collect_vec())
-        .ok_or("`round_values` is empty in an `ok` row")?;
-    let required = |column| line.number(column)?.ok_or_else(|| format!("`{column}` is empty in an `ok` row"));
+        .ok_or_else(|| FormatError::bad_cell("round_values", "is empty in an `ok` row"))?;
+    let required =
+        |column| line.number(column)?.ok_or_else(|| FormatError::bad_cell(column, "is empty in an `ok` row"));
     Ok(Measured {
         value: exact(required("value")?, centre)?,
         interval: line.number("ci_low")?.zip(line.number("ci_high")?),
-        variant: line.text("variant")?.to_owned(),
+        variant: line.string("variant")?,
         clock: line.word("clock")?,
         samples: Summary {
             count: line.count("samples")? as usize,
@@ -228,35 +189,35 @@ fn measured(line: &Line) -> Result<Measured, String> {
         rounds,
         working_set: line.integer("working_set")?,
         may_fit_cache: line.flag("may_fit_cache")?,
-        granted_bytes: if is_format_1(line)? { None } else { line.integer("granted_bytes")? },
+        granted_bytes: line.integer("granted_bytes")?,
         pilots: positive(line, "pilots")?,
         limit: limit(line)?,
     })
 }
 
-fn limit(line: &Line) -> Result<Option<TheoreticalPeak>, String> {
+fn limit(line: &Line) -> Result<Option<TheoreticalPeak>, FormatError> {
     let Some(value) = line.optional("limit", Line::number)?.filter(|&value| value > 0.0) else {
         return Ok(None);
     };
-    let basis = line.optional("limit_basis", |line, column| line.text(column).map(String::from))?;
+    let basis = line.optional("limit_basis", Line::string)?;
     Ok(Some(TheoreticalPeak { value, basis, megahertz: line.optional("limit_mhz", Line::number)? }))
 }
 
-fn rounds(line: &Line) -> Result<Vec<Round>, String> {
+fn rounds(line: &Line) -> Result<Vec<Round>, FormatError> {
     let controls: BTreeMap<u32, f64> = positive(line, "round_controls")?.into_iter().collect();
     let round =
         |&(number, value): &(u32, f64)| Round { number, value, control: controls.get(&number).copied() };
     Ok(positive(line, "round_values")?.iter().map(round).collect())
 }
 
-fn positive<K: std::str::FromStr>(line: &Line, column: &str) -> Result<Vec<(K, f64)>, String> {
+fn positive<K: std::str::FromStr>(line: &Line, column: &str) -> Result<Vec<(K, f64)>, FormatError> {
     let pairs: Vec<(K, f64)> = line.pairs(column)?;
     let usable = pairs.iter().all(|(_, value)| value.is_finite() && *value > 0.0);
-    if usable { Ok(pairs) } else { Err(format!("`{column}` holds a value that is not positive")) }
+    if usable { Ok(pairs) } else { Err(FormatError::bad_cell(column, "holds a value that is not positive")) }
 }
 
 /// The value with the digits that a spreadsheet may have rounded away.
-fn exact(shown: f64, centre: f64) -> Result<f64, String> {
+fn exact(shown: f64, centre: f64) -> Result<f64, FormatError> {
     const FILE_PRECISION: f64 = 2e-5;
     if (shown / centre - 1.0).abs() < FILE_PRECISION {
         return Ok(shown);
@@ -266,5 +227,8 @@ fn exact(shown: f64, centre: f64) -> Result<f64, String> {
     if (shown / centre - 1.0).abs() < 0.005 || (0..6).any(rounds_to) {
         return Ok(rounded(centre));
     }
-    Err(format!("`value` is {shown}, but `round_values` gives {}; one of them was edited", rounded(centre)))
+    Err(FormatError::bad_cell(
+        "value",
+        format!("is {shown}, but `round_values` gives {}; one of them was edited", rounded(centre)),
+    ))
 }

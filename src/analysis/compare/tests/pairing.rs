@@ -61,8 +61,11 @@ fn builds_of_one_version_are_told_apart_by_tags() {
         Comparison::within(&runs, base, &Options::default())
             .map(|comparison| comparison.pairs[0].rows[0].verdict)
     };
-    assert_eq!((verdict(None), verdict(Some("build=new"))), (Ok(Verdict::Slower), Ok(Verdict::Faster)));
-    assert!(verdict(Some("nothing")).unwrap_err().contains("Acme 1 (build=old)"));
+    assert_eq!(
+        [None, Some("build=new")].map(|base| verdict(base).unwrap()),
+        [Verdict::Slower, Verdict::Faster]
+    );
+    assert!(verdict(Some("nothing")).unwrap_err().to_string().contains("Acme 1 (build=old)"));
 }
 
 #[test]
