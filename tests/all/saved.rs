@@ -1,6 +1,7 @@
 //! Reading, comparing and reporting saved runs, on a machine without OpenCL.
 
-use std::fs;
+use std::error::Error;
+use std::{fs, io};
 
 use clgauge::Status;
 use clgauge::internals::{MAX_FILE_BYTES, Record, read_runs, summary_table};
@@ -138,6 +139,42 @@ fn a_fleet_report_names_the_slow_node_and_counts_a_copy_once() {
     let junit = machine.clgauge("report fleet --format junit").stdout;
     assert_has(&junit, "<failure message=\"node4 at 0.85");
     assert_has(&junit, "\">node4 at 0.85");
+}
+
+#[test]
+fn links_to_runs_are_followed_and_those_that_dangle_or_go_in_a_circle_hide_none() {
+    let machine = machine_with_a_saved_run();
+    for (folder, runner) in [("runs/m", "a"), ("runs/z", "b"), ("disk/deep/run", "c"), ("single", "d")] {
+        save_copy(&machine, folder, runner, 1.0, |_| ());
+    }
+    let links = [
+        ("runs/folder", "../disk"),
+        ("runs/file.csv", "../single/summary.csv"),
+        ("runs/dangling", "nowhere"),
+        ("runs/summary.csv", "nowhere"),
+        ("runs/itself", "itself"),
+        ("runs/m/parent", ".."),
+        ("disk/back", "../runs"),
+        ("linked", "runs"),
+    ];
+    for (link, target) in links {
+        std::os::unix::fs::symlink(target, machine.path(link)).unwrap();
+    }
+    for path in ["runs", "linked"] {
+        let outcome = machine.clgauge(&format!("report {path}")).expect(0);
+        assert_has(&outcome.stdout, "4 runs on 4 runners");
+        assert_eq!(outcome.stderr, "");
+    }
+    assert_has(&machine.clgauge("report runs/dangling").expect(2).stderr, "runs/dangling: No such file");
+}
+
+#[test]
+fn an_error_keeps_its_cause_and_names_it_once() {
+    let machine = Machine::without_loader();
+    let error = read_runs(&[machine.path("nowhere")]).unwrap_err();
+    let cause = error.source().and_then(|cause| cause.downcast_ref::<io::Error>()).unwrap();
+    assert_eq!(cause.kind(), io::ErrorKind::NotFound);
+    assert_eq!(machine.clgauge("report nowhere").expect(2).stderr, format!("error: nowhere: {cause}\n"));
 }
 
 #[test]
