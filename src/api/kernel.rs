@@ -1,4 +1,4 @@
-//! A user's own kernel, from a manifest or from code. The code only writes a manifest.
+//! A user's kernel, from a manifest or from code. The code only writes a manifest.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;

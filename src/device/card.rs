@@ -41,9 +41,9 @@ const AMD_CHIPS: &[(&str, &str)] = &[
 
 /// A device that is not the host's processor.
 #[derive(Clone, Copy)]
-pub(super) struct Card<'a>(pub &'a Properties);
+pub(super) struct CardNames<'a>(pub &'a Properties);
 
-impl<'a> Card<'a> {
+impl<'a> CardNames<'a> {
     /// Its model and its size, as in `AMD Radeon RX 9070 XT, 64 compute units`. Makers sell cards
     /// of several sizes under one name, and a part of a divided card is not the card.
     pub fn name(self) -> String {

@@ -63,12 +63,12 @@ impl Form {
                 Self::named_versions(entries.map(|(version, name)| (text(name), integer(version))))
             }
             Self::Uuid => {
-                let dash = |place| if [4, 6, 8, 10].contains(&place) { "-" } else { "" };
+                let dash = |index| if [4, 6, 8, 10].contains(&index) { "-" } else { "" };
                 Value::Text(
                     answer
                         .iter()
                         .enumerate()
-                        .map(|(place, byte)| format!("{}{byte:02x}", dash(place)))
+                        .map(|(index, byte)| format!("{}{byte:02x}", dash(index)))
                         .join(""),
                 )
             }
@@ -100,7 +100,7 @@ impl Form {
         match self {
             Self::Bool => Value::Bool(number != 0),
             Self::Bits(names) => {
-                let set = (0..64).map(|place| 1 << place).filter(|bit| number & bit != 0);
+                let set = (0..64).map(|index| 1 << index).filter(|bit| number & bit != 0);
                 Value::List(set.map(|bit| name(names, bit)).collect())
             }
             Self::Choice(names) => Value::Text(name(names, number)),

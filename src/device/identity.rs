@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use itertools::Itertools;
 
 use super::aliases::name_in_format_1;
-use super::card::{Card, without_trademarks};
+use super::card::{CardNames, without_trademarks};
 use super::{AMD_PLATFORM, Host, Kind, Listing, POCL, Properties};
 use crate::units::counted;
 
@@ -26,7 +26,7 @@ pub struct Identity {
     pub driver: String,
     /// The name of the driver's `.icd` file or library.
     pub icd: String,
-    /// The device's place among identical ones, from 0.
+    /// The device's index among identical ones, from 0.
     pub ordinal: u32,
 }
 
@@ -117,8 +117,8 @@ pub(super) fn split_size(hardware: &str) -> (&str, &str) {
 
 /// A card's name and its aliases.
 fn card(properties: &Properties) -> (String, Vec<String>) {
-    let name = Card(properties).name();
-    let others = Card(properties).name_by_chip().into_iter().chain([name_in_format_1(properties)]);
+    let name = CardNames(properties).name();
+    let others = CardNames(properties).name_by_chip().into_iter().chain([name_in_format_1(properties)]);
     let aliases = others.filter(|other| *other != name).collect();
     (name, aliases)
 }

@@ -16,7 +16,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use card::Card;
+use card::CardNames;
 
 pub use aliases::unify_hardware;
 pub use form::Form;
@@ -57,7 +57,7 @@ impl Device {
 pub struct Listing {
     /// The name of the driver's `.icd` file or library; empty if the system's loader chose.
     pub icd: String,
-    /// Its place among the identical devices of this driver, from 0.
+    /// Its index among the identical devices of this driver, from 0.
     pub ordinal: u32,
     /// Every property of the device and of its platform.
     pub properties: Properties,
@@ -69,11 +69,11 @@ impl Listing {
     pub fn numbered(icd: &str, all: impl IntoIterator<Item = Properties>) -> Vec<Self> {
         let all: Vec<Properties> = all.into_iter().collect();
         let mut order: Vec<usize> = (0..all.len()).collect();
-        order.sort_by_cached_key(|&place| all[place].address());
+        order.sort_by_cached_key(|&index| all[index].address());
         let (mut counts, mut ordinals) = (HashMap::new(), vec![0; all.len()]);
-        for place in order {
-            let count = counts.entry(likeness(&all[place])).or_insert(0);
-            ordinals[place] = *count;
+        for index in order {
+            let count = counts.entry(twin_key(&all[index])).or_insert(0);
+            ordinals[index] = *count;
             *count += 1;
         }
         let listing = |(properties, ordinal)| Self { icd: icd.to_owned(), ordinal, properties };
@@ -83,10 +83,10 @@ impl Listing {
 
 /// What identical devices share. It leaves out the size, so that a card that loses compute units keeps
 /// its number.
-fn likeness(properties: &Properties) -> (String, &str, bool) {
+fn twin_key(properties: &Properties) -> (String, &str, bool) {
     let model = match Kind::of(properties) {
         Kind::Cpu => properties.text("CL_DEVICE_NAME").to_owned(),
-        _ => Card(properties).model(),
+        _ => CardNames(properties).model(),
     };
     (model, properties.text("CL_PLATFORM_NAME"), properties.is_zink())
 }

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::Mistake;
 use super::case::Scope;
-use super::formula::{Formula, Value};
-use super::keys::{Allowed, Argument, Fill};
+use super::expression::{Expression, Literal};
+use super::keys::{Argument, Fill, WrittenTolerance};
 use crate::plan::{
     Arg, Command, Data, Element, Expectation, Memory, Output, Transfer, Type, Untouched, Values,
 };
@@ -19,7 +19,7 @@ const LARGEST_BUFFER: u64 = 16 * GIB - 2 * MARGIN;
 
 /// The parts of a plan that follow from the arguments.
 #[derive(Default)]
-pub struct Layout {
+pub struct Buffers {
     pub args: Vec<Arg>,
     pub memory: Vec<Memory>,
     pub setup: Vec<Command>,
@@ -33,63 +33,63 @@ pub struct Layout {
     pub description: String,
 }
 
-impl Layout {
+impl Buffers {
     pub fn of(scope: &Scope) -> Result<Self, Mistake> {
-        let mut layout = Self::default();
-        for (place, argument) in scope.manifest.keys.args.get_ref().iter().enumerate() {
+        let mut buffers = Self::default();
+        for (index, argument) in scope.manifest.keys.args.get_ref().iter().enumerate() {
             let mistake = |cause| scope.mistake(argument.span(), cause);
-            let slot = Slot {
+            let bound = BoundArgument {
                 scope,
-                place,
+                index,
                 argument: argument.get_ref(),
                 origin: mistake(String::new()).to_string(),
             };
-            let arg = layout.add(&slot).map_err(mistake)?;
-            layout.args.push(arg);
+            let arg = buffers.add(&bound).map_err(mistake)?;
+            buffers.args.push(arg);
         }
-        Ok(layout)
+        Ok(buffers)
     }
 
-    fn add(&mut self, slot: &Slot) -> Result<Arg, String> {
-        let Slot { scope, argument, .. } = *slot;
+    fn add(&mut self, bound: &BoundArgument) -> Result<Arg, String> {
+        let BoundArgument { scope, argument, .. } = *bound;
         if let Some(count) = &argument.local {
             let bytes = scope.count(count, 1)? * argument.kind.bytes();
             fits(bytes, scope.limit("CL_DEVICE_LOCAL_MEM_SIZE"), "local memory")?;
             return Ok(Arg::Local(bytes));
         }
         if let Some(numbers) = &argument.value {
-            let lanes = slot.encode(&numbers.0)?;
+            let lanes = bound.encode(&numbers.0)?;
             // A new version may pass as an argument what was a constant.
-            if numbers.0.iter().any(|formula| scope.depends_on_device(formula)) {
-                slot.describe(&lanes, &mut self.description);
+            if numbers.0.iter().any(|expression| scope.depends_on_device(expression)) {
+                bound.describe(&lanes, &mut self.description);
             }
             return Ok(Arg::Value(lanes.into_iter().cycle().take(argument.kind.bytes() as usize).collect()));
         }
-        self.add_buffer(slot).map(Arg::Memory)
+        self.add_buffer(bound).map(Arg::Memory)
     }
 
-    fn add_buffer(&mut self, slot: &Slot) -> Result<usize, String> {
-        let Slot { scope, place, argument, .. } = *slot;
-        let bytes = slot.bytes()?;
+    fn add_buffer(&mut self, bound: &BoundArgument) -> Result<usize, String> {
+        let BoundArgument { scope, index, argument, .. } = *bound;
+        let bytes = bound.bytes()?;
         let largest = scope.limit("CL_DEVICE_MAX_MEM_ALLOC_SIZE").min(LARGEST_BUFFER);
         fits(bytes, largest, "memory in one buffer")?;
         let margin = if scope.manifest.keys.guard == Some(false) { 0 } else { MARGIN };
-        let (own_words, all_words) = (bytes.div_ceil(4), (bytes + margin).min(largest).div_ceil(4));
+        let (data_words, all_words) = (bytes.div_ceil(4), (bytes + margin).min(largest).div_ceil(4));
         let memory = self.allocate(all_words * 4, scope)?;
-        let is_set_up = scope.manifest.is_taken_by(&scope.manifest.keys.setup.0, place);
+        let is_set_up = scope.manifest.is_taken_by(&scope.manifest.keys.setup.0, index);
         if !argument.has_contents() && !argument.output && !is_set_up {
             // What an earlier launch left in a scratch buffer must not help a later one.
             self.restore.push(Command::Fill(memory, vec![0]));
             return Ok(memory);
         }
         self.setup.push(Command::Fill(memory, Output::UNWRITTEN.to_ne_bytes().into()));
-        self.untouched.push(slot.untouched(
+        self.untouched.push(bound.untouched(
             memory,
-            own_words..all_words,
+            data_words..all_words,
             "the kernel writes past the end of this buffer",
         ));
-        let contents = slot.contents(bytes)?;
-        slot.describe(&(bytes, contents.as_ref().map(Data::identity)), &mut self.description);
+        let contents = bound.contents(bytes)?;
+        bound.describe(&(bytes, contents.as_ref().map(Data::identity)), &mut self.description);
         // With a `part`, what `setup` makes is taken to lie beside the output.
         let works_in_place =
             argument.output && (contents.is_some() || (is_set_up && argument.part.is_none()));
@@ -106,35 +106,35 @@ impl Layout {
         }
         self.setup.extend(contents.map(|data| Command::Write(filled, data)));
         if argument.output {
-            let part = self.add_output(slot, memory, bytes)?;
+            let part = self.add_output(bound, memory, bytes)?;
             let complaint =
                 "the kernel changes what `setup` made beside the `part`; if it should, add `restore = true`";
             let beside =
-                [0..part.start, part.end..own_words].map(|words| slot.untouched(memory, words, complaint));
+                [0..part.start, part.end..data_words].map(|words| bound.untouched(memory, words, complaint));
             if is_set_up && !is_restored && margin > 0 {
                 self.untouched.extend(beside);
             }
         } else if !argument.restore {
             let complaint =
                 "the kernel changes this input; if it should, add `restore = true` or `output = true`";
-            self.untouched.push(slot.untouched(memory, 0..own_words, complaint));
+            self.untouched.push(bound.untouched(memory, 0..data_words, complaint));
         }
         Ok(memory)
     }
 
     /// Gives the words of the buffer that are the output.
-    fn add_output(&mut self, slot: &Slot, memory: usize, whole: u64) -> Result<Range<u64>, String> {
-        let Argument { kind, tolerance, .. } = *slot.argument;
-        let (start, bytes) = match &slot.argument.part {
+    fn add_output(&mut self, bound: &BoundArgument, memory: usize, whole: u64) -> Result<Range<u64>, String> {
+        let Argument { kind, tolerance, .. } = *bound.argument;
+        let (start, bytes) = match &bound.argument.part {
             Some([first, count]) => {
-                (slot.scope.count(first, 0)? * kind.bytes(), slot.scope.count(count, 1)? * kind.bytes())
+                (bound.scope.count(first, 0)? * kind.bytes(), bound.scope.count(count, 1)? * kind.bytes())
             }
             None => (0, whole),
         };
         if start + bytes > whole || start % 4 != 0 || (bytes % 4 != 0 && start + bytes != whole) {
             return Err("`part` must lie within the buffer, and start and end on multiples of 4 bytes".into());
         }
-        let allowed = tolerance.unwrap_or(Allowed::Share(usual_tolerance(kind.element)));
+        let allowed = tolerance.unwrap_or(WrittenTolerance::Share(usual_tolerance(kind.element)));
         let mut output = Output::of_models(bytes.div_ceil(4), Vec::new()).at(memory, start / 4);
         output.element = kind.element;
         // Compared as floats, the widest integers would lose their last digits.
@@ -142,10 +142,10 @@ impl Layout {
             .filter(|&tolerance| kind.element.is_float() || tolerance != Default::default());
         self.outputs.push(output);
         let file =
-            slot.argument.expected.as_ref().map(|name| slot.array(name.get_ref(), bytes)).transpose()?;
-        let is_scaled = matches!(allowed, Allowed::Share(_));
+            bound.argument.expected.as_ref().map(|name| bound.array(name.get_ref(), bytes)).transpose()?;
+        let is_scaled = matches!(allowed, WrittenTolerance::Share(_));
         self.description += &format!("{start} {bytes} {} {};", kind.element, file.is_some());
-        self.expected.push(Expectation { file, is_scaled, origin: slot.origin.clone() });
+        self.expected.push(Expectation { file, is_scaled, origin: bound.origin.clone() });
         Ok(start / 4..(start + bytes).div_ceil(4))
     }
 
@@ -176,15 +176,15 @@ pub fn fits(bytes: u64, limit: u64, what: &str) -> Result<(), String> {
 }
 
 /// One argument in one variant.
-struct Slot<'a> {
+struct BoundArgument<'a> {
     scope: &'a Scope<'a>,
-    place: usize,
+    index: usize,
     argument: &'a Argument,
     /// The file and the line, to start a message with.
     origin: String,
 }
 
-impl Slot<'_> {
+impl BoundArgument<'_> {
     fn bytes(&self) -> Result<u64, String> {
         let kind = self.argument.kind;
         if let Some(count) = &self.argument.count {
@@ -207,7 +207,7 @@ impl Slot<'_> {
 
     /// Only random buffers are counted, so that a version with further arguments has the same inputs.
     fn seed(&self) -> u64 {
-        let earlier = self.scope.manifest.keys.args.get_ref().iter().take(self.place);
+        let earlier = self.scope.manifest.keys.args.get_ref().iter().take(self.index);
         earlier.filter(|argument| matches!(argument.get_ref().fill, Some(Fill::Random))).count() as u64
     }
 
@@ -231,13 +231,13 @@ impl Slot<'_> {
         Ok(Data { element: array.element, bytes, values: Values::File(array.clone()) })
     }
 
-    fn encode(&self, numbers: &[Formula]) -> Result<Vec<u8>, String> {
+    fn encode(&self, numbers: &[Expression]) -> Result<Vec<u8>, String> {
         let Type { element, .. } = self.argument.kind;
-        let encode = |formula| {
-            let value = self.scope.value(formula)?;
+        let encode = |expression| {
+            let value = self.scope.value(expression)?;
             let bytes = match value {
                 _ if element.is_float() => Some(element.encode([value.real()?].into_iter())),
-                Value::Whole(whole) => element.encode_whole(whole),
+                Literal::Whole(whole) => element.encode_whole(whole),
                 _ => None,
             };
             bytes.ok_or(format!("{value} does not fit the type {element}"))
@@ -247,7 +247,7 @@ impl Slot<'_> {
 
     /// What depends on a tuning parameter is left out, since all variants must give one answer.
     fn describe(&self, what: &impl std::fmt::Debug, description: &mut String) {
-        if !self.argument.formulas().any(|formula| self.scope.manifest.is_tuned(formula)) {
+        if !self.argument.expressions().any(|expression| self.scope.manifest.is_tuned(expression)) {
             *description += &format!("{what:?};");
         }
     }

@@ -1,14 +1,13 @@
 //! One row of a manifest, and the plan of each of its variants.
 
-use std::ops::Range as Place;
 use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::buffers::{Layout, fits};
-use super::formula::{Formula, Value};
+use super::buffers::{Buffers, fits};
+use super::expression::{Expression, Literal};
 use super::include::split_options;
-use super::keys::{Call, Number, Sizes};
+use super::keys::{LaunchKeys, Number, Sizes};
 use super::space::Point;
 use super::{Manifest, Mistake};
 use crate::device::{Limits, Value as Property};
@@ -113,7 +112,7 @@ impl Case {
         }
     }
 
-    /// The place of each of a variant's values among those of its parameter.
+    /// The index of each of a variant's values among those of its parameter.
     pub fn point(&self, variant: &str) -> Vec<usize> {
         self.manifest.tune.point_named(variant).expect("it is one of its variants")
     }
@@ -122,26 +121,27 @@ impl Case {
     pub fn plan(&self, variant: &str, limits: &Limits) -> Result<Plan, Mistake> {
         let (keys, point) = (&self.manifest.keys, self.point(variant));
         let scope = self.scope(&point, limits);
-        let mut layout = Layout::of(&scope)?;
-        let commands = |calls: &[Call]| -> Result<Vec<Command>, Mistake> {
-            calls.iter().map(|call| scope.launch(call, &layout).map(Command::Launch)).collect()
+        let mut buffers = Buffers::of(&scope)?;
+        let commands = |calls: &[LaunchKeys]| -> Result<Vec<Command>, Mistake> {
+            calls.iter().map(|call| scope.launch(call, &buffers).map(Command::Launch)).collect()
         };
         let (setup, timed, reference) =
             (commands(&keys.setup.0)?, commands(&keys.launches.0)?, commands(&keys.reference.0)?);
-        layout.setup.extend(setup.into_iter().chain(layout.after_setup));
+        buffers.setup.extend(setup.into_iter().chain(buffers.after_setup));
         let local_bytes = timed.iter().filter_map(Command::launch).map(local_bytes).max().unwrap_or(0);
         let count = self.work().map_or(Ok(1), |(_, work)| scope.amount(work))?;
         let work = Work { operation: Operation::Host, count, worth: 1 };
         // Versions of a kernel must give one answer wherever their inputs are alike.
-        let question = checksum(format!("{} {}", self.id(), layout.description).as_bytes());
-        let foreign = Foreign { question, reference, expected: layout.expected, untouched: layout.untouched };
-        let usual = Plan::of_command(timed[0].clone(), work, layout.outputs[0].clone());
+        let question = checksum(format!("{} {}", self.id(), buffers.description).as_bytes());
+        let foreign =
+            Foreign { question, reference, expected: buffers.expected, untouched: buffers.untouched };
+        let usual = Plan::of_command(timed[0].clone(), work, buffers.outputs[0].clone());
         Ok(Plan {
-            memory: layout.memory,
-            setup: layout.setup,
-            restore: layout.restore,
+            memory: buffers.memory,
+            setup: buffers.setup,
+            restore: buffers.restore,
             timed,
-            outputs: layout.outputs,
+            outputs: buffers.outputs,
             local_bytes,
             foreign: Some(foreign),
             ..usual
@@ -177,34 +177,34 @@ fn local_bytes(launch: &Launch) -> u64 {
     launch.args.iter().map(|arg| if let Arg::Local(bytes) = arg { *bytes } else { 0 }).sum()
 }
 
-fn look_up(macros: &[(&str, &Value)], name: &str) -> Option<Value> {
+fn look_up(macros: &[(&str, &Literal)], name: &str) -> Option<Literal> {
     macros.iter().find(|(known, _)| *known == name).map(|&(_, value)| value.clone())
 }
 
 /// What the names mean in one variant on one device.
 pub(super) struct Scope<'a> {
     pub manifest: &'a Manifest,
-    macros: Vec<(&'a str, &'a Value)>,
+    macros: Vec<(&'a str, &'a Literal)>,
     limits: &'a Limits,
 }
 
 impl Scope<'_> {
-    pub fn value(&self, formula: &Formula) -> Result<Value, String> {
+    pub fn value(&self, expression: &Expression) -> Result<Literal, String> {
         let properties = &self.limits.properties;
         let number = |name: &str| properties.number(name).or(properties.flag(name).map(u64::from));
-        let limit = |name: &str| number(name).map(|number| Value::Whole(number.into()));
-        formula.evaluate(&|name| look_up(&self.macros, name).or_else(|| limit(name)))
+        let limit = |name: &str| number(name).map(|number| Literal::Whole(number.into()));
+        expression.evaluate(&|name| look_up(&self.macros, name).or_else(|| limit(name)))
     }
 
-    /// Whether a formula has another value on another device.
-    pub fn depends_on_device(&self, formula: &Formula) -> bool {
-        formula.names().iter().any(|name| look_up(&self.macros, name).is_none())
+    /// Whether an expression has another value on another device.
+    pub fn depends_on_device(&self, expression: &Expression) -> bool {
+        expression.names().iter().any(|name| look_up(&self.macros, name).is_none())
     }
 
     /// A whole number from `least` on.
-    pub fn count(&self, formula: &Formula, least: i128) -> Result<u64, String> {
-        match self.value(formula)? {
-            Value::Whole(count) if (least..=MAX_COUNT).contains(&count) => Ok(count as u64),
+    pub fn count(&self, expression: &Expression, least: i128) -> Result<u64, String> {
+        match self.value(expression)? {
+            Literal::Whole(count) if (least..=MAX_COUNT).contains(&count) => Ok(count as u64),
             other => Err(format!("a size comes to {other}, and must be a whole number from {least} to 2^48")),
         }
     }
@@ -214,8 +214,8 @@ impl Scope<'_> {
         self.limits.properties.number(name).unwrap_or(u64::MAX)
     }
 
-    pub fn mistake(&self, place: Place<usize>, cause: String) -> Mistake {
-        self.manifest.texts.mistake(place, cause)
+    pub fn mistake(&self, span: std::ops::Range<usize>, cause: String) -> Mistake {
+        self.manifest.texts.mistake(span, cause)
     }
 
     fn amount(&self, work: &Number) -> Result<u64, Mistake> {
@@ -236,7 +236,7 @@ impl Scope<'_> {
         rules.iter().map(holds).process_results(|mut all| all.all(|holds| holds))
     }
 
-    fn source(&self, call: &Call) -> Source {
+    fn source(&self, call: &LaunchKeys) -> Source {
         let file = call.source.as_ref().unwrap_or(&self.manifest.keys.source);
         let options = split_options(self.manifest.keys.options()).1;
         let start = Source { options, ..Source::default() }.telling_parameters(self.limits.version());
@@ -244,22 +244,22 @@ impl Scope<'_> {
         defined.append(&self.manifest.texts.sources[file.get_ref()])
     }
 
-    fn launch(&self, call: &Call, layout: &Layout) -> Result<Launch, Mistake> {
+    fn launch(&self, call: &LaunchKeys, buffers: &Buffers) -> Result<Launch, Mistake> {
         let mut range = Range::new(&self.sizes(&call.global)?);
         if let Some(local) = &call.local {
             range = range.in_groups(&self.sizes(local)?);
             self.check_groups(&range).map_err(|cause| self.mistake(local.span(), cause))?;
         }
-        let (places, arguments) = (self.manifest.places(call), self.manifest.keys.args.get_ref());
-        let origin = |place| self.mistake(place, String::new()).to_string();
+        let (indices, arguments) = (self.manifest.indices(call), self.manifest.keys.args.get_ref());
+        let origin = |span| self.mistake(span, String::new()).to_string();
         let declared = Declared {
             origin: origin(call.kernel.span()),
-            args: places
+            args: indices
                 .iter()
-                .map(|&place| (arguments[place].get_ref().kind, origin(arguments[place].span())))
+                .map(|&index| (arguments[index].get_ref().kind, origin(arguments[index].span())))
                 .collect(),
         };
-        let args = places.iter().map(|&place| layout.args[place].clone()).collect_vec();
+        let args = indices.iter().map(|&index| buffers.args[index].clone()).collect_vec();
         let launch = Launch::new(self.source(call), call.kernel.get_ref(), range, args);
         fits(local_bytes(&launch), self.limit("CL_DEVICE_LOCAL_MEM_SIZE"), "local memory")
             .map_err(|cause| self.mistake(call.kernel.span(), cause))?;

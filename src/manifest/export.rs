@@ -74,18 +74,18 @@ impl<'a> Export<'a> {
     }
 
     fn call(&mut self, launch: &'a Launch) -> String {
-        let place =
+        let index =
             self.sources.iter().position(|known| **known == launch.source).unwrap_or(self.sources.len());
-        let file = if place == 0 { "kernel.cl".into() } else { format!("kernel-{}.cl", place + 1) };
-        let source = if place == 0 { String::new() } else { format!("source = \"{file}\", ") };
-        if place == self.sources.len() {
+        let file = if index == 0 { "kernel.cl".into() } else { format!("kernel-{}.cl", index + 1) };
+        let source = if index == 0 { String::new() } else { format!("source = \"{file}\", ") };
+        if index == self.sources.len() {
             self.sources.push(&launch.source);
             self.files.push((file, launch.source.text.clone().into()));
         }
         let parameters = self.parameters.get(&launch.kernel);
         let names = launch.args.iter().enumerate();
         let names = names
-            .map(|(place, arg)| self.argument(arg, parameters.and_then(|all| all.get(place))))
+            .map(|(index, arg)| self.argument(arg, parameters.and_then(|all| all.get(index))))
             .collect_vec();
         let local =
             launch.range.local.as_ref().map(|local| format!(", local = {local:?}")).unwrap_or_default();
@@ -130,7 +130,7 @@ impl<'a> Export<'a> {
         let each = element.bytes() as u64;
         let mut entry = format!("type = \"{element}\", count = {}, repeat = true", bytes / each);
         let pattern = plan.commands().find_map(|command| match command {
-            Command::Fill(place, pattern) if *place == memory => Some(pattern),
+            Command::Fill(index, pattern) if *index == memory => Some(pattern),
             _ => None,
         });
         if let Some(pattern) = pattern {
@@ -228,7 +228,7 @@ impl Case {
         }
         match &keys.options {
             _ if options.is_empty() => (),
-            Some(own) => edits.push((own.span(), joined(own.get_ref(), options))),
+            Some(written) => edits.push((written.span(), joined(written.get_ref(), options))),
             None => edits.push((0..0, format!("options = {}\n", quoted(options)))),
         }
         let mut manifest = texts.manifest.clone();

@@ -167,15 +167,15 @@ pub fn split_options(options: &str) -> (Vec<PathBuf>, String) {
 }
 
 fn ends_in_comment(line: &str, mut in_comment: bool) -> bool {
-    let (mut letters, mut quote) = (line.chars().peekable(), None);
-    while let Some(c) = letters.next() {
+    let (mut chars, mut quote) = (line.chars().peekable(), None);
+    while let Some(c) = chars.next() {
         match (c, quote) {
-            _ if in_comment => in_comment = !(c == '*' && letters.next_if_eq(&'/').is_some()),
-            ('\\', Some(_)) => drop(letters.next()),
+            _ if in_comment => in_comment = !(c == '*' && chars.next_if_eq(&'/').is_some()),
+            ('\\', Some(_)) => drop(chars.next()),
             (_, Some(_)) => quote = quote.filter(|&opening| opening != c),
             ('"' | '\'', None) => quote = Some(c),
-            ('/', None) if letters.peek() == Some(&'/') => break,
-            ('/', None) => in_comment = letters.next_if_eq(&'*').is_some(),
+            ('/', None) if chars.peek() == Some(&'/') => break,
+            ('/', None) => in_comment = chars.next_if_eq(&'*').is_some(),
             _ => (),
         }
     }

@@ -1,4 +1,4 @@
-//! The keys of a manifest as they are written, each with its place in the file.
+//! The keys of a manifest as they are written, each with its span in the file.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -8,11 +8,11 @@ use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
-use super::formula::{Formula, Value};
+use super::expression::{Expression, Literal};
 use crate::plan::{Tolerance, Type};
 
-pub type Number = Spanned<Formula>;
-pub type Sizes = Spanned<Vec<Formula>>;
+pub type Number = Spanned<Expression>;
+pub type Sizes = Spanned<Vec<Expression>>;
 pub type Choices = BTreeMap<String, Spanned<Vec<Choice>>>;
 
 #[derive(Deserialize)]
@@ -50,7 +50,7 @@ impl Keys {
         self.options.as_ref().map_or("", |options| options.get_ref())
     }
 
-    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+    pub fn calls(&self) -> impl Iterator<Item = &LaunchKeys> {
         [&self.setup, &self.launches, &self.reference].into_iter().flat_map(|calls| &calls.0)
     }
 
@@ -65,7 +65,7 @@ impl Keys {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Call {
+pub struct LaunchKeys {
     /// Its file, if that is not the manifest's.
     pub source: Option<Spanned<String>>,
     pub kernel: Spanned<String>,
@@ -77,7 +77,7 @@ pub struct Call {
 
 /// One launch, or a list of them.
 #[derive(Default)]
-pub struct Launches(pub Vec<Call>);
+pub struct Launches(pub Vec<LaunchKeys>);
 
 impl<'de> Deserialize<'de> for Launches {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -93,7 +93,7 @@ impl<'de> Visitor<'de> for Launches {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, one: A) -> Result<Self, A::Error> {
-        Ok(Self(vec![Call::deserialize(MapAccessDeserializer::new(one))?]))
+        Ok(Self(vec![LaunchKeys::deserialize(MapAccessDeserializer::new(one))?]))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Self, A::Error> {
@@ -107,11 +107,11 @@ pub struct Argument {
     pub name: Option<String>,
     #[serde(rename = "type")]
     pub kind: Type,
-    pub value: Option<Numbers>,
-    pub local: Option<Formula>,
-    pub count: Option<Formula>,
+    pub value: Option<Expressions>,
+    pub local: Option<Expression>,
+    pub count: Option<Expression>,
     pub fill: Option<Fill>,
-    pub range: Option<[Formula; 2]>,
+    pub range: Option<[Expression; 2]>,
     pub file: Option<Spanned<String>>,
     #[serde(default)]
     pub repeat: bool,
@@ -120,9 +120,9 @@ pub struct Argument {
     #[serde(default)]
     pub output: bool,
     /// The first element that is checked, and how many are.
-    pub part: Option<[Formula; 2]>,
+    pub part: Option<[Expression; 2]>,
     pub expected: Option<Spanned<String>>,
-    pub tolerance: Option<Allowed>,
+    pub tolerance: Option<WrittenTolerance>,
 }
 
 impl Argument {
@@ -138,7 +138,7 @@ impl Argument {
         self.file.iter().chain(&self.expected)
     }
 
-    pub fn formulas(&self) -> impl Iterator<Item = &Formula> {
+    pub fn expressions(&self) -> impl Iterator<Item = &Expression> {
         let fill = if let Some(Fill::With(numbers)) = &self.fill { Some(numbers) } else { None };
         let lists = self.value.iter().chain(fill).flat_map(|numbers| &numbers.0);
         lists.chain(&self.local).chain(&self.count).chain(self.range.iter().chain(&self.part).flatten())
@@ -148,16 +148,16 @@ impl Argument {
 /// One number, or a list of them.
 #[derive(Deserialize)]
 #[serde(try_from = "toml::Value")]
-pub struct Numbers(pub Vec<Formula>);
+pub struct Expressions(pub Vec<Expression>);
 
-impl TryFrom<toml::Value> for Numbers {
+impl TryFrom<toml::Value> for Expressions {
     type Error = String;
 
     fn try_from(value: toml::Value) -> Result<Self, String> {
         match value {
             toml::Value::Array(list) if list.is_empty() => Err("the list is empty".into()),
-            toml::Value::Array(list) => list.into_iter().map(Formula::try_from).collect(),
-            one => Formula::try_from(one).map(|formula| vec![formula]),
+            toml::Value::Array(list) => list.into_iter().map(Expression::try_from).collect(),
+            one => Expression::try_from(one).map(|expression| vec![expression]),
         }
         .map(Self)
     }
@@ -168,7 +168,7 @@ impl TryFrom<toml::Value> for Numbers {
 pub enum Fill {
     Random,
     Index,
-    With(Numbers),
+    With(Expressions),
 }
 
 impl TryFrom<toml::Value> for Fill {
@@ -190,9 +190,9 @@ impl TryFrom<toml::Value> for Fill {
     deny_unknown_fields,
     expecting = "expected a number, or { absolute = ..., relative = ... }"
 )]
-pub enum Allowed {
+pub enum WrittenTolerance {
     Share(f64),
-    Spelt {
+    Parts {
         #[serde(default)]
         absolute: f64,
         #[serde(default)]
@@ -200,11 +200,11 @@ pub enum Allowed {
     },
 }
 
-impl Allowed {
+impl WrittenTolerance {
     pub fn tolerance(self) -> Tolerance {
         match self {
             Self::Share(relative) => Tolerance { absolute: 0.0, relative },
-            Self::Spelt { absolute, relative } => Tolerance { absolute, relative },
+            Self::Parts { absolute, relative } => Tolerance { absolute, relative },
         }
     }
 }
@@ -212,7 +212,7 @@ impl Allowed {
 /// A value of a size or of a tuning parameter. It becomes part of a name.
 #[derive(Deserialize)]
 #[serde(try_from = "toml::Value")]
-pub struct Choice(pub Value);
+pub struct Choice(pub Literal);
 
 impl TryFrom<toml::Value> for Choice {
     type Error = String;
@@ -220,13 +220,17 @@ impl TryFrom<toml::Value> for Choice {
     fn try_from(value: toml::Value) -> Result<Self, String> {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
         Ok(Self(match value {
-            toml::Value::Integer(whole) => Value::Whole(whole.into()),
-            toml::Value::Boolean(flag) => Value::Whole(flag.into()),
-            toml::Value::Float(real) if real.is_finite() => Value::Real(real),
+            toml::Value::Integer(whole) => Literal::Whole(whole.into()),
+            toml::Value::Boolean(flag) => Literal::Whole(flag.into()),
+            toml::Value::Float(real) if real.is_finite() => Literal::Real(real),
             toml::Value::String(word) if (1..=40).contains(&word.len()) && word.chars().all(is_plain) => {
                 let real =
                     word.parse().ok().filter(|real: &f64| real.is_finite() && real.to_string() == word);
-                word.parse().map(Value::Whole).ok().or(real.map(Value::Real)).unwrap_or(Value::Word(word))
+                word.parse()
+                    .map(Literal::Whole)
+                    .ok()
+                    .or(real.map(Literal::Real))
+                    .unwrap_or(Literal::Word(word))
             }
             _ => return Err("expected a number, or one word such as \"float4\"".into()),
         }))

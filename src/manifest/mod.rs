@@ -1,9 +1,9 @@
-//! A user's own kernel, as a manifest describes it. `docs/kernels.md` has the keys.
+//! A user's kernel, as a manifest describes it. `docs/kernels.md` has the keys.
 
 mod buffers;
 mod case;
 pub mod export;
-mod formula;
+mod expression;
 mod include;
 mod keys;
 mod npy;
@@ -29,7 +29,7 @@ use crate::files;
 use crate::plan::{Array, checksum};
 use crate::units::{GIB, MIB};
 use include::Expander;
-use keys::{Call, Keys};
+use keys::{Keys, LaunchKeys};
 use space::Space;
 
 const MAX_MANIFEST_BYTES: u64 = MIB;
@@ -167,7 +167,7 @@ impl Manifest {
         let mut keys = texts.keys()?;
         match (keys.kernel.take(), keys.global.take(), keys.local.take(), keys.launches.0.is_empty()) {
             (Some(kernel), Some(global), local, true) => {
-                keys.launches.0.push(Call { source: None, kernel, global, local, args: None })
+                keys.launches.0.push(LaunchKeys { source: None, kernel, global, local, args: None })
             }
             (None, None, None, false) => (),
             _ => return Err(texts.mistake(0..0, "it needs `kernel` and `global`, or else `launches`")),

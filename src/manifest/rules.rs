@@ -5,8 +5,8 @@ use std::ops::Range;
 use itertools::Itertools;
 use toml::Spanned;
 
-use super::formula::Formula;
-use super::keys::{Argument, Call, Fill};
+use super::expression::Expression;
+use super::keys::{Argument, Fill, LaunchKeys};
 use super::{Manifest, Mistake};
 use crate::device::queries;
 
@@ -38,7 +38,7 @@ impl Manifest {
             .get_ref()
             .iter()
             .enumerate()
-            .try_for_each(|(place, argument)| self.check_argument(place, argument))?;
+            .try_for_each(|(index, argument)| self.check_argument(index, argument))?;
         keys.require.iter().try_for_each(|rule| self.check_names(rule.span(), [rule.get_ref()]))?;
         for work in [&keys.flops, &keys.operations, &keys.bytes].into_iter().flatten() {
             self.check_names(work.span(), [work.get_ref()])?;
@@ -57,27 +57,27 @@ impl Manifest {
         Ok(())
     }
 
-    /// The places of the arguments that a launch takes.
-    pub(super) fn places(&self, call: &Call) -> Vec<usize> {
+    /// The indices of the arguments that a launch takes.
+    pub(super) fn indices(&self, call: &LaunchKeys) -> Vec<usize> {
         match &call.args {
-            Some(names) => names.iter().filter_map(|name| self.place_of(name.get_ref())).collect(),
+            Some(names) => names.iter().filter_map(|name| self.index_of(name.get_ref())).collect(),
             None => (0..self.keys.args.get_ref().len()).collect(),
         }
     }
 
-    pub(super) fn is_taken_by(&self, calls: &[Call], place: usize) -> bool {
-        calls.iter().any(|call| self.places(call).contains(&place))
+    pub(super) fn is_taken_by(&self, calls: &[LaunchKeys], index: usize) -> bool {
+        calls.iter().any(|call| self.indices(call).contains(&index))
     }
 
-    pub(super) fn is_tuned(&self, formula: &Formula) -> bool {
-        formula.names().iter().any(|name| self.tune.has(name))
+    pub(super) fn is_tuned(&self, expression: &Expression) -> bool {
+        expression.names().iter().any(|name| self.tune.has(name))
     }
 
-    fn place_of(&self, name: &str) -> Option<usize> {
+    fn index_of(&self, name: &str) -> Option<usize> {
         self.keys.args.get_ref().iter().position(|argument| argument.get_ref().name.as_deref() == Some(name))
     }
 
-    fn check_call(&self, call: &Call) -> Result<(), Mistake> {
+    fn check_call(&self, call: &LaunchKeys) -> Result<(), Mistake> {
         for sizes in [&call.global].into_iter().chain(&call.local) {
             let count = sizes.get_ref().len();
             let rules = [
@@ -87,7 +87,7 @@ impl Manifest {
             self.require(sizes.span(), &rules)?;
             self.check_names(sizes.span(), sizes.get_ref())?;
         }
-        match call.args.iter().flatten().find(|name| self.place_of(name.get_ref()).is_none()) {
+        match call.args.iter().flatten().find(|name| self.index_of(name.get_ref()).is_none()) {
             Some(name) => {
                 Err(self.texts.mistake(name.span(), format!("no argument has name = \"{}\"", name.get_ref())))
             }
@@ -95,7 +95,7 @@ impl Manifest {
         }
     }
 
-    fn check_argument(&self, place: usize, spanned: &Spanned<Argument>) -> Result<(), Mistake> {
+    fn check_argument(&self, index: usize, spanned: &Spanned<Argument>) -> Result<(), Mistake> {
         let argument = spanned.get_ref();
         let Argument { kind, output, .. } = *argument;
         let has_size = argument.count.is_some() || argument.files().next().is_some();
@@ -107,7 +107,7 @@ impl Manifest {
         let mut extent = argument.count.iter().chain(argument.part.iter().flatten());
         let reference = &self.keys.reference.0;
         let lacks_answers =
-            !reference.is_empty() && argument.expected.is_none() && !self.is_taken_by(reference, place);
+            !reference.is_empty() && argument.expected.is_none() && !self.is_taken_by(reference, index);
         let rules = [
             (
                 forms.iter().filter(|&&form| form).count() == 1,
@@ -132,7 +132,7 @@ impl Manifest {
                 !output || !extent.any(|size| self.is_tuned(size)),
                 "an output's size cannot depend on a tuning parameter",
             ),
-            (!output || self.is_taken_by(&self.keys.launches.0, place), "no launch takes this output"),
+            (!output || self.is_taken_by(&self.keys.launches.0, index), "no launch takes this output"),
             (!output || !lacks_answers, "the reference does not take this output"),
         ];
         self.require(spanned.span(), &rules)?;
@@ -141,16 +141,16 @@ impl Manifest {
             let cause = format!("{} holds {held}, and the argument's type is {kind}", name.get_ref());
             self.require(name.span(), &[(held == kind.element, &cause)])?;
         }
-        self.check_names(spanned.span(), argument.formulas())
+        self.check_names(spanned.span(), argument.expressions())
     }
 
     fn check_names<'a>(
         &self,
         span: Range<usize>,
-        formulas: impl IntoIterator<Item = &'a Formula>,
+        expressions: impl IntoIterator<Item = &'a Expression>,
     ) -> Result<(), Mistake> {
         let is_limit = |name| queries::all().any(|query| query.1 == name);
-        let mut names = formulas.into_iter().flat_map(Formula::names);
+        let mut names = expressions.into_iter().flat_map(Expression::names);
         let Some(unknown) =
             names.find(|&name| !self.sizes.has(name) && !self.tune.has(name) && !is_limit(name))
         else {

@@ -2,18 +2,18 @@
 
 use itertools::Itertools;
 
-use super::formula::{Value, is_name};
+use super::expression::{Literal, is_name};
 use super::keys::Choices;
 use super::{Mistake, Texts};
 
 /// The name of the variant of a manifest that tunes nothing.
 const PLAIN: &str = "plain";
 
-/// One combination: the place of each name's value.
+/// One combination: the index of each name's value.
 pub type Point = Vec<usize>;
 
 /// Each name with its values, in the manifest's order.
-pub struct Space(Vec<(String, Vec<Value>)>);
+pub struct Space(Vec<(String, Vec<Literal>)>);
 
 impl Space {
     /// It fails if there are more than `most` combinations.
@@ -24,7 +24,7 @@ impl Space {
             combinations = combinations.saturating_mul(values.len());
             let cause = if !is_name(name) {
                 format!("`{name}` cannot be the name of a macro")
-            } else if values.is_empty() || !values.iter().map(Value::to_string).all_unique() {
+            } else if values.is_empty() || !values.iter().map(Literal::to_string).all_unique() {
                 format!("`{name}` needs at least one value, and none twice")
             } else if combinations > most {
                 format!("with `{name}` there are {combinations} combinations, and the limit is {most}")
@@ -50,8 +50,8 @@ impl Space {
         self.0.iter().map(|(_, values)| 0..values.len()).multi_cartesian_product()
     }
 
-    pub fn at<'a>(&'a self, point: &'a [usize]) -> impl Iterator<Item = (&'a str, &'a Value)> {
-        self.0.iter().zip(point).map(|((name, values), &place)| (name.as_str(), &values[place]))
+    pub fn at<'a>(&'a self, point: &'a [usize]) -> impl Iterator<Item = (&'a str, &'a Literal)> {
+        self.0.iter().zip(point).map(|((name, values), &index)| (name.as_str(), &values[index]))
     }
 
     /// Such as `TILE:64,DEPTH:8`.
@@ -64,10 +64,10 @@ impl Space {
     }
 
     pub fn point_named(&self, variant: &str) -> Option<Point> {
-        let place = |((_, values), (_, text)): (&(String, Vec<Value>), (&str, &str))| {
+        let index = |((_, values), (_, text)): (&(String, Vec<Literal>), (&str, &str))| {
             values.iter().position(|value| value.to_string() == text)
         };
-        let point: Point = self.0.iter().zip(settings_of(variant)).map(place).collect::<Option<_>>()?;
+        let point: Point = self.0.iter().zip(settings_of(variant)).map(index).collect::<Option<_>>()?;
         (point.len() == self.0.len() && self.name_of(&point) == variant).then_some(point)
     }
 }

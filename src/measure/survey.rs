@@ -71,7 +71,7 @@ impl<B: Backend> Gauge<B> {
 
     /// Loads the simple kernel as it is planned for `limits`.
     pub(super) fn load_yardstick(&mut self, limits: Limits) -> Result<Rc<Plan>, MeasureError> {
-        let yardstick = suite::yardstick();
+        let yardstick = suite::probe_kernel();
         let plan = yardstick.plan(&yardstick.variants(&limits)?[0], &limits)?;
         self.announce(&plan, Doing::Building);
         self.backend.load(&plan).map(|()| plan)

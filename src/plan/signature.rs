@@ -91,7 +91,7 @@ impl Parameter {
             || self.type_name == "sampler_t";
         self.passing == passing
             && !is_handle
-            && self.type_name.parse().ok().is_none_or(|own| shape(own) == shape(given))
+            && self.type_name.parse().ok().is_none_or(|declared| shape(declared) == shape(given))
     }
 }
 

@@ -13,7 +13,7 @@ use strum::{Display, EnumString};
 use crate::device::{Kind, NVIDIA, Properties};
 
 /// Sensors that take longer than this to answer are given up.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Why a device holds its clock down, the gravest first.
 #[derive(Clone, Copy, Debug, Display, EnumString, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -58,7 +58,7 @@ pub struct Board {
 }
 
 /// A way to read one device's sensors.
-trait Source {
+trait Reader {
     fn board(&self) -> Board {
         Board::default()
     }
@@ -81,20 +81,20 @@ impl Sensors {
         Self::reading(move || find(&device))
     }
 
-    fn reading(open: impl FnOnce() -> Option<Box<dyn Source>> + Send + 'static) -> Self {
+    fn reading(open: impl FnOnce() -> Option<Box<dyn Reader>> + Send + 'static) -> Self {
         let ((requests, asked), (answers, readings)) = (mpsc::channel(), mpsc::channel());
         let (boards, opened) = mpsc::channel();
         thread::spawn(move || {
-            let mut source = open()?;
-            boards.send(source.board()).ok()?;
-            asked.iter().try_for_each(|()| answers.send(source.read()).ok())
+            let mut reader = open()?;
+            boards.send(reader.board()).ok()?;
+            asked.iter().try_for_each(|()| answers.send(reader.read()).ok())
         });
         Self { requests: Some(requests), readings, opened: Some(opened), board: Board::default() }
     }
 
     /// What the card is built for. The first call waits until the search is over.
     pub fn board(&mut self) -> Board {
-        match self.opened.take().map(|opened| opened.recv_timeout(PATIENCE)) {
+        match self.opened.take().map(|opened| opened.recv_timeout(TIMEOUT)) {
             Some(Ok(board)) => self.board = board,
             Some(Err(_)) => self.requests = None,
             None => (),
@@ -106,24 +106,24 @@ impl Sensors {
     pub fn read(&mut self) -> Sensed {
         self.board();
         let asked = self.requests.as_ref().and_then(|requests| requests.send(()).ok());
-        asked.and_then(|()| self.readings.recv_timeout(PATIENCE).ok()).unwrap_or_else(|| {
+        asked.and_then(|()| self.readings.recv_timeout(TIMEOUT).ok()).unwrap_or_else(|| {
             self.requests = None;
             Sensed::default()
         })
     }
 }
 
-fn find(device: &Properties) -> Option<Box<dyn Source>> {
+fn find(device: &Properties) -> Option<Box<dyn Reader>> {
     let root = Path::new("/sys");
     let address = ["CL_DEVICE_PCI_BUS_INFO_KHR", "CL_DEVICE_TOPOLOGY_AMD"]
         .into_iter()
         .find_map(|name| device.text(name).strip_prefix("PCI-E, "));
     Some(if device.number("CL_DEVICE_VENDOR_ID") == Some(NVIDIA) {
-        Box::new(nvml::Card::find(address)?)
+        Box::new(nvml::NvmlReader::find(address)?)
     } else if Kind::of(device) == Kind::Cpu {
-        Box::new(sysfs::Files::of_processor(root))
+        Box::new(sysfs::SysfsReader::of_processor(root))
     } else {
-        Box::new(sysfs::Files::of_card(&root.join("bus/pci/devices").join(address?)))
+        Box::new(sysfs::SysfsReader::of_card(&root.join("bus/pci/devices").join(address?)))
     })
 }
 
@@ -134,7 +134,7 @@ mod tests {
     #[test]
     fn sensors_that_are_missing_or_die_tell_nothing() {
         struct Dying;
-        impl Source for Dying {
+        impl Reader for Dying {
             fn read(&mut self) -> Sensed {
                 std::panic::resume_unwind(Box::new(()))
             }

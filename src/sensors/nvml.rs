@@ -6,7 +6,7 @@ use nvml_wrapper::bitmasks::device::ThrottleReasons as Reasons;
 use nvml_wrapper::enum_wrappers::device::{Clock, TemperatureSensor};
 use nvml_wrapper::{Device, Nvml};
 
-use super::{Board, Sensed, Source, Throttle};
+use super::{Board, Reader, Sensed, Throttle};
 
 static LIBRARY: LazyLock<Option<Nvml>> = LazyLock::new(|| Nvml::init().ok());
 
@@ -17,9 +17,9 @@ const THROTTLES: [(Reasons, Throttle); 4] = [
     (Reasons::APPLICATIONS_CLOCKS_SETTING, Throttle::Setting),
 ];
 
-pub struct Card(Device<'static>);
+pub struct NvmlReader(Device<'static>);
 
-impl Card {
+impl NvmlReader {
     /// The card at a PCI address or, if the driver gives none, the only card.
     pub fn find(address: Option<&str>) -> Option<Self> {
         let library = LIBRARY.as_ref()?;
@@ -31,7 +31,7 @@ impl Card {
     }
 }
 
-impl Source for Card {
+impl Reader for NvmlReader {
     fn board(&self) -> Board {
         let Self(card) = self;
         let top = |clock| card.max_clock_info(clock).ok().filter(|&clock| clock > 0).map(f64::from);

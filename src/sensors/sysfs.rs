@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
-use super::{Sensed, Source, Throttle};
+use super::{Reader, Sensed, Throttle};
 
 /// An energy counter gives the power only over a time within these bounds.
 const ENERGY_SPAN: std::ops::Range<Duration> = Duration::from_millis(50)..Duration::from_secs(1);
@@ -17,7 +17,7 @@ type File = (PathBuf, f64);
 
 /// Where each quantity is. Of several files, the highest number counts.
 #[derive(Default)]
-pub struct Files {
+pub struct SysfsReader {
     clock: Vec<File>,
     memory_clock: Vec<File>,
     power: Vec<File>,
@@ -28,7 +28,7 @@ pub struct Files {
     last_energy: Option<(Instant, f64)>,
 }
 
-impl Files {
+impl SysfsReader {
     /// The sensors in a PCI device's folder, under amdgpu, i915 or xe.
     pub fn of_card(device: &Path) -> Self {
         let (monitors, cards) =
@@ -85,7 +85,7 @@ impl Files {
     }
 }
 
-impl Source for Files {
+impl Reader for SysfsReader {
     fn read(&mut self) -> Sensed {
         let raised = self.throttles.iter().filter(|(flag, _)| number(flag).is_some());
         Sensed {
@@ -145,7 +145,7 @@ mod tests {
         }
     }
 
-    fn numbers(open: fn(&Path) -> Files, files: &str) -> [f64; 5] {
+    fn numbers(open: fn(&Path) -> SysfsReader, files: &str) -> [f64; 5] {
         let root = tempfile::tempdir().unwrap();
         write(root.path(), files);
         let sensed = open(root.path()).read();
@@ -156,10 +156,10 @@ mod tests {
 
     #[test]
     fn recorded_cards_are_read_in_our_units() {
-        assert_eq!(numbers(Files::of_card, RX_6900_XT), [500.0, 1000.0, 36.0, 289.0, 56.0]);
-        assert_eq!(numbers(Files::of_card, A380_UNDER_I915), [600.0, -1.0, -1.0, 55.0, 55.0]);
-        assert_eq!(numbers(Files::of_card, B580_UNDER_XE), [-1.0, -1.0, -1.0, 190.0, 54.0]);
-        assert_eq!(numbers(Files::of_card, "hwmon/hwmon0/freq1_input=N/A"), [-1.0; 5]);
+        assert_eq!(numbers(SysfsReader::of_card, RX_6900_XT), [500.0, 1000.0, 36.0, 289.0, 56.0]);
+        assert_eq!(numbers(SysfsReader::of_card, A380_UNDER_I915), [600.0, -1.0, -1.0, 55.0, 55.0]);
+        assert_eq!(numbers(SysfsReader::of_card, B580_UNDER_XE), [-1.0, -1.0, -1.0, 190.0, 54.0]);
+        assert_eq!(numbers(SysfsReader::of_card, "hwmon/hwmon0/freq1_input=N/A"), [-1.0; 5]);
     }
 
     #[test]
@@ -168,14 +168,14 @@ mod tests {
             devices/system/cpu/cpufreq/policy1/scaling_cur_freq=4200000
             class/hwmon/hwmon0/name=nvme class/hwmon/hwmon0/temp1_input=80000
             class/hwmon/hwmon1/name=k10temp class/hwmon/hwmon1/temp1_input=63500";
-        assert_eq!(numbers(Files::of_processor, files), [4200.0, -1.0, -1.0, -1.0, 63.5]);
+        assert_eq!(numbers(SysfsReader::of_processor, files), [4200.0, -1.0, -1.0, -1.0, 63.5]);
     }
 
     #[test]
     fn energy_becomes_power_and_a_flag_a_reason() {
         let root = tempfile::tempdir().unwrap();
         write(root.path(), A380_UNDER_I915);
-        let mut files = Files::of_card(root.path());
+        let mut files = SysfsReader::of_card(root.path());
         write(
             root.path(),
             "hwmon/hwmon1/energy1_input=25642161804 drm/card1/gt/gt0/throttle_reason_thermal=1",

@@ -13,12 +13,12 @@ use crate::units::Unit;
 const STEPS: u64 = 16;
 /// Floats count exactly up to here.
 const EXACT_FLOAT: u64 = 1 << 24;
-/// A swap loop retries once for every rival's success, so its rivals are few.
-const SWAP_RIVALS: u64 = 64;
+/// A swap loop retries once for every contender's success, so its contenders are few.
+const SWAP_CONTENDERS: u64 = 64;
 
 #[derive(Clone, Copy, Display, PartialEq)]
 #[strum(serialize_all = "lowercase")]
-enum Space {
+enum AddressSpace {
     Global,
     Local,
 }
@@ -55,11 +55,12 @@ pub fn benchmarks() -> Vec<Benchmark> {
     ];
     let sharings =
         [("private", "an address per work-item", None), ("contended", "all on one address", Some(1))];
-    let rows = itertools::iproduct!([Space::Global, Space::Local], ops, sharings).map(
+    let rows = itertools::iproduct!([AddressSpace::Global, AddressSpace::Local], ops, sharings).map(
         |(space, (op, what), (sharing, how, addresses))| {
             let (id, about) =
                 (format!("atomics/{space}/{op}/{sharing}"), format!("{what} in {space} memory, {how}"));
-            let default = op == Op::Add32 || (space, op, addresses) == (Space::Global, Op::AddFloat, None);
+            let default =
+                op == Op::Add32 || (space, op, addresses) == (AddressSpace::Global, Op::AddFloat, None);
             let row =
                 Benchmark::new(id, Unit::Gops, about, move |limits| variants(space, op, addresses, limits));
             if default { row } else { row.extra() }
@@ -68,7 +69,7 @@ pub fn benchmarks() -> Vec<Benchmark> {
     let points = (0..9).map(|step| 1 << (2 * step)).map(|addresses: u64| {
         let about = "Global 32-bit atomic adds by number of addresses";
         Benchmark::new("curve/atomics", Unit::Gops, about, move |limits| {
-            variants(Space::Global, Op::Add32, Some(addresses), limits)
+            variants(AddressSpace::Global, Op::Add32, Some(addresses), limits)
         })
         .at(Axis::Addresses, addresses as f64)
     });
@@ -76,14 +77,17 @@ pub fn benchmarks() -> Vec<Benchmark> {
 }
 
 /// Work-items share this many `addresses`, or have one each.
-fn variants(space: Space, op: Op, addresses: Option<u64>, limits: &Limits) -> Variants {
+fn variants(space: AddressSpace, op: Op, addresses: Option<u64>, limits: &Limits) -> Variants {
     require(
         op != Op::Add64 || limits.has("cl_khr_int64_base_atomics"),
         "the device has no cl_khr_int64_base_atomics",
     )?;
     let shapes = Shapes::of(limits);
-    let grids =
-        if (space, addresses) == (Space::Global, None) { shapes.private_atomics } else { &[shapes.atomics] };
+    let grids = if (space, addresses) == (AddressSpace::Global, None) {
+        shapes.private_atomics
+    } else {
+        &[shapes.atomics]
+    };
     let variant = |&grid: &Grid| {
         let method = method(space, op, limits);
         let (name, support) = (format!("{}-g{}-x{}", method.name, grid.group, grid.waves), method.support);
@@ -92,7 +96,7 @@ fn variants(space: Space, op: Op, addresses: Option<u64>, limits: &Limits) -> Va
     Ok(grids.iter().map(variant).collect())
 }
 
-fn method(space: Space, op: Op, limits: &Limits) -> Method {
+fn method(space: AddressSpace, op: Op, limits: &Limits) -> Method {
     let cell = |name: &str| Source::default().define("CELL", name);
     let native =
         |source, call| Method { name: "native", source, call, retries: false, support: Support::Standard };
@@ -106,7 +110,7 @@ fn method(space: Space, op: Op, limits: &Limits) -> Method {
         Op::AddFloat
             if limits.properties.lists("CL_DEVICE_SINGLE_FP_ATOMIC_CAPABILITIES_EXT", &capability) =>
         {
-            let scope = if space == Space::Global { "device" } else { "work_group" };
+            let scope = if space == AddressSpace::Global { "device" } else { "work_group" };
             let add = format!(
                 "atomic_fetch_add_explicit((volatile SPACE atomic_float *)cell, x, memory_order_relaxed, memory_scope_{scope})"
             );
@@ -116,7 +120,7 @@ fn method(space: Space, op: Op, limits: &Limits) -> Method {
             )
         }
         // NVIDIA's local memory has no float adder: there, its own instruction is a swap loop too.
-        Op::AddFloat if space == Space::Global && limits.has_ptx(20) => Method {
+        Op::AddFloat if space == AddressSpace::Global && limits.has_ptx(20) => Method {
             name: "ptx",
             support: Support::Vendor,
             ..native(cell("float").append(NVIDIA_INSTRUCTIONS).define("ADD", "ptx_add_global"), "red")
@@ -130,7 +134,7 @@ fn method(space: Space, op: Op, limits: &Limits) -> Method {
 }
 
 fn plan(
-    space: Space,
+    space: AddressSpace,
     op: Op,
     shared: Option<u64>,
     method: &Method,
@@ -141,13 +145,14 @@ fn plan(
     let (groups, group) =
         grid(space, shared, method, wanted_group.min(limits.local_bytes / 8).max(1), limits);
     let groups = groups * waves;
-    let (rivals, rings) = if space == Space::Local { (group, groups) } else { (groups * group, 1) };
-    let addresses = shared.unwrap_or(rivals);
+    let (contenders, rings) =
+        if space == AddressSpace::Local { (group, groups) } else { (groups * group, 1) };
+    let addresses = shared.unwrap_or(contenders);
     let source = method
         .source
         .clone()
         .define("SPACE", space)
-        .define("IN_LOCAL_MEMORY", u8::from(space == Space::Local))
+        .define("IN_LOCAL_MEMORY", u8::from(space == AddressSpace::Local))
         .define("GROUP", group)
         .unroll("STEPS", STEPS)
         .append(include_str!("../../kernels/atomics.cl"));
@@ -160,7 +165,7 @@ fn plan(
     let work = Work { operation: Operation::Call(method.call), count: launch.items() * STEPS, worth: 1 };
     let output =
         Output::new(rings * addresses * cell_words, shared.unwrap_or(1) * cell_words, move |trips, word| {
-            let total = (rivals - word / cell_words % addresses).div_ceil(addresses) * STEPS * trips;
+            let total = (contenders - word / cell_words % addresses).div_ceil(addresses) * STEPS * trips;
             match op {
                 Op::AddFloat => (total as f32).to_bits(),
                 Op::Add64 => bytemuck::cast::<u64, [u32; 2]>(total)[word as usize % 2],
@@ -172,23 +177,23 @@ fn plan(
         Op::Add64 => output.of_type::<u64>(),
         _ => output,
     };
-    let per_trip = rivals.div_ceil(addresses) * STEPS;
+    let per_trip = contenders.div_ceil(addresses) * STEPS;
     let max_trips = match (op, method.retries) {
         // The retries are trips of a loop too.
-        (_, true) => MAX_TRIPS / STEPS / rivals.div_ceil(addresses).min(8),
+        (_, true) => MAX_TRIPS / STEPS / contenders.div_ceil(addresses).min(8),
         (Op::AddFloat, _) => MAX_TRIPS.min(EXACT_FLOAT / per_trip),
         _ => MAX_TRIPS,
     };
     Plan {
         scale: Scale::Trips(max_trips),
-        local_bytes: if space == Space::Local { group * cell_words * 4 } else { 0 },
-        ..Plan::new(launch, work, if space == Space::Global { output.accumulated() } else { output })
+        local_bytes: if space == AddressSpace::Local { group * cell_words * 4 } else { 0 },
+        ..Plan::new(launch, work, if space == AddressSpace::Global { output.accumulated() } else { output })
     }
 }
 
 /// The number of groups and their size.
 fn grid(
-    space: Space,
+    space: AddressSpace,
     shared: Option<u64>,
     method: &Method,
     wanted_group: u64,
@@ -196,13 +201,15 @@ fn grid(
 ) -> (u64, u64) {
     let group = limits.group(wanted_group);
     match (space, shared) {
-        (Space::Global, Some(_)) if method.retries => {
-            let groups = limits.compute_units.min(SWAP_RIVALS);
-            (groups, limits.group(SWAP_RIVALS / groups))
+        (AddressSpace::Global, Some(_)) if method.retries => {
+            let groups = limits.compute_units.min(SWAP_CONTENDERS);
+            (groups, limits.group(SWAP_CONTENDERS / groups))
         }
-        (Space::Local, Some(_)) if method.retries => (limits.groups(group), group.min(SWAP_RIVALS)),
+        (AddressSpace::Local, Some(_)) if method.retries => {
+            (limits.groups(group), group.min(SWAP_CONTENDERS))
+        }
         // A group per compute unit saturates one address, and more would make a single trip long.
-        (Space::Global, Some(addresses)) => {
+        (AddressSpace::Global, Some(addresses)) => {
             let groups = (addresses * 32 / group).clamp(limits.compute_units, limits.groups(group));
             (groups.max(addresses.div_ceil(group)), group)
         }

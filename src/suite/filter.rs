@@ -56,7 +56,7 @@ impl Suite {
     /// The benchmarks that `filters` select, in the suite's order.
     ///
     /// A filter selects from the default set. With `all`, or if it matches nothing there, it
-    /// selects from every benchmark. A user's own kernels take the place of the default set, and are
+    /// selects from every benchmark. A user's kernels take the place of the default set, and are
     /// all selected unless a filter picks among them.
     pub fn select(&self, filters: &[Filter], all: bool) -> Result<Vec<&Benchmark>, BadFilter> {
         let mut user = self.benchmarks().filter(|benchmark| benchmark.user.is_some()).peekable();

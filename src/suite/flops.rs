@@ -52,11 +52,11 @@ fn variants(format: Format, limits: &Limits) -> Variants {
         replays: roundings.iter().map(|&rounding| spelling.replay(rounding)).collect(),
     };
     let variant = |(spelling, shape)| recurrence(spelling).variant(shape).on(support);
-    Ok(hopeful_shapes(format, limits).map(variant).collect())
+    Ok(candidate_shapes(format, limits).map(variant).collect())
 }
 
 /// The shapes that are worth trying on a device.
-pub fn hopeful_shapes(format: Format, limits: &Limits) -> impl Iterator<Item = (Spelling, Shape)> {
+pub fn candidate_shapes(format: Format, limits: &Limits) -> impl Iterator<Item = (Spelling, Shape)> {
     let shapes = Shapes::of(limits);
     let shapes = match format {
         Format::F64 => shapes.double.to_vec(),

@@ -18,12 +18,12 @@ struct Statement {
     variable: usize,
     /// The number of an earlier one that it also uses.
     earlier: usize,
-    form: Form,
+    operator: Operator,
     constant: u32,
 }
 
 #[derive(Clone, Copy)]
-enum Form {
+enum Operator {
     Multiply,
     Shift,
     Select,
@@ -32,21 +32,26 @@ enum Form {
 
 impl Statement {
     fn new(variable: usize) -> Self {
-        use Form::*;
-        const FORMS: [Form; 8] = [Multiply, Multiply, Multiply, Shift, Shift, Shift, Select, Load];
-        let [form, back, constant] = [0, 1, 2].map(|part| random_word(3 * variable as u64 + part));
+        use Operator::*;
+        const OPERATORS: [Operator; 8] = [Multiply, Multiply, Multiply, Shift, Shift, Shift, Select, Load];
+        let [operator, back, constant] = [0, 1, 2].map(|part| random_word(3 * variable as u64 + part));
         let earlier = variable.saturating_sub(2 + back as usize % REACH);
-        Self { variable, earlier, form: FORMS[form as usize % FORMS.len()], constant: constant | 1 }
+        Self {
+            variable,
+            earlier,
+            operator: OPERATORS[operator as usize % OPERATORS.len()],
+            constant: constant | 1,
+        }
     }
 
     fn value(&self, values: &[u32]) -> u32 {
         let (last, earlier, constant) = (values[self.variable - 1], values[self.earlier], self.constant);
-        match self.form {
-            Form::Multiply => last.wrapping_mul(constant).wrapping_add(earlier),
-            Form::Shift => last ^ earlier >> (constant % 16),
-            Form::Select if earlier < constant => last.wrapping_add(earlier),
-            Form::Select => last ^ constant,
-            Form::Load => last.wrapping_add(random_word((earlier % TABLE_WORDS).into())),
+        match self.operator {
+            Operator::Multiply => last.wrapping_mul(constant).wrapping_add(earlier),
+            Operator::Shift => last ^ earlier >> (constant % 16),
+            Operator::Select if earlier < constant => last.wrapping_add(earlier),
+            Operator::Select => last ^ constant,
+            Operator::Load => last.wrapping_add(random_word((earlier % TABLE_WORDS).into())),
         }
     }
 }
@@ -55,13 +60,13 @@ impl Display for Statement {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let (last, earlier, constant) = (self.variable - 1, self.earlier, self.constant);
         write!(out, "    const uint v{} = ", self.variable)?;
-        match self.form {
-            Form::Multiply => write!(out, "v{last} * {constant}u + v{earlier};"),
-            Form::Shift => write!(out, "v{last} ^ (v{earlier} >> {});", constant % 16),
-            Form::Select => {
+        match self.operator {
+            Operator::Multiply => write!(out, "v{last} * {constant}u + v{earlier};"),
+            Operator::Shift => write!(out, "v{last} ^ (v{earlier} >> {});", constant % 16),
+            Operator::Select => {
                 write!(out, "v{earlier} < {constant}u ? v{last} + v{earlier} : v{last} ^ {constant}u;")
             }
-            Form::Load => write!(out, "v{last} + table[v{earlier} % {TABLE_WORDS}];"),
+            Operator::Load => write!(out, "v{last} + table[v{earlier} % {TABLE_WORDS}];"),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Bandwidth through the image units.
 
 use super::random::{self, fill_image, vector_sum};
-use super::shapes::{Shapes, Tile};
+use super::shapes::{ImageTile, Shapes};
 use super::{Benchmark, Variant, Variants, wrapping_sum};
 use crate::device::Limits;
 use crate::plan::{Arg, Launch, Memory, Operation, Output, Plan, Range, Source, Work, require};
@@ -28,7 +28,7 @@ fn variants(limits: &Limits) -> Variants {
     let pixels = bytes / Memory::PIXEL_BYTES;
     let width = 1 << pixels.isqrt().clamp(MIN_WIDTH, side("CL_DEVICE_IMAGE2D_MAX_WIDTH")).ilog2();
     let height = (pixels / width).min(side("CL_DEVICE_IMAGE2D_MAX_HEIGHT")) / 32 * 32;
-    let variant = |&tile: &Tile| {
+    let variant = |&tile: &ImageTile| {
         Variant::new(format!("tile-{}x{}", tile.width, tile.height), move |limits| {
             plan(tile, width, height, limits)
         })
@@ -36,7 +36,7 @@ fn variants(limits: &Limits) -> Variants {
     Ok(Shapes::of(limits).image_tiles.iter().map(variant).collect())
 }
 
-fn plan(tile: Tile, width: u64, height: u64, limits: &Limits) -> Plan {
+fn plan(tile: ImageTile, width: u64, height: u64, limits: &Limits) -> Plan {
     let group = limits.group(tile.width * tile.height);
     let tile_width = tile.width.min(group);
     let tile_height = group / tile_width;

@@ -14,7 +14,7 @@ const ROW_BYTES: u64 = 128;
 
 /// How a group uses its tile. Work-item `i` touches the vectors `i % span * stride + k * gap`.
 #[derive(Clone, Copy)]
-struct Tile {
+struct LocalTile {
     width: u64,
     group: u64,
     accesses: u64,
@@ -57,10 +57,10 @@ fn variants(
 }
 
 fn read(LocalAccess { width, group }: LocalAccess, stride: u64, limits: &Limits) -> Plan {
-    let tile = Tile::largest(limits, group, 64, |group, accesses| {
+    let tile = LocalTile::largest(limits, group, 64, |group, accesses| {
         // A strided tile is shared by few enough work-items to fit, and by a whole wavefront.
         let span = if stride == 1 { group } else { group.min(64) };
-        Tile { width, group, accesses, span, stride, gap: ROW_BYTES / 4 / width }
+        LocalTile { width, group, accesses, span, stride, gap: ROW_BYTES / 4 / width }
     });
     tile.plan("local_read", limits, move |trips, item| {
         let vectors = (0..tile.accesses).map(|access| item % tile.span * stride + access * tile.gap);
@@ -70,7 +70,7 @@ fn read(LocalAccess { width, group }: LocalAccess, stride: u64, limits: &Limits)
 
 fn write(LocalAccess { width, group }: LocalAccess, limits: &Limits) -> Plan {
     let accesses = Shapes::of(limits).local_writes_per_trip;
-    let tile = Tile::largest(limits, group, accesses, |group, accesses| Tile {
+    let tile = LocalTile::largest(limits, group, accesses, |group, accesses| LocalTile {
         width,
         group,
         accesses,
@@ -84,7 +84,7 @@ fn write(LocalAccess { width, group }: LocalAccess, limits: &Limits) -> Plan {
     })
 }
 
-impl Tile {
+impl LocalTile {
     /// Halves the group or the accesses, whichever is larger, until the tile fits.
     fn largest(limits: &Limits, group: u64, accesses: u64, tile: impl Fn(u64, u64) -> Self) -> Self {
         let mut best = tile(limits.group(group), accesses);

@@ -100,7 +100,7 @@ impl Suite {
         }
     }
 
-    /// The place of a row in the order of the results.
+    /// The index of a row in the order of the results.
     pub fn position(&self, id: &str) -> Option<usize> {
         self.0.get_index_of(benchmark_of(id))
     }
@@ -133,7 +133,7 @@ pub fn resource_of(id: &str) -> Option<Resource> {
 }
 
 /// Simple arithmetic that every device can do, for finding out what a device is like.
-pub(crate) fn yardstick() -> Benchmark {
+pub(crate) fn probe_kernel() -> Benchmark {
     int::words()
 }
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use itertools::Itertools;
 
 use super::chains::{Orbit, Replay};
-use super::flops::hopeful_shapes;
+use super::flops::candidate_shapes;
 use super::global::{arena_bytes, with_filled_arena};
 use super::random::{REPEATING_BITS, random_word};
 use super::rounding::{Format, Rounding};
@@ -44,7 +44,7 @@ fn variants(steps: u64, limits: &Limits) -> Variants {
         };
         Variant::new(name, move |limits| plan(steps, spelling, walk.within(limits), limits))
     };
-    Ok(hopeful_shapes(Format::F32, limits).map(|(spelling, _)| spelling).unique().map(variant).collect())
+    Ok(candidate_shapes(Format::F32, limits).map(|(spelling, _)| spelling).unique().map(variant).collect())
 }
 
 /// Every float that is read takes `steps` multiply-adds.

@@ -35,7 +35,7 @@ pub struct Grid {
 
 /// The pixels that a group reads at once.
 #[derive(Clone, Copy)]
-pub struct Tile {
+pub struct ImageTile {
     pub width: u64,
     pub height: u64,
 }
@@ -75,7 +75,7 @@ pub struct Shapes {
     pub transfer_bytes: fn(&Limits) -> u64,
     /// An image is at most this many times the size of the cache.
     pub image_caches: u64,
-    pub image_tiles: &'static [Tile],
+    pub image_tiles: &'static [ImageTile],
     /// The size of a node of a pointer chase: a cache line.
     pub line_bytes: u64,
     /// The group that brings a ring's nodes into the cache.
@@ -149,7 +149,7 @@ const VECTORS: Shapes = Shapes {
     transfer_bytes: |limits| (3 * limits.cache_bytes).min(limits.stream_bytes() / 2),
     // Images are emulated, and slow to fill and read.
     image_caches: 5,
-    image_tiles: &[Tile { width: 1, height: 1 }, Tile { width: 16, height: 1 }],
+    image_tiles: &[ImageTile { width: 1, height: 1 }, ImageTile { width: 16, height: 1 }],
     line_bytes: 64,
     sweep_group: 1,
 
@@ -256,9 +256,9 @@ const GPU: Shapes = Shapes {
     transfer_bytes: |_| 128 << 20,
     image_caches: u64::MAX,
     image_tiles: &[
-        Tile { width: 4, height: 32 },
-        Tile { width: 16, height: 16 },
-        Tile { width: 32, height: 8 },
+        ImageTile { width: 4, height: 32 },
+        ImageTile { width: 16, height: 16 },
+        ImageTile { width: 32, height: 8 },
     ],
     line_bytes: 128,
     sweep_group: 256,

@@ -62,8 +62,8 @@ fn plan(function: Function, shape: Shape, limits: &Limits) -> Plan {
     let work = Work { operation: function.operation, count: launch.items() * chains * STEPS, worth: width };
     let output = Output::new(launch.items(), CLASSES, move |trips, item| {
         let steps = (trips * STEPS) as f64;
-        let middle = |place| 1.0 + (item % CLASSES + place) as f64 * SPACING + steps / 2.0 * f64::from(CREEP);
-        let total: f64 = (0..width * chains).map(|place| steps * (function.on_host)(middle(place))).sum();
+        let middle = |index| 1.0 + (item % CLASSES + index) as f64 * SPACING + steps / 2.0 * f64::from(CREEP);
+        let total: f64 = (0..width * chains).map(|index| steps * (function.on_host)(middle(index))).sum();
         (total as f32).to_bits()
     });
     Plan::new(launch, work, output.of_type::<f32>().within(TOLERANCE))

@@ -14,7 +14,7 @@ const CHAINS: u64 = 4;
 const SUB_GROUPS: [&str; 3] = ["cl_khr_subgroups", "cl_intel_subgroups", "__opencl_c_subgroups"];
 
 /// A way to call an operation across a sub-group.
-struct Way {
+struct SubGroupCall {
     /// The variant's name.
     name: &'static str,
     call: &'static str,
@@ -56,12 +56,12 @@ fn barrier(limits: &Limits) -> Plan {
     Plan { local_bytes: group * 8, ..Plan::new(launch, work, output) }
 }
 
-fn shuffle(limits: &Limits) -> Option<Way> {
+fn shuffle(limits: &Limits) -> Option<SubGroupCall> {
     const QUALCOMM: &str =
         "qcom_sub_group_shuffle_xor(x, 1u, CLK_SUB_GROUP_SHUFFLE_WIDTH_WAVE_SIZE_QCOM, 0u)";
     // The pattern keeps the five bits of a lane's number, and flips the lowest.
     const AMD: &str = "__builtin_amdgcn_ds_swizzle(x, 0x041f)";
-    let untried = |way| Way { support: Support::Untried, ..way };
+    let untried = |offered| SubGroupCall { support: Support::Untried, ..offered };
     by_extension("cl_khr_subgroup_shuffle", "sub_group_shuffle_xor(x, 1u)", limits)
         .or_else(|| by_extension("cl_intel_subgroups", "intel_sub_group_shuffle_xor(x, 1u)", limits))
         .or_else(|| by_extension("cl_qcom_subgroup_shuffle", QUALCOMM, limits).map(untried))
@@ -69,7 +69,7 @@ fn shuffle(limits: &Limits) -> Option<Way> {
         .or_else(|| limits.amd_target().map(|_| untried(by_instruction("amd", AMD, ""))))
 }
 
-fn reduce(limits: &Limits) -> Option<Way> {
+fn reduce(limits: &Limits) -> Option<SubGroupCall> {
     let portable = SUB_GROUPS.iter().find_map(|name| by_extension(name, "sub_group_reduce_max(x)", limits));
     portable.or_else(|| {
         limits.has_ptx(80).then(|| by_instruction("ptx", "ptx_reduce_max(x)", NVIDIA_INSTRUCTIONS))
@@ -77,27 +77,28 @@ fn reduce(limits: &Limits) -> Option<Way> {
 }
 
 /// A call that comes with an extension or a feature, if the device has that and sub-groups at all.
-fn by_extension(name: &'static str, call: &'static str, limits: &Limits) -> Option<Way> {
+fn by_extension(name: &'static str, call: &'static str, limits: &Limits) -> Option<SubGroupCall> {
     let has = |name| limits.has(name) || limits.has_feature(name);
     let has_sub_groups = SUB_GROUPS.into_iter().any(has);
     // OpenCL C 2.0 wants extensions enabled.
     let needed = ["cl_khr_subgroups", name].into_iter().dedup().filter(|extension| limits.has(extension));
     let source = needed.fold(Source::default().modern(limits.version()), Source::enable);
     let source = source.define("LANE", "get_sub_group_local_id()");
-    let way = Way { name: name.trim_start_matches('_'), call, source, support: Support::Standard };
-    (has(name) && has_sub_groups && limits.version() >= (2, 0)).then_some(way)
+    let offered =
+        SubGroupCall { name: name.trim_start_matches('_'), call, source, support: Support::Standard };
+    (has(name) && has_sub_groups && limits.version() >= (2, 0)).then_some(offered)
 }
 
-fn by_instruction(name: &'static str, call: &'static str, helpers: &str) -> Way {
+fn by_instruction(name: &'static str, call: &'static str, helpers: &str) -> SubGroupCall {
     let source = Source::default().append(helpers).define("LANE", "(uint)get_local_id(0)");
-    Way { name, call, source, support: Support::Vendor }
+    SubGroupCall { name, call, source, support: Support::Vendor }
 }
 
 /// It takes `steps_per_count` steps to raise every lane by one.
-fn exchange(way: Option<Way>, steps_per_count: u64, limits: &Limits) -> Variants {
+fn exchange(offered: Option<SubGroupCall>, steps_per_count: u64, limits: &Limits) -> Variants {
     let group = limits.group(Shapes::of(limits).group);
     let lacking = || Unsupported("the device has no such sub-group operation".into());
-    let Way { name, call, source, support } = way.filter(|_| group >= 32).ok_or_else(lacking)?;
+    let SubGroupCall { name, call, source, support } = offered.filter(|_| group >= 32).ok_or_else(lacking)?;
     let plan = move |limits: &Limits| {
         exchange_plan(call, steps_per_count, source.clone(), Range::filling(group, limits))
     };

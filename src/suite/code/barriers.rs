@@ -1,7 +1,7 @@
 //! Work-items that work together through local memory.
 
-use super::data::{Data, repeated};
-use super::{Kernel, program, row, sizes};
+use super::inputs::{RandomInputs, repeated};
+use super::{KernelCall, program, row, sizes};
 use crate::device::Limits;
 use crate::plan::{Arg, Launch, Operation, Output, Plan, Work};
 use crate::suite::Benchmark;
@@ -22,16 +22,16 @@ pub fn rows() -> Vec<Benchmark> {
 fn launch(name: &str, local_bytes: u64, count: u64, items: u64, limits: &Limits) -> Launch {
     let source = program(include_str!("../../../kernels/code/barriers.cl"));
     let others = &[Arg::Local(local_bytes), Arg::uint(count)];
-    Kernel { source, name, inputs: 1, others }.over(sizes::line(items, limits))
+    KernelCall { source, name, inputs: 1, others }.over(sizes::line(items, limits))
 }
 
 fn reduce(limits: &Limits) -> Plan {
     let (count, group) = (sizes::REDUCE.of::<f32>(limits), sizes::group(limits));
     let (groups, local_bytes) = (count / group, group * 4);
-    let input = Data::default().whole_floats(PERIOD, 1000);
+    let input = RandomInputs::default().whole_floats(PERIOD, 1000);
     let elements = input.clone();
     let sum_of_group =
-        move |place: usize| repeated(&elements, place * group as usize).take(group as usize).sum::<f32>();
+        move |index: usize| repeated(&elements, index * group as usize).take(group as usize).sum::<f32>();
 
     let launch = launch("reduce", local_bytes, count, count, limits);
     let work = Work { operation: Operation::GlobalAccess, count: count + groups, worth: 4 };
@@ -42,7 +42,7 @@ fn reduce(limits: &Limits) -> Plan {
 fn scan(limits: &Limits) -> Plan {
     let (count, group) = (sizes::SCAN.of::<u32>(limits), sizes::group(limits));
     let local_bytes = group * 4;
-    let input = Data::default().counts(PERIOD, 1000);
+    let input = RandomInputs::default().counts(PERIOD, 1000);
     let elements = input.clone();
     let running_sums = move || {
         let mut sums = elements.repeat(group as usize);
@@ -62,10 +62,10 @@ fn histogram(limits: &Limits) -> Plan {
     const BINS: u64 = 256;
     const BYTES_PER_ITEM: u64 = 64;
     let (count, local_bytes) = (sizes::HISTOGRAM.of::<u8>(limits), BINS * 4);
-    let input = Data::default().bytes(4093);
+    let input = RandomInputs::default().bytes(4093);
     let mut totals = vec![0u32; BINS as usize];
-    for (&byte, place) in input.iter().zip(0..count) {
-        totals[usize::from(byte)] += (count - place).div_ceil(input.len() as u64) as u32;
+    for (&byte, index) in input.iter().zip(0..count) {
+        totals[usize::from(byte)] += (count - index).div_ceil(input.len() as u64) as u32;
     }
 
     let launch = launch("histogram", local_bytes, count, count.div_ceil(BYTES_PER_ITEM), limits);

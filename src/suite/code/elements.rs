@@ -3,8 +3,8 @@
 use half::f16;
 use itertools::izip;
 
-use super::data::{Data, PERIOD};
-use super::{Kernel, ULP, absolute, mapping, program, results, row, sizes};
+use super::inputs::{PERIOD, RandomInputs};
+use super::{KernelCall, ULP, absolute, mapping, program, results, row, sizes};
 use crate::device::Limits;
 use crate::plan::{Arg, Launch, Operation, Output, Plan, Work};
 use crate::suite::Benchmark;
@@ -25,7 +25,7 @@ pub fn rows() -> Vec<Benchmark> {
 
 fn launch(name: &str, inputs: usize, others: &[Arg], count: u64, limits: &Limits) -> Launch {
     let source = program(include_str!("../../../kernels/code/elements.cl"));
-    Kernel { source, name, inputs, others }.over(sizes::line(count, limits))
+    KernelCall { source, name, inputs, others }.over(sizes::line(count, limits))
 }
 
 fn polynomial(limits: &Limits) -> Plan {
@@ -39,7 +39,7 @@ fn polynomial(limits: &Limits) -> Plan {
     let count = sizes::POLYNOMIAL.of::<f32>(limits);
     let launch = launch("polynomial", 1, &[Arg::uint(count)], count, limits);
     let work = Work { operation: Operation::MultiplyAdd, count: count * MULTIPLY_ADDS, worth: 2 };
-    mapping(launch, work, Data::default().floats(PERIOD, 0.25, 0.75), Some(tolerance), answer)
+    mapping(launch, work, RandomInputs::default().floats(PERIOD, 0.25, 0.75), Some(tolerance), answer)
 }
 
 fn hash(limits: &Limits) -> Plan {
@@ -52,16 +52,16 @@ fn hash(limits: &Limits) -> Plan {
 
     let count = sizes::HASH.of::<u32>(limits);
     let launch = launch("hash", 1, &[Arg::uint(count)], count, limits);
-    mapping(launch, results(count), Data::default().words(PERIOD), None, answer)
+    mapping(launch, results(count), RandomInputs::default().words(PERIOD), None, answer)
 }
 
 fn bytes(limits: &Limits) -> Plan {
     // With these the arithmetic is exact, and a sixth of the pixels saturate at each end.
     const GAIN: f32 = 1.5;
     const BIAS: f32 = -64.0;
-    let mut data = Data::default();
-    let picture = data.bytes(PERIOD);
-    let dark: Vec<u8> = data.bytes(PERIOD).into_iter().map(|byte| byte / 8).collect();
+    let mut inputs = RandomInputs::default();
+    let picture = inputs.bytes(PERIOD);
+    let dark: Vec<u8> = inputs.bytes(PERIOD).into_iter().map(|byte| byte / 8).collect();
     let adjust = |(&pixel, &dark)| ((f32::from(pixel) * GAIN + BIAS) as u8).saturating_sub(dark);
     let answers: Vec<u8> = izip!(&picture, &dark).map(adjust).collect();
 
@@ -74,9 +74,9 @@ fn bytes(limits: &Limits) -> Plan {
 
 fn half_storage(limits: &Limits) -> Plan {
     const FACTOR: f32 = 1.5;
-    let mut data = Data::default();
+    let mut inputs = RandomInputs::default();
     // Every result has at most 11 significant bits, so half holds it exactly.
-    let mut halves = || data.whole_floats(PERIOD, 256).into_iter().map(f16::from_f32).collect::<Vec<_>>();
+    let mut halves = || inputs.whole_floats(PERIOD, 256).into_iter().map(f16::from_f32).collect::<Vec<_>>();
     let (x, y) = (halves(), halves());
     let answers: Vec<f16> =
         izip!(&x, &y).map(|(x, y)| f16::from_f32(FACTOR * x.to_f32() + y.to_f32())).collect();
@@ -100,5 +100,5 @@ fn int_divide(limits: &Limits) -> Plan {
     let launch = launch("int_divide", 1, &[Arg::uint(count)], count, limits);
     let work =
         Work { operation: Operation::IntegerDivide, count: count * 2 * OFFSETS.len() as u64, worth: 1 };
-    mapping(launch, work, Data::default().words(PERIOD), None, answer)
+    mapping(launch, work, RandomInputs::default().words(PERIOD), None, answer)
 }

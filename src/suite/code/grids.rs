@@ -2,9 +2,9 @@
 
 use itertools::iproduct;
 
-use super::data::Data;
+use super::inputs::RandomInputs;
 use super::sizes::{self, Waves};
-use super::{Kernel, results, row, tiled};
+use super::{KernelCall, results, row, tiled};
 use crate::device::Limits;
 use crate::plan::{Arg, Launch, Operation, Output, Plan, Work};
 use crate::suite::Benchmark;
@@ -25,7 +25,7 @@ pub fn rows() -> Vec<Benchmark> {
 
 fn launch(name: &str, others: &[Arg], (width, height): (u64, u64), limits: &Limits) -> Launch {
     let source = tiled(include_str!("../../../kernels/code/grids.cl"), limits);
-    Kernel { source, name, inputs: 1, others }.over(sizes::grid(width, height, limits))
+    KernelCall { source, name, inputs: 1, others }.over(sizes::grid(width, height, limits))
 }
 
 /// The width and height of a grid of whole tiles and whole periods.
@@ -45,7 +45,7 @@ fn filtering(launch: Launch, answer: impl Fn(usize, usize) -> f32 + 'static) -> 
 fn stencil(limits: &Limits) -> Plan {
     let (width, height) = shape(sizes::STENCIL, limits);
     let pitch = width as usize + 2;
-    let input = Data::default().whole_floats(ROWS * pitch, BRIGHTEST);
+    let input = RandomInputs::default().whole_floats(ROWS * pitch, BRIGHTEST);
     let cells = input.clone();
     let answer = move |y: usize, x: usize| {
         let at = |down: usize, right: usize| cells[(y + down) % ROWS * pitch + x + right];
@@ -62,7 +62,7 @@ fn blur(limits: &Limits) -> Plan {
     let pitch = width as usize;
     // A period ends with the row that it starts with. So clamping at the top and the bottom finds
     // what a further period would hold there.
-    let mut input = Data::default().whole_floats((ROWS - 1) * pitch, BRIGHTEST);
+    let mut input = RandomInputs::default().whole_floats((ROWS - 1) * pitch, BRIGHTEST);
     input.extend_from_within(..pitch);
     let cells = input.clone();
     let answer = move |y: usize, x: usize| {
@@ -83,8 +83,8 @@ fn transpose(limits: &Limits) -> Plan {
     let cells = side * side;
     // With a period of one more than the side, a cell's value depends on its column less its row.
     // Transposing negates that, so the output runs through the same period backwards.
-    let input: Vec<f32> = (0..=side).map(|place| place as f32).collect();
-    let backwards = move || (0..=side).map(|place| ((side + 1 - place) % (side + 1)) as f32).collect();
+    let input: Vec<f32> = (0..=side).map(|index| index as f32).collect();
+    let backwards = move || (0..=side).map(|index| ((side + 1 - index) % (side + 1)) as f32).collect();
 
     let launch = launch("transpose", &[Arg::uint(side)], (side, side), limits);
     let work = Work { operation: Operation::GlobalAccess, count: 2 * cells, worth: 4 };

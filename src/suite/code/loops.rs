@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use itertools::{Itertools, iproduct, izip};
 
-use super::data::{Data, repeated};
-use super::{Kernel, ULP, absolute, call_error, row, sizes, tiled};
+use super::inputs::{RandomInputs, repeated};
+use super::{KernelCall, ULP, absolute, call_error, row, sizes, tiled};
 use crate::device::Limits;
 use crate::plan::{Arg, Launch, Operation, Output, Plan, Range, Work};
 use crate::suite::Benchmark;
@@ -36,7 +36,7 @@ pub fn rows() -> Vec<Benchmark> {
 
 fn launch(name: &str, inputs: usize, others: &[Arg], range: Range, limits: &Limits) -> Launch {
     let source = tiled(include_str!("../../../kernels/code/loops.cl"), limits);
-    Kernel { source, name, inputs, others }.over(range)
+    KernelCall { source, name, inputs, others }.over(range)
 }
 
 /// The entries are small whole numbers, so the product is exact.
@@ -49,8 +49,8 @@ fn gemm(name: &str, limits: &Limits) -> Plan {
     let side = sizes::whole(wanted.min(sizes::room_for::<f32>(limits).isqrt()), sizes::tile(limits));
     let (length, cells) = (side as usize, side * side);
 
-    let mut data = Data::default();
-    let (a, b) = (data.whole_floats(ROWS * length, 8), data.whole_floats(ENTRIES, 32));
+    let mut inputs = RandomInputs::default();
+    let (a, b) = (inputs.whole_floats(ROWS * length, 8), inputs.whole_floats(ENTRIES, 32));
     let (rows, entries) = (a.clone(), b.clone());
     let product = move || {
         let column = |first| (0..length).map(|k| entries[(k * length + first) % ENTRIES]).collect_vec();
@@ -76,8 +76,8 @@ fn n_body(limits: &Limits) -> Plan {
     // With that softening, no pull is stronger than this per unit of mass.
     const STRONGEST: f64 = 1.54;
 
-    let mut data = Data::default();
-    let (bodies, sources) = (data.floats(4 * BODIES, 0.0, 1.0), data.floats(4 * SOURCES, 0.125, 1.0));
+    let mut inputs = RandomInputs::default();
+    let (bodies, sources) = (inputs.floats(4 * BODIES, 0.0, 1.0), inputs.floats(4 * SOURCES, 0.125, 1.0));
     // A pull has the cube of an `rsqrt` and less than 20 ulp of rounding. Each addition brings one more.
     let share = 3.0 * call_error(4.0 * ULP, limits) + (20 + SOURCES) as f64 * ULP;
     let mass: f64 = sources.chunks(4).map(|source| f64::from(source[3])).sum();
@@ -158,14 +158,14 @@ struct Block {
 static BLOCK: LazyLock<Block> = LazyLock::new(|| {
     const ROWS: usize = 8191;
     const COLUMNS: u32 = 1 << 15;
-    let mut data = Data::default();
-    let mut row_lengths = data.counts(ROWS - 1, 23);
+    let mut inputs = RandomInputs::default();
+    let mut row_lengths = inputs.counts(ROWS - 1, 23);
     row_lengths.push(0);
     let start_of_row = |next: &mut u32, length: &u32| Some(std::mem::replace(next, *next + length));
     let row_starts = row_lengths.iter().scan(0, start_of_row).collect_vec();
     let entries = row_starts[ROWS - 1] as usize;
-    let columns = data.counts(entries, COLUMNS).into_iter().map(|column| column - 1).collect();
-    let (values, vector) = (data.whole_floats(entries, 16), data.whole_floats(COLUMNS as usize, 256));
+    let columns = inputs.counts(entries, COLUMNS).into_iter().map(|column| column - 1).collect();
+    let (values, vector) = (inputs.whole_floats(entries, 16), inputs.whole_floats(COLUMNS as usize, 256));
     Block { row_starts, row_lengths, columns, values, vector }
 });
 

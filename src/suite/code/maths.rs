@@ -3,8 +3,8 @@
 //! Each tolerance adds up the errors that the OpenCL C specification allows in the embedded profile,
 //! which is the looser one. The host computes in double precision.
 
-use super::data::{Data, PERIOD};
-use super::{Kernel, ULP, absolute, call_error, mapping, program, row, row_needing, sizes};
+use super::inputs::{PERIOD, RandomInputs};
+use super::{KernelCall, ULP, absolute, call_error, mapping, program, row, row_needing, sizes};
 use crate::device::Limits;
 use crate::plan::{Arg, Launch, Operation, Plan, Tolerance, Work, require};
 use crate::suite::Benchmark;
@@ -31,7 +31,7 @@ pub fn rows() -> Vec<Benchmark> {
 /// The last argument is the number of elements.
 fn launch(file: &str, name: &str, others: &[Arg], count: u64, limits: &Limits) -> Launch {
     let others = &[others, &[Arg::uint(count)]].concat();
-    Kernel { source: program(file), name, inputs: 1, others }.over(sizes::line(count, limits))
+    KernelCall { source: program(file), name, inputs: 1, others }.over(sizes::line(count, limits))
 }
 
 fn exp_log(limits: &Limits) -> Plan {
@@ -44,7 +44,7 @@ fn exp_log(limits: &Limits) -> Plan {
     let count = sizes::EXP_LOG.of::<f32>(limits);
     let launch = launch(SINGLE, "exp_log", &[], count, limits);
     let work = Work { operation: Operation::Call("exp"), count: count * STEPS, worth: 2 };
-    mapping(launch, work, Data::default().floats(PERIOD, -2.0, 2.0), Some(tolerance), answer)
+    mapping(launch, work, RandomInputs::default().floats(PERIOD, -2.0, 2.0), Some(tolerance), answer)
 }
 
 fn sin_cos(limits: &Limits) -> Plan {
@@ -57,7 +57,7 @@ fn sin_cos(limits: &Limits) -> Plan {
     let count = sizes::SIN_COS.of::<f32>(limits);
     let launch = launch(SINGLE, "sin_cos", &[], count, limits);
     let work = Work { operation: Operation::Call("sin"), count: count * STEPS, worth: 2 };
-    mapping(launch, work, Data::default().floats(PERIOD, -3.0, 3.0), Some(absolute(error)), answer)
+    mapping(launch, work, RandomInputs::default().floats(PERIOD, -3.0, 3.0), Some(absolute(error)), answer)
 }
 
 fn pow(limits: &Limits) -> Plan {
@@ -73,7 +73,7 @@ fn pow(limits: &Limits) -> Plan {
     let count = sizes::POW.of::<f32>(limits);
     let launch = launch(SINGLE, "power", &[Arg::of(EXPONENT)], count, limits);
     let work = Work { operation: Operation::Call("pow"), count: count * TERMS, worth: 1 };
-    mapping(launch, work, Data::default().floats(PERIOD, 0.25, 4.0), Some(tolerance), answer)
+    mapping(launch, work, RandomInputs::default().floats(PERIOD, 0.25, 4.0), Some(tolerance), answer)
 }
 
 fn double_math(limits: &Limits) -> Plan {
@@ -86,6 +86,6 @@ fn double_math(limits: &Limits) -> Plan {
     let count = sizes::DOUBLE_MATH.of::<f64>(limits);
     let launch = launch(DOUBLE, "double_math", &[], count, limits);
     let work = Work { operation: Operation::Call("exp"), count: count * STEPS, worth: 3 };
-    let input = Data::default().floats(PERIOD, 0.25, 2.0).into_iter().map(f64::from).collect();
+    let input = RandomInputs::default().floats(PERIOD, 0.25, 2.0).into_iter().map(f64::from).collect();
     mapping(launch, work, input, Some(absolute(error)), answer)
 }

@@ -5,9 +5,9 @@
 //! repeat with an odd period, so the host computes only one period of each output.
 
 mod barriers;
-mod data;
 mod elements;
 mod grids;
+mod inputs;
 mod loops;
 mod maths;
 mod private;
@@ -57,14 +57,14 @@ fn row_needing(
 }
 
 /// A kernel that takes its output, then its inputs, and then any other arguments.
-struct Kernel<'a> {
+struct KernelCall<'a> {
     source: Source,
     name: &'a str,
     inputs: usize,
     others: &'a [Arg],
 }
 
-impl Kernel<'_> {
+impl KernelCall<'_> {
     fn over(self, range: Range) -> Launch {
         let args: Vec<Arg> = (0..=self.inputs).map(Arg::Memory).chain(self.others.to_vec()).collect();
         Launch::new(self.source, self.name, range, args)

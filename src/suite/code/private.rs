@@ -2,8 +2,8 @@
 
 use std::array;
 
-use super::data::{Data, PERIOD, repeated};
-use super::{Kernel, mapping, program, results, row, row_needing, sizes};
+use super::inputs::{PERIOD, RandomInputs, repeated};
+use super::{KernelCall, mapping, program, results, row, row_needing, sizes};
 use crate::device::Limits;
 use crate::plan::{Arg, Launch, Operation, Output, Plan, Work, require};
 use crate::suite::{Benchmark, wrapping_sum};
@@ -28,7 +28,7 @@ fn launch(name: &str, others: &[Arg], count: u64, limits: &Limits) -> Launch {
     if limits.has_int64() {
         source = source.append(include_str!("../../../kernels/code/registers.cl"));
     }
-    Kernel { source, name, inputs: 1, others }.over(sizes::line(count, limits))
+    KernelCall { source, name, inputs: 1, others }.over(sizes::line(count, limits))
 }
 
 fn private_array(limits: &Limits) -> Plan {
@@ -38,14 +38,14 @@ fn private_array(limits: &Limits) -> Plan {
 
     let count = sizes::PRIVATE_ARRAY.of::<u32>(limits);
     let launch = launch("private_array", &[], count, limits);
-    mapping(launch, results(count), Data::default().words(PERIOD), None, answer)
+    mapping(launch, results(count), RandomInputs::default().words(PERIOD), None, answer)
 }
 
 fn private_sort(limits: &Limits) -> Plan {
     const WINDOW: usize = 16;
     // A processor would learn the branches of a shorter period.
     const WINDOWS: usize = 4093;
-    let input = Data::default().words(WINDOWS);
+    let input = RandomInputs::default().words(WINDOWS);
     let elements = input.clone();
     let digest_of_window = move |first| {
         let mut sorted: Vec<u32> = repeated(&elements, first).take(WINDOW).collect();
@@ -69,7 +69,7 @@ fn registers(limits: &Limits) -> Plan {
     // A round stirs each column and each diagonal. A stir is twice an addition, an xor and a rotation.
     let rotations = count * ROUNDS * 2 * COLUMNS as u64 * 2;
     let work = Work { operation: Operation::Call("rotate"), count: rotations, worth: 3 };
-    let input = bytemuck::pod_collect_to_vec(&Data::default().words(2 * 251));
+    let input = bytemuck::pod_collect_to_vec(&RandomInputs::default().words(2 * 251));
     mapping(launch, work, input, None, stirred)
 }
 

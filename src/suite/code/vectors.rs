@@ -1,7 +1,7 @@
 //! Explicit vectors.
 
-use super::data::{Data, PERIOD};
-use super::{Kernel, mapping, program, row, sizes};
+use super::inputs::{PERIOD, RandomInputs};
+use super::{KernelCall, mapping, program, row, sizes};
 use crate::device::Limits;
 use crate::plan::{Arg, Operation, Plan, Work};
 use crate::suite::Benchmark;
@@ -22,7 +22,7 @@ fn float16(limits: &Limits) -> Plan {
     let count = sizes::FLOAT16.of::<f32>(limits);
     let source = program(include_str!("../../../kernels/code/vectors.cl"));
     let others = &[Arg::of(1f32), Arg::of(1f32), Arg::uint(STEPS)];
-    let launch = Kernel { source, name: "chains", inputs: 1, others }.over(sizes::line(count, limits));
+    let launch = KernelCall { source, name: "chains", inputs: 1, others }.over(sizes::line(count, limits));
     let work = Work { operation: Operation::MultiplyAdd, count: count * CHAINS * STEPS, worth: 2 * LANES };
-    mapping(launch, work, Data::default().whole_floats(PERIOD, 1000), None, answer)
+    mapping(launch, work, RandomInputs::default().whole_floats(PERIOD, 1000), None, answer)
 }

@@ -1,7 +1,7 @@
 //! AMD's matrix instructions, through the built-in functions of its compiler: WMMA on RDNA 3 and 4,
 //! and MFMA on CDNA. All of these multiply 16 rows by 16 columns.
 
-use super::tiles::{Element, Layout, by_lane};
+use super::tiles::{TileLayout, TileType, by_lane};
 use super::{Instruction, with_types};
 use crate::device::Limits;
 use crate::plan::Support;
@@ -18,7 +18,7 @@ enum Family {
 /// A built-in function, the type of a lane's share of a tile, and the depth of the tiles.
 struct BuiltIn(&'static str, &'static str, u64);
 
-pub fn instruction(element: Element, limits: &Limits) -> Option<Instruction> {
+pub fn instruction(element: TileType, limits: &Limits) -> Option<Instruction> {
     let target = limits.amd_target()?;
     let (family, BuiltIn(function, share, depth)) = match target {
         0x1100..0x1170 => (Family::Rdna3, of_rdna3(element)?),
@@ -30,11 +30,11 @@ pub fn instruction(element: Element, limits: &Limits) -> Option<Instruction> {
         // The numbers ask for no broadcast between lanes.
         (Family::Cdna, _) => ("mfma", 64, "a, b, sums, 0, 0, 0"),
         // The flags say that both tiles are signed, and that the sums do not saturate.
-        (_, Element::I8) => ("wmma", 32, "true, a, true, b, sums, false"),
+        (_, TileType::I8) => ("wmma", 32, "true, a, true, b, sums, false"),
         _ => ("wmma", 32, "a, b, sums"),
     };
     let element = match (family, element) {
-        (Family::Cdna, Element::FP8) => Element::Fp8 { bias: 8 },
+        (Family::Cdna, TileType::FP8) => TileType::Fp8 { bias: 8 },
         _ => element,
     };
     let source = with_types(share, share, element, SIDE * SIDE / lanes)
@@ -49,33 +49,33 @@ pub fn instruction(element: Element, limits: &Limits) -> Option<Instruction> {
     })
 }
 
-fn of_rdna3(element: Element) -> Option<BuiltIn> {
+fn of_rdna3(element: TileType) -> Option<BuiltIn> {
     match element {
-        Element::F16 => Some(BuiltIn("wmma_f32_16x16x16_f16_w32", "half16", 16)),
-        Element::Bf16 => Some(BuiltIn("wmma_f32_16x16x16_bf16_w32", "short16", 16)),
-        Element::I8 => Some(BuiltIn("wmma_i32_16x16x16_iu8_w32", "int4", 16)),
-        Element::Tf32 | Element::Fp8 { .. } => None,
+        TileType::F16 => Some(BuiltIn("wmma_f32_16x16x16_f16_w32", "half16", 16)),
+        TileType::Bf16 => Some(BuiltIn("wmma_f32_16x16x16_bf16_w32", "short16", 16)),
+        TileType::I8 => Some(BuiltIn("wmma_i32_16x16x16_iu8_w32", "int4", 16)),
+        TileType::Tf32 | TileType::Fp8 { .. } => None,
     }
 }
 
-fn of_rdna4(element: Element) -> Option<BuiltIn> {
+fn of_rdna4(element: TileType) -> Option<BuiltIn> {
     match element {
-        Element::F16 => Some(BuiltIn("wmma_f32_16x16x16_f16_w32_gfx12", "half8", 16)),
-        Element::Bf16 => Some(BuiltIn("wmma_f32_16x16x16_bf16_w32_gfx12", "short8", 16)),
-        Element::I8 => Some(BuiltIn("wmma_i32_16x16x16_iu8_w32_gfx12", "int2", 16)),
-        Element::Fp8 { .. } => Some(BuiltIn("wmma_f32_16x16x16_fp8_fp8_w32_gfx12", "int2", 16)),
-        Element::Tf32 => None,
+        TileType::F16 => Some(BuiltIn("wmma_f32_16x16x16_f16_w32_gfx12", "half8", 16)),
+        TileType::Bf16 => Some(BuiltIn("wmma_f32_16x16x16_bf16_w32_gfx12", "short8", 16)),
+        TileType::I8 => Some(BuiltIn("wmma_i32_16x16x16_iu8_w32_gfx12", "int2", 16)),
+        TileType::Fp8 { .. } => Some(BuiltIn("wmma_f32_16x16x16_fp8_fp8_w32_gfx12", "int2", 16)),
+        TileType::Tf32 => None,
     }
 }
 
-fn of_cdna(element: Element, target: u64) -> Option<BuiltIn> {
+fn of_cdna(element: TileType, target: u64) -> Option<BuiltIn> {
     match (element, target) {
-        (Element::F16, _) => Some(BuiltIn("mfma_f32_16x16x16f16", "half4", 16)),
-        (Element::Bf16, 0x90a..) => Some(BuiltIn("mfma_f32_16x16x16bf16_1k", "short4", 16)),
-        (Element::I8, ..0x940) => Some(BuiltIn("mfma_i32_16x16x16i8", "int", 16)),
-        (Element::I8, _) => Some(BuiltIn("mfma_i32_16x16x32_i8", "long", 32)),
-        (Element::Tf32, 0x940..0x950) => Some(BuiltIn("mfma_f32_16x16x8_xf32", "float2", 8)),
-        (Element::Fp8 { .. }, 0x940..0x950) => Some(BuiltIn("mfma_f32_16x16x32_fp8_fp8", "long", 32)),
+        (TileType::F16, _) => Some(BuiltIn("mfma_f32_16x16x16f16", "half4", 16)),
+        (TileType::Bf16, 0x90a..) => Some(BuiltIn("mfma_f32_16x16x16bf16_1k", "short4", 16)),
+        (TileType::I8, ..0x940) => Some(BuiltIn("mfma_i32_16x16x16i8", "int", 16)),
+        (TileType::I8, _) => Some(BuiltIn("mfma_i32_16x16x32_i8", "long", 32)),
+        (TileType::Tf32, 0x940..0x950) => Some(BuiltIn("mfma_f32_16x16x8_xf32", "float2", 8)),
+        (TileType::Fp8 { .. }, 0x940..0x950) => Some(BuiltIn("mfma_f32_16x16x32_fp8_fp8", "long", 32)),
         _ => None,
     }
 }
@@ -83,11 +83,11 @@ fn of_cdna(element: Element, target: u64) -> Option<BuiltIn> {
 /// Sixteen neighbouring lanes hold the rows of A, and the columns of B and of the sums. The next
 /// sixteen go on in depth, and in the rows of the sums. On RDNA 3 they repeat A and B instead, and
 /// have every other row.
-fn layout(family: Family, lanes: u64, depth: u64) -> Layout {
+fn layout(family: Family, lanes: u64, depth: u64) -> TileLayout {
     let (teams, is_repeated) = (lanes / SIDE, family == Family::Rdna3);
     let (share, sums) = (if is_repeated { depth } else { depth / teams }, SIDE / teams);
     let a = by_lane(lanes, share, |lane, index| (lane % SIDE, (lane / SIDE * share + index) % depth));
     let row = |team: u64, index: u64| if is_repeated { index * teams + team } else { team * sums + index };
     let sums = by_lane(lanes, sums, |lane, index| (row(lane / SIDE, index), lane % SIDE));
-    Layout { lanes, rows: SIDE, columns: SIDE, depth, b: a.clone(), a, sums }
+    TileLayout { lanes, rows: SIDE, columns: SIDE, depth, b: a.clone(), a, sums }
 }

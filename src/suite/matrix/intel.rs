@@ -1,7 +1,7 @@
 //! Intel's XMX units, through `cl_intel_subgroup_matrix_multiply_accumulate`. A sub-group multiplies
 //! 8 rows by as many columns as it has lanes.
 
-use super::tiles::{Element, Layout, by_lane};
+use super::tiles::{TileLayout, TileType, by_lane};
 use super::{Instruction, with_types};
 use crate::device::Limits;
 use crate::plan::Support;
@@ -10,12 +10,12 @@ const EXTENSION: &str = "cl_intel_subgroup_matrix_multiply_accumulate";
 const ROWS: u64 = 8;
 const DEPTH_BYTES: u64 = 32;
 
-pub fn instruction(element: Element, limits: &Limits) -> Option<Instruction> {
+pub fn instruction(element: TileType, limits: &Limits) -> Option<Instruction> {
     let name = match element {
-        Element::F16 => "f16",
-        Element::Bf16 => "bf16",
-        Element::I8 => "i8",
-        Element::Tf32 | Element::Fp8 { .. } => return None,
+        TileType::F16 => "f16",
+        TileType::Bf16 => "bf16",
+        TileType::I8 => "i8",
+        TileType::Tf32 | TileType::Fp8 { .. } => return None,
     };
     // Only the smallest sub-group has the instruction: 8 lanes on the first Arc, and 16 since.
     let (lanes, share_of_a) = match limits.properties.number("CL_DEVICE_SUB_GROUP_SIZES_INTEL")? {
@@ -29,7 +29,7 @@ pub fn instruction(element: Element, limits: &Limits) -> Option<Instruction> {
         .define("MULTIPLY", format!("intel_sub_group_{name}_{name}_matrix_mad_k{depth}"));
     // A lane holds a piece of every row of A, and a whole column of B and of the sums.
     let piece = depth / lanes;
-    let layout = Layout {
+    let layout = TileLayout {
         lanes,
         rows: ROWS,
         columns: lanes,

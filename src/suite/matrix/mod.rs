@@ -10,7 +10,7 @@ use std::rc::Rc;
 
 use itertools::{Itertools, iproduct};
 
-use self::tiles::{Element, Layout, MOST_TRIPS, REPEATS};
+use self::tiles::{MOST_TRIPS, REPEATS, TileLayout, TileType};
 use super::{Benchmark, Resource, Variant, Variants};
 use crate::device::Limits;
 use crate::plan::{
@@ -23,30 +23,30 @@ struct Instruction {
     /// The first part of its variants' names.
     name: &'static str,
     support: Support,
-    element: Element,
-    layout: Layout,
+    element: TileType,
+    layout: TileLayout,
     /// The vendor's part of `matrix.cl`.
     source: Source,
 }
 
 pub fn benchmarks() -> Vec<Benchmark> {
     let matrix = |id: &str, element| {
-        let unit = if element == Element::I8 { Unit::Gops } else { Unit::Gflops };
+        let unit = if element == TileType::I8 { Unit::Gops } else { Unit::Gflops };
         let about = format!("Products of {id} tiles on matrix units, such as tensor cores");
         Benchmark::new(format!("matrix/{id}"), unit, about, move |limits| variants(element, limits))
             .limited_by(Resource::Matrix(8 * element.bytes()))
             .power_hungry()
     };
     vec![
-        matrix("f16", Element::F16),
-        matrix("bf16", Element::Bf16).extra(),
-        matrix("tf32", Element::Tf32).extra(),
-        matrix("i8", Element::I8).extra(),
-        matrix("fp8", Element::FP8).extra(),
+        matrix("f16", TileType::F16),
+        matrix("bf16", TileType::Bf16).extra(),
+        matrix("tf32", TileType::Tf32).extra(),
+        matrix("i8", TileType::I8).extra(),
+        matrix("fp8", TileType::FP8).extra(),
     ]
 }
 
-fn variants(element: Element, limits: &Limits) -> Variants {
+fn variants(element: TileType, limits: &Limits) -> Variants {
     let offered =
         [nvidia::instruction, amd::instruction, intel::instruction].iter().find_map(|of| of(element, limits));
     let fitting = offered.filter(|instruction| instruction.layout.lanes <= limits.max_group).map(Rc::new);
@@ -60,7 +60,7 @@ fn variants(element: Element, limits: &Limits) -> Variants {
 }
 
 /// The start of a program in which a lane holds its share of the tiles as these types, and `sums` sums.
-fn with_types(a: &str, b: &str, element: Element, sums: u64) -> Source {
+fn with_types(a: &str, b: &str, element: TileType, sums: u64) -> Source {
     Source::with_width(sums)
         .define("A", a)
         .define("B", b)
@@ -76,7 +76,7 @@ impl Instruction {
     }
 
     fn plan(self: &Rc<Self>, kernel: &str, chains: u64, range: Range) -> Plan {
-        let Layout { lanes, rows, columns, depth, .. } = self.layout;
+        let TileLayout { lanes, rows, columns, depth, .. } = self.layout;
         let source = Source::default()
             .define("LANES", lanes)
             .unroll("CHAINS", chains)

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 
-use super::tiles::{Element, Layout, Place, by_lane};
+use super::tiles::{Position, TileLayout, TileType, by_lane};
 use super::{Instruction, with_types};
 use crate::device::Limits;
 use crate::plan::{Plan, Range, Source, Support};
@@ -15,19 +15,19 @@ const WARP: u64 = 32;
 const DEPTH_BYTES: u64 = 32;
 
 /// The newest instruction for one warp that the card and its compiler have.
-pub fn instruction(element: Element, limits: &Limits) -> Option<Instruction> {
+pub fn instruction(element: TileType, limits: &Limits) -> Option<Instruction> {
     // Elsewhere, 8-bit floats are emulated through half, and the assembler hoists the products out of the loop.
     let has_fp8 = matches!(limits.properties.nvidia_capability(), Some(89 | 120 | 121)) && limits.has_ptx(89);
     match element {
-        Element::Fp8 { .. } => has_fp8.then(|| Instruction { support: Support::Untried, ..mma(element) }),
+        TileType::Fp8 { .. } => has_fp8.then(|| Instruction { support: Support::Untried, ..mma(element) }),
         _ if limits.has_ptx(80) => Some(mma(element)),
-        Element::F16 if limits.has_ptx(70) => Some(wmma(element)),
-        Element::I8 if limits.has_ptx(72) => Some(wmma(element)),
+        TileType::F16 if limits.has_ptx(70) => Some(wmma(element)),
+        TileType::I8 if limits.has_ptx(72) => Some(wmma(element)),
         _ => None,
     }
 }
 
-fn mma(element: Element) -> Instruction {
+fn mma(element: TileType) -> Instruction {
     let ((factor, sum), depth) = (names(element), DEPTH_BYTES / element.bytes());
     let text = format!("mma.sync.aligned.m16n8k{depth}.row.col.{sum}.{factor}.{factor}.{sum}");
     let source = inline(with_types("uint4", "uint2", element, 4), element, &text)
@@ -41,10 +41,10 @@ fn mma(element: Element) -> Instruction {
     }
 }
 
-fn wmma(element: Element) -> Instruction {
+fn wmma(element: TileType) -> Instruction {
     let (factor, sum) = names(element);
     let types =
-        if element == Element::I8 { format!("{sum}.{factor}.{factor}.{sum}") } else { [sum; 2].join(".") };
+        if element == TileType::I8 { format!("{sum}.{factor}.{factor}.{sum}") } else { [sum; 2].join(".") };
     let text = format!("wmma.mma.sync.aligned.row.col.m16n16k16.{types}");
     let source = inline(with_types("uint8", "uint8", element, 8), element, &text)
         .define("ELEMENT", format!("{factor:?}"))
@@ -52,12 +52,13 @@ fn wmma(element: Element) -> Instruction {
         .append(include_str!("../../../kernels/nvidia/wmma.cl"));
     let whole = by_lane(16, 16, |line, index| (line, index));
     let sums = whole.repeat(WARP as usize);
-    let layout = Layout { lanes: WARP, rows: 16, columns: 16, depth: 16, a: whole.clone(), b: whole, sums };
+    let layout =
+        TileLayout { lanes: WARP, rows: 16, columns: 16, depth: 16, a: whole.clone(), b: whole, sums };
     Instruction { name: "wmma", support: Support::Vendor, element, layout, source }
 }
 
 /// Only Hopper has `wgmma`, and only NVIDIA's driver takes back the PTX that it needs.
-pub fn wgmma(element: Element, limits: &Limits) -> Option<Variant> {
+pub fn wgmma(element: TileType, limits: &Limits) -> Option<Variant> {
     /// One team of four warps keeps the tensor cores busy while the other waits for its sums.
     const GROUP: u64 = 2 * 4 * WARP;
     const COLUMNS: u64 = 256;
@@ -72,14 +73,14 @@ pub fn wgmma(element: Element, limits: &Limits) -> Option<Variant> {
     fits.then(|| Variant::new("wgmma", plan))
 }
 
-fn for_four_warps(element: Element, columns: u64) -> Instruction {
+fn for_four_warps(element: TileType, columns: u64) -> Instruction {
     let ((factor, sum), depth) = (names(element), DEPTH_BYTES / element.bytes());
     let text = format!("wgmma.mma_async.sync.aligned.m64n{columns}k{depth}.{sum}.{factor}.{factor}");
     // Add to the sums. Where the type has a choice, negate neither tile and do not transpose B.
     let modifiers = match element {
-        Element::I8 => "1",
-        Element::Tf32 | Element::Fp8 { .. } => "1, 1, 1",
-        Element::F16 | Element::Bf16 => "1, 1, 1, 0",
+        TileType::I8 => "1",
+        TileType::Tf32 | TileType::Fp8 { .. } => "1, 1, 1",
+        TileType::F16 | TileType::Bf16 => "1, 1, 1, 0",
     };
     let sum_names = (0..columns / 2).map(|index| format!("sum{index}")).join(", ");
     let source = inline(Source::default().define("SUM", element.sum()), element, &text)
@@ -95,37 +96,38 @@ fn for_four_warps(element: Element, columns: u64) -> Instruction {
         name: "wgmma",
         support: Support::Vendor,
         element,
-        layout: Layout { b, ..in_registers(element, 4, columns) },
+        layout: TileLayout { b, ..in_registers(element, 4, columns) },
         source,
     }
 }
 
 /// PTX's names for the elements and for their sums.
-fn names(element: Element) -> (&'static str, &'static str) {
+fn names(element: TileType) -> (&'static str, &'static str) {
     match element {
-        Element::F16 => ("f16", "f32"),
-        Element::Bf16 => ("bf16", "f32"),
-        Element::Tf32 => ("tf32", "f32"),
-        Element::I8 => ("s8", "s32"),
-        Element::Fp8 { .. } => ("e4m3", "f32"),
+        TileType::F16 => ("f16", "f32"),
+        TileType::Bf16 => ("bf16", "f32"),
+        TileType::Tf32 => ("tf32", "f32"),
+        TileType::I8 => ("s8", "s32"),
+        TileType::Fp8 { .. } => ("e4m3", "f32"),
     }
 }
 
 /// Adds the instruction's text, and how a sum is passed to it.
-fn inline(source: Source, element: Element, instruction: &str) -> Source {
+fn inline(source: Source, element: TileType, instruction: &str) -> Source {
     source
         .define("INSTRUCTION", format!("{instruction:?}"))
-        .define("IN_OUT", if element == Element::I8 { r#""+r""# } else { r#""+f""# })
+        .define("IN_OUT", if element == TileType::I8 { r#""+r""# } else { r#""+f""# })
 }
 
 /// Each warp has 16 rows. Four neighbouring lanes share a column of B, and two rows of A and of the
 /// sums that are 8 apart. They take turns along the depth, a register at a time.
-fn in_registers(element: Element, warps: u64, columns: u64) -> Layout {
+fn in_registers(element: TileType, warps: u64, columns: u64) -> TileLayout {
     let (lanes, packed) = (warps * WARP, 4 / element.bytes());
     let row = |lane: u64, lower: u64| lane / WARP * 16 + lane % WARP / 4 + 8 * (lower % 2);
     let depth = |lane: u64, turn: u64, index: u64| (4 * turn + lane % 4) * packed + index % packed;
-    let of_a = |lane, index| -> Place { (row(lane, index / packed), depth(lane, index / packed / 2, index)) };
-    Layout {
+    let of_a =
+        |lane, index| -> Position { (row(lane, index / packed), depth(lane, index / packed / 2, index)) };
+    TileLayout {
         lanes,
         rows: warps * 16,
         columns,

@@ -19,7 +19,7 @@ const LARGEST: i32 = 7;
 
 /// The type of the tiles' elements.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Element {
+pub enum TileType {
     F16,
     Bf16,
     Tf32,
@@ -30,7 +30,7 @@ pub enum Element {
     },
 }
 
-impl Element {
+impl TileType {
     /// The 8-bit float that is known as E4M3.
     pub const FP8: Self = Self::Fp8 { bias: 7 };
 
@@ -62,10 +62,10 @@ impl Element {
 }
 
 /// An element of A as its row and depth, of B as its column and depth, or a sum as its row and column.
-pub type Place = (u64, u64);
+pub type Position = (u64, u64);
 
 /// Which elements of the tiles an instruction expects where.
-pub struct Layout {
+pub struct TileLayout {
     /// The work-items that do one product together.
     pub lanes: u64,
     pub rows: u64,
@@ -73,15 +73,15 @@ pub struct Layout {
     /// The terms of each sum.
     pub depth: u64,
     /// The elements in the order of memory, which is lane by lane unless the card loads them itself.
-    pub a: Vec<Place>,
-    pub b: Vec<Place>,
+    pub a: Vec<Position>,
+    pub b: Vec<Position>,
     /// The sums that go into the digests, lane by lane.
-    pub sums: Vec<Place>,
+    pub sums: Vec<Position>,
 }
 
-/// The places of `count` elements in each of `lanes` lanes. `place` takes the lane and the index.
-pub fn by_lane(lanes: u64, count: u64, place: impl Fn(u64, u64) -> Place) -> Vec<Place> {
-    iproduct!(0..lanes, 0..count).map(|(lane, index)| place(lane, index)).collect()
+/// The positions of `count` elements in each of `lanes` lanes. `position` takes the lane and the index.
+pub fn by_lane(lanes: u64, count: u64, position: impl Fn(u64, u64) -> Position) -> Vec<Position> {
+    iproduct!(0..lanes, 0..count).map(|(lane, index)| position(lane, index)).collect()
 }
 
 fn value(seed: u64, depth: u64) -> i32 {
@@ -90,38 +90,38 @@ fn value(seed: u64, depth: u64) -> i32 {
     if random < 0 { -size } else { size }
 }
 
-fn a((row, depth): Place) -> i32 {
+fn a((row, depth): Position) -> i32 {
     value(2 * row, depth)
 }
 
-fn b((column, depth): Place) -> i32 {
+fn b((column, depth): Position) -> i32 {
     value(2 * column + 1, depth)
 }
 
-fn undo(place: Place) -> i32 {
-    a(place) * (i32::from(place.1 == 0) - REPEATS as i32)
+fn undo(position: Position) -> i32 {
+    a(position) * (i32::from(position.1 == 0) - REPEATS as i32)
 }
 
-impl Layout {
+impl TileLayout {
     /// The words of A, Undo and B.
-    pub fn tiles(&self, element: Element) -> [Vec<u32>; 3] {
-        let words = |places: &[Place], value: fn(Place) -> i32| {
-            let word = |packed: &[Place]| {
+    pub fn tiles(&self, element: TileType) -> [Vec<u32>; 3] {
+        let words = |positions: &[Position], value: fn(Position) -> i32| {
+            let word = |packed: &[Position]| {
                 let shifts = (0..).step_by(8 * element.bytes() as usize);
-                zip(packed, shifts).map(|(&place, shift)| element.bits(value(place)) << shift).sum()
+                zip(packed, shifts).map(|(&position, shift)| element.bits(value(position)) << shift).sum()
             };
-            places.chunks(4 / element.bytes() as usize).map(word).collect()
+            positions.chunks(4 / element.bytes() as usize).map(word).collect()
         };
         [words(&self.a, a), words(&self.a, undo), words(&self.b, b)]
     }
 
     /// For each of the sums, its element of A × B and what a whole trip adds to it.
     fn products(&self) -> Vec<(i32, i32)> {
-        let lines = |count, value: fn(Place) -> i32| -> Vec<Vec<i32>> {
+        let lines = |count, value: fn(Position) -> i32| -> Vec<Vec<i32>> {
             (0..count).map(|line| (0..self.depth).map(|depth| value((line, depth))).collect()).collect()
         };
         let (rows, columns) = (lines(self.rows, a), lines(self.columns, b));
-        let product = |&(row, column): &Place| {
+        let product = |&(row, column): &Position| {
             let (row, column) = (&rows[row as usize], &columns[column as usize]);
             (zip(row, column).map(|(a, b)| a * b).sum(), row[0] * column[0])
         };
@@ -146,15 +146,15 @@ mod tests {
 
     #[test]
     fn eight_bit_floats_have_their_published_bits() {
-        let bits = [1, -2, 7, -15, 112].map(|value| Element::FP8.bits(value));
+        let bits = [1, -2, 7, -15, 112].map(|value| TileType::FP8.bits(value));
         assert_eq!(bits, [0x38, 0xc0, 0x4e, 0xd7, 0x6e]);
-        assert_eq!(Element::Fp8 { bias: 8 }.bits(1), 0x40);
+        assert_eq!(TileType::Fp8 { bias: 8 }.bits(1), 0x40);
     }
 
     #[test]
     fn the_sums_of_the_largest_tiles_stay_exact_and_varied() {
         let sums = by_lane(64, 256, |row, column| (row, column));
-        let layout = Layout { lanes: 64, rows: 64, columns: 256, depth: 32, a: vec![], b: vec![], sums };
+        let layout = TileLayout { lanes: 64, rows: 64, columns: 256, depth: 32, a: vec![], b: vec![], sums };
         let products = layout.products();
         let largest = products.iter().map(|(product, _)| u64::from(product.unsigned_abs())).max().unwrap();
         assert!(largest > 200 && (1 + REPEATS) * largest + MOST_TRIPS + 8 < 1 << 14, "{largest}");

@@ -15,14 +15,14 @@ const FUNCTIONS: [&str; 4] = ["min", "max", "ceil_div", "round_up"];
 
 /// What an expression comes to.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Value {
+pub enum Literal {
     Whole(i128),
     Real(f64),
     /// Such as `float4`. It can only be compared.
     Word(String),
 }
 
-impl Value {
+impl Literal {
     pub fn real(&self) -> Result<f64, String> {
         match self {
             Self::Whole(whole) => Ok(*whole as f64),
@@ -36,7 +36,7 @@ impl Value {
     }
 }
 
-impl fmt::Display for Value {
+impl fmt::Display for Literal {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Whole(whole) => whole.fmt(out),
@@ -49,20 +49,20 @@ impl fmt::Display for Value {
 /// A number, or an expression in quotes.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "toml::Value")]
-pub enum Formula {
-    Constant(Value),
+pub enum Expression {
+    Constant(Literal),
     Name(String),
     /// An operator or a function, with its two operands.
-    Apply(String, Box<[Formula; 2]>),
+    Apply(String, Box<[Expression; 2]>),
 }
 
-impl TryFrom<toml::Value> for Formula {
+impl TryFrom<toml::Value> for Expression {
     type Error = String;
 
     fn try_from(value: toml::Value) -> Result<Self, String> {
         match value {
-            toml::Value::Integer(whole) => Ok(Self::Constant(Value::Whole(whole.into()))),
-            toml::Value::Float(real) => Ok(Self::Constant(Value::Real(real))),
+            toml::Value::Integer(whole) => Ok(Self::Constant(Literal::Whole(whole.into()))),
+            toml::Value::Float(real) => Ok(Self::Constant(Literal::Real(real))),
             toml::Value::String(text) => Self::parse(&text),
             other => {
                 Err(format!("expected a number or an expression in quotes, not this {}", other.type_str()))
@@ -71,15 +71,15 @@ impl TryFrom<toml::Value> for Formula {
     }
 }
 
-impl Formula {
+impl Expression {
     pub fn parse(text: &str) -> Result<Self, String> {
         if text.len() > LONGEST {
             return Err(format!("an expression may have {LONGEST} characters"));
         }
         let mut parser = Parser(tokens(text).into_iter().peekable());
-        let parsed = parser.level(0).and_then(|formula| match parser.0.next() {
+        let parsed = parser.level(0).and_then(|expression| match parser.0.next() {
             Some(rest) => Err(format!("`{rest}` is out of place")),
-            None => Ok(formula),
+            None => Ok(expression),
         });
         parsed.map_err(|cause| format!("cannot read \"{text}\": {cause}"))
     }
@@ -93,15 +93,15 @@ impl Formula {
         }
     }
 
-    pub fn evaluate(&self, look_up: &impl Fn(&str) -> Option<Value>) -> Result<Value, String> {
+    pub fn evaluate(&self, look_up: &impl Fn(&str) -> Option<Literal>) -> Result<Literal, String> {
         match self {
             Self::Constant(value) => Ok(value.clone()),
             Self::Name(name) => look_up(name).ok_or_else(|| format!("the device does not report {name}")),
             Self::Apply(operator, operands) => {
                 let left = operands[0].evaluate(look_up)?;
                 match operator.as_str() {
-                    "&&" if !left.is_true()? => Ok(Value::Whole(0)),
-                    "||" if left.is_true()? => Ok(Value::Whole(1)),
+                    "&&" if !left.is_true()? => Ok(Literal::Whole(0)),
+                    "||" if left.is_true()? => Ok(Literal::Whole(1)),
                     _ => apply(operator, left, operands[1].evaluate(look_up)?),
                 }
             }
@@ -113,13 +113,13 @@ impl Formula {
     }
 }
 
-fn apply(operator: &str, left: Value, right: Value) -> Result<Value, String> {
+fn apply(operator: &str, left: Literal, right: Literal) -> Result<Literal, String> {
     let order = match (&left, &right) {
-        (Value::Whole(a), Value::Whole(b)) => Some(a.cmp(b)),
-        (Value::Word(a), Value::Word(b)) => Some(a.cmp(b)),
+        (Literal::Whole(a), Literal::Whole(b)) => Some(a.cmp(b)),
+        (Literal::Word(a), Literal::Word(b)) => Some(a.cmp(b)),
         _ => left.real()?.partial_cmp(&right.real()?),
     };
-    let holds = |test: fn(std::cmp::Ordering) -> bool| Some(Value::Whole(order.is_some_and(test).into()));
+    let holds = |test: fn(std::cmp::Ordering) -> bool| Some(Literal::Whole(order.is_some_and(test).into()));
     let is_less = order.is_some_and(std::cmp::Ordering::is_lt);
     let result = match (operator, &left, &right) {
         ("==", ..) => holds(|order| order.is_eq()),
@@ -128,10 +128,10 @@ fn apply(operator: &str, left: Value, right: Value) -> Result<Value, String> {
         ("<=", ..) => holds(|order| order.is_le()),
         (">", ..) => holds(|order| order.is_gt()),
         (">=", ..) => holds(|order| order.is_ge()),
-        ("&&" | "||", ..) => Some(Value::Whole(right.is_true()?.into())),
+        ("&&" | "||", ..) => Some(Literal::Whole(right.is_true()?.into())),
         ("min" | "max", ..) => Some(if is_less == (operator == "min") { &left } else { &right }.clone()),
-        (_, Value::Whole(a), Value::Whole(b)) => of_wholes(operator, *a, *b).map(Value::Whole),
-        _ => of_reals(operator, left.real()?, right.real()?).map(Value::Real),
+        (_, Literal::Whole(a), Literal::Whole(b)) => of_wholes(operator, *a, *b).map(Literal::Whole),
+        _ => of_reals(operator, left.real()?, right.real()?).map(Literal::Real),
     };
     result.ok_or_else(|| format!("`{operator}` has no result for {left} and {right}"))
 }
@@ -186,42 +186,42 @@ fn tokens(text: &str) -> Vec<&str> {
 struct Parser<'a>(Peekable<std::vec::IntoIter<&'a str>>);
 
 impl Parser<'_> {
-    fn level(&mut self, level: usize) -> Result<Formula, String> {
+    fn level(&mut self, level: usize) -> Result<Expression, String> {
         let Some(operators) = LEVELS.get(level) else { return self.operand() };
         let mut left = self.level(level + 1)?;
         while let Some(operator) = self.0.next_if(|token| operators.contains(token)) {
-            left = Formula::of(operator, [left, self.level(level + 1)?]);
+            left = Expression::of(operator, [left, self.level(level + 1)?]);
         }
         Ok(left)
     }
 
-    fn operand(&mut self) -> Result<Formula, String> {
-        const ZERO: Formula = Formula::Constant(Value::Whole(0));
+    fn operand(&mut self) -> Result<Expression, String> {
+        const ZERO: Expression = Expression::Constant(Literal::Whole(0));
         let token = self.0.next().ok_or("it ends too early")?;
         Ok(match token {
             "(" => self.up_to(")")?,
-            "-" => Formula::of("-", [ZERO, self.operand()?]),
-            "!" => Formula::of("==", [ZERO, self.operand()?]),
+            "-" => Expression::of("-", [ZERO, self.operand()?]),
+            "!" => Expression::of("==", [ZERO, self.operand()?]),
             _ if self.0.next_if_eq(&"(").is_some() => {
                 if !FUNCTIONS.contains(&token) {
                     return Err(format!("`{token}` is not one of the functions {}", FUNCTIONS.join(", ")));
                 }
-                Formula::of(token, [self.up_to(",")?, self.up_to(")")?])
+                Expression::of(token, [self.up_to(",")?, self.up_to(")")?])
             }
-            _ if is_name(token) => Formula::Name(token.into()),
-            _ => Formula::Constant(constant(token).ok_or(format!("`{token}` is out of place"))?),
+            _ if is_name(token) => Expression::Name(token.into()),
+            _ => Expression::Constant(constant(token).ok_or(format!("`{token}` is out of place"))?),
         })
     }
 
-    fn up_to(&mut self, end: &str) -> Result<Formula, String> {
-        let formula = self.level(0)?;
-        self.0.next_if_eq(&end).map(|_| formula).ok_or(format!("a `{end}` is missing"))
+    fn up_to(&mut self, end: &str) -> Result<Expression, String> {
+        let expression = self.level(0)?;
+        self.0.next_if_eq(&end).map(|_| expression).ok_or(format!("a `{end}` is missing"))
     }
 }
 
-fn constant(token: &str) -> Option<Value> {
-    let word = || Some(Value::Word(token.strip_prefix('\'')?.strip_suffix('\'')?.into()));
-    token.parse().map(Value::Whole).or(token.parse().map(Value::Real)).ok().or_else(word)
+fn constant(token: &str) -> Option<Literal> {
+    let word = || Some(Literal::Word(token.strip_prefix('\'')?.strip_suffix('\'')?.into()));
+    token.parse().map(Literal::Whole).or(token.parse().map(Literal::Real)).ok().or_else(word)
 }
 
 /// Whether it could be the name of a macro.
@@ -238,8 +238,8 @@ mod tests {
 
     fn value(text: &str) -> Result<String, String> {
         let look_up =
-            |name: &str| Some(if name == "N" { Value::Whole(100) } else { Value::Word("int".into()) });
-        Ok(Formula::parse(text)?.evaluate(&look_up)?.to_string())
+            |name: &str| Some(if name == "N" { Literal::Whole(100) } else { Literal::Word("int".into()) });
+        Ok(Expression::parse(text)?.evaluate(&look_up)?.to_string())
     }
 
     #[test]

@@ -7,11 +7,11 @@ pub const PERIOD: usize = 1021;
 
 /// A stream of random numbers. Each call goes on where the last one stopped.
 #[derive(Default)]
-pub struct Data {
+pub struct RandomInputs {
     taken: u64,
 }
 
-impl Data {
+impl RandomInputs {
     pub fn words(&mut self, count: usize) -> Vec<u32> {
         let first = self.taken;
         self.taken += count as u64;
