@@ -1,4 +1,7 @@
 //! A user's kernel, from a manifest or from code. The code only writes a manifest.
+//!
+//! That text is hashed into the kernel's fingerprint, which saved runs hold. So it must not change by
+//! a byte, and no TOML library chooses its quotes or its order.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -7,7 +10,6 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use crate::manifest::export::quoted;
 use crate::manifest::{Manifest, Mistake};
 
 /// A kernel of your own. Each method sets the manifest's key of that name, as `docs/kernels.md` has them.
@@ -31,8 +33,9 @@ pub struct Kernel {
 #[must_use]
 pub struct Arg(BTreeMap<&'static str, String>);
 
+/// A string of TOML, whose escapes include those of JSON.
 fn text(value: impl Display) -> String {
-    quoted(&value.to_string())
+    serde_json::Value::from(value.to_string()).to_string()
 }
 
 fn list(values: impl IntoIterator<Item = impl Display>) -> String {
@@ -125,15 +128,17 @@ impl Kernel {
             .chain(lists)
             .chain(self.choices.clone());
         let has_settings = self.keys.len() + self.choices.len() + self.args.len() + self.rules.len() > 0;
-        let mistake = |file: &Path, cause| Mistake { file: file.into(), line: None, cause };
         match &self.source {
-            // The lines are of a text that the caller never sees.
             Some(source) => match Manifest::of_text(&self.file, lines.join("\n"), Some(source)) {
                 Ok(manifest) => Ok(vec![manifest]),
-                Err(found) => Err(mistake(&self.file.with_extension(""), found.cause)),
+                Err(mut mistake) => {
+                    // The lines are of a text that the caller never sees.
+                    (mistake.file, mistake.line) = (self.file.with_extension(""), None);
+                    Err(mistake)
+                }
             },
             None if has_settings => {
-                Err(mistake(&self.file, "a kernel from a manifest takes no further settings".into()))
+                Err(Mistake::in_file(&self.file, "a kernel from a manifest takes no further settings"))
             }
             None => Manifest::read_all(std::slice::from_ref(&self.file)),
         }
@@ -189,5 +194,20 @@ impl Arg {
     fn with(mut self, key: &'static str, value: String) -> Self {
         self.0.insert(key, value);
         self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fingerprint_of_a_kernel_in_code_is_that_of_saved_runs() {
+        let kernel =
+            Kernel::new("k", "// k").global(["N"]).options("-DA=\"b\"").tune("T", [1, 2]).size("N", [64]);
+        let kernel =
+            kernel.arg(Arg::output("float", "N").tolerance(1e-5)).reference("r", [1]).require("T < 2");
+        let case = kernel.manifests().unwrap()[0].cases().next().unwrap();
+        assert_eq!(case.fingerprint(), "k2139558cf471");
     }
 }

@@ -2,14 +2,17 @@
 
 use std::ops::Range;
 
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
+
 use super::Mistake;
-use super::case::Scope;
 use super::expression::{Expression, Literal};
 use super::keys::{Argument, Fill, WrittenTolerance};
+use super::scope::{Scope, fits};
 use crate::plan::{
     Arg, Command, Data, Element, Expectation, Memory, Output, Transfer, Type, Untouched, Values,
 };
-use crate::units::{GIB, KIB, size};
+use crate::units::{GIB, KIB};
 
 /// Each buffer is this much longer than asked, so that an overrun does no harm. Behind inputs and
 /// outputs it is also caught.
@@ -23,7 +26,7 @@ pub struct Buffers {
     pub args: Vec<Arg>,
     pub memory: Vec<Memory>,
     pub setup: Vec<Command>,
-    /// Keeps copies of what the manifest's own `setup` has made, to restore it from.
+    /// Keeps copies of what the manifest's `setup` has made, to restore it from.
     pub after_setup: Vec<Command>,
     pub restore: Vec<Command>,
     pub outputs: Vec<Output>,
@@ -37,24 +40,19 @@ impl Buffers {
     pub fn of(scope: &Scope) -> Result<Self, Mistake> {
         let mut buffers = Self::default();
         for (index, argument) in scope.manifest.keys.args.get_ref().iter().enumerate() {
-            let mistake = |cause| scope.mistake(argument.span(), cause);
-            let bound = BoundArgument {
-                scope,
-                index,
-                argument: argument.get_ref(),
-                origin: mistake(String::new()).to_string(),
-            };
-            let arg = buffers.add(&bound).map_err(mistake)?;
+            let origin = scope.manifest.texts.origin(argument.span());
+            let bound = BoundArgument { scope, index, argument: argument.get_ref(), origin };
+            let arg = buffers.add(&bound).map_err(scope.at(argument.span()))?;
             buffers.args.push(arg);
         }
         Ok(buffers)
     }
 
-    fn add(&mut self, bound: &BoundArgument) -> Result<Arg, String> {
+    fn add(&mut self, bound: &BoundArgument) -> Result<Arg> {
         let BoundArgument { scope, argument, .. } = *bound;
         if let Some(count) = &argument.local {
             let bytes = scope.count(count, 1)? * argument.kind.bytes();
-            fits(bytes, scope.limit("CL_DEVICE_LOCAL_MEM_SIZE"), "local memory")?;
+            scope.fits_locally(bytes)?;
             return Ok(Arg::Local(bytes));
         }
         if let Some(numbers) = &argument.value {
@@ -68,7 +66,7 @@ impl Buffers {
         self.add_buffer(bound).map(Arg::Memory)
     }
 
-    fn add_buffer(&mut self, bound: &BoundArgument) -> Result<usize, String> {
+    fn add_buffer(&mut self, bound: &BoundArgument) -> Result<usize> {
         let BoundArgument { scope, index, argument, .. } = *bound;
         let bytes = bound.bytes()?;
         let largest = scope.limit("CL_DEVICE_MAX_MEM_ALLOC_SIZE").min(LARGEST_BUFFER);
@@ -76,18 +74,15 @@ impl Buffers {
         let margin = if scope.manifest.keys.guard == Some(false) { 0 } else { MARGIN };
         let (data_words, all_words) = (bytes.div_ceil(4), (bytes + margin).min(largest).div_ceil(4));
         let memory = self.allocate(all_words * 4, scope)?;
-        let is_set_up = scope.manifest.is_taken_by(&scope.manifest.keys.setup.0, index);
+        let is_set_up = scope.manifest.keys.is_taken_by(&scope.manifest.keys.setup, index);
         if !argument.has_contents() && !argument.output && !is_set_up {
             // What an earlier launch left in a scratch buffer must not help a later one.
             self.restore.push(Command::Fill(memory, vec![0]));
             return Ok(memory);
         }
         self.setup.push(Command::Fill(memory, Output::UNWRITTEN.to_ne_bytes().into()));
-        self.untouched.push(bound.untouched(
-            memory,
-            data_words..all_words,
-            "the kernel writes past the end of this buffer",
-        ));
+        let complaint = "the kernel writes past the end of this buffer";
+        self.untouched.push(bound.untouched(memory, data_words..all_words, complaint));
         let contents = bound.contents(bytes)?;
         bound.describe(&(bytes, contents.as_ref().map(Data::identity)), &mut self.description);
         // With a `part`, what `setup` makes is taken to lie beside the output.
@@ -123,7 +118,7 @@ impl Buffers {
     }
 
     /// Gives the words of the buffer that are the output.
-    fn add_output(&mut self, bound: &BoundArgument, memory: usize, whole: u64) -> Result<Range<u64>, String> {
+    fn add_output(&mut self, bound: &BoundArgument, memory: usize, whole: u64) -> Result<Range<u64>> {
         let Argument { kind, tolerance, .. } = *bound.argument;
         let (start, bytes) = match &bound.argument.part {
             Some([first, count]) => {
@@ -132,7 +127,7 @@ impl Buffers {
             None => (0, whole),
         };
         if start + bytes > whole || start % 4 != 0 || (bytes % 4 != 0 && start + bytes != whole) {
-            return Err("`part` must lie within the buffer, and start and end on multiples of 4 bytes".into());
+            bail!("`part` must lie within the buffer, and start and end on multiples of 4 bytes");
         }
         let allowed = tolerance.unwrap_or(WrittenTolerance::Share(usual_tolerance(kind.element)));
         let mut output = Output::of_models(bytes.div_ceil(4), Vec::new()).at(memory, start / 4);
@@ -149,7 +144,7 @@ impl Buffers {
         Ok(start / 4..(start + bytes).div_ceil(4))
     }
 
-    fn allocate(&mut self, bytes: u64, scope: &Scope) -> Result<usize, String> {
+    fn allocate(&mut self, bytes: u64, scope: &Scope) -> Result<usize> {
         self.memory.push(Memory::Device(bytes));
         let total = self.memory.iter().map(|memory| memory.bytes()).sum();
         fits(total, scope.limit("CL_DEVICE_GLOBAL_MEM_SIZE"), "memory with the buffers before it")?;
@@ -167,14 +162,6 @@ fn usual_tolerance(element: Element) -> f64 {
     }
 }
 
-pub fn fits(bytes: u64, limit: u64, what: &str) -> Result<(), String> {
-    if bytes > limit {
-        Err(format!("this needs {} of {what}, and the device has {}", size(bytes), size(limit)))
-    } else {
-        Ok(())
-    }
-}
-
 /// One argument in one variant.
 struct BoundArgument<'a> {
     scope: &'a Scope<'a>,
@@ -185,7 +172,7 @@ struct BoundArgument<'a> {
 }
 
 impl BoundArgument<'_> {
-    fn bytes(&self) -> Result<u64, String> {
+    fn bytes(&self) -> Result<u64> {
         let kind = self.argument.kind;
         if let Some(count) = &self.argument.count {
             return Ok(self.scope.count(count, 1)? * kind.bytes());
@@ -194,7 +181,7 @@ impl BoundArgument<'_> {
         Ok(self.scope.manifest.texts.arrays[name.get_ref()].bytes().next_multiple_of(kind.bytes()))
     }
 
-    fn contents(&self, bytes: u64) -> Result<Option<Data>, String> {
+    fn contents(&self, bytes: u64) -> Result<Option<Data>> {
         let values = match (&self.argument.file, &self.argument.fill) {
             (Some(name), _) => return self.array(name.get_ref(), bytes).map(Some),
             (None, None) => return Ok(None),
@@ -207,31 +194,28 @@ impl BoundArgument<'_> {
 
     /// Only random buffers are counted, so that a version with further arguments has the same inputs.
     fn seed(&self) -> u64 {
-        let earlier = self.scope.manifest.keys.args.get_ref().iter().take(self.index);
-        earlier.filter(|argument| matches!(argument.get_ref().fill, Some(Fill::Random))).count() as u64
+        let earlier = self.scope.manifest.keys.arguments().take(self.index);
+        earlier.filter(|argument| matches!(argument.fill, Some(Fill::Random))).count() as u64
     }
 
-    fn range(&self) -> Result<Option<(f64, f64)>, String> {
+    fn range(&self) -> Result<Option<(f64, f64)>> {
         let Some(ends) = &self.argument.range else { return Ok(None) };
         let [low, high] = ends.each_ref().map(|end| self.scope.value(end)?.real());
         let (low, high) = (low?, high?);
-        if low < high {
-            Ok(Some((low, high)))
-        } else {
-            Err(format!("the range from {low} to {high} is empty"))
-        }
+        ensure!(low < high, "the range from {low} to {high} is empty");
+        Ok(Some((low, high)))
     }
 
-    fn array(&self, name: &str, bytes: u64) -> Result<Data, String> {
+    fn array(&self, name: &str, bytes: u64) -> Result<Data> {
         let array = &self.scope.manifest.texts.arrays[name];
         if array.bytes() != bytes && !(self.argument.repeat && array.bytes() < bytes) {
             let needed = bytes / array.element.bytes() as u64;
-            return Err(format!("{name} has {} numbers, and {needed} are needed", array.count));
+            bail!("{name} has {} numbers, and {needed} are needed", array.count);
         }
         Ok(Data { element: array.element, bytes, values: Values::File(array.clone()) })
     }
 
-    fn encode(&self, numbers: &[Expression]) -> Result<Vec<u8>, String> {
+    fn encode(&self, numbers: &[Expression]) -> Result<Vec<u8>> {
         let Type { element, .. } = self.argument.kind;
         let encode = |expression| {
             let value = self.scope.value(expression)?;
@@ -240,14 +224,14 @@ impl BoundArgument<'_> {
                 Literal::Whole(whole) => element.encode_whole(whole),
                 _ => None,
             };
-            bytes.ok_or(format!("{value} does not fit the type {element}"))
+            bytes.with_context(|| format!("{value} does not fit the type {element}"))
         };
-        Ok(numbers.iter().map(encode).collect::<Result<Vec<_>, String>>()?.concat())
+        numbers.iter().map(encode).flatten_ok().collect()
     }
 
     /// What depends on a tuning parameter is left out, since all variants must give one answer.
     fn describe(&self, what: &impl std::fmt::Debug, description: &mut String) {
-        if !self.argument.expressions().any(|expression| self.scope.manifest.is_tuned(expression)) {
+        if !self.argument.expressions().any(|expression| self.scope.manifest.tune.is_used_by(expression)) {
             *description += &format!("{what:?};");
         }
     }

@@ -1,8 +1,10 @@
 //! The numbers of a manifest: expressions as in C, over sizes, parameters and a device's limits.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::iter::Peekable;
 
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 
 /// This also bounds how deep an expression can nest.
@@ -23,15 +25,15 @@ pub enum Literal {
 }
 
 impl Literal {
-    pub fn real(&self) -> Result<f64, String> {
+    pub fn real(&self) -> Result<f64> {
         match self {
             Self::Whole(whole) => Ok(*whole as f64),
             Self::Real(real) => Ok(*real),
-            Self::Word(word) => Err(format!("'{word}' is no number")),
+            Self::Word(word) => bail!("'{word}' is no number"),
         }
     }
 
-    pub fn is_true(&self) -> Result<bool, String> {
+    pub fn is_true(&self) -> Result<bool> {
         Ok(self.real()? != 0.0)
     }
 }
@@ -57,31 +59,27 @@ pub enum Expression {
 }
 
 impl TryFrom<toml::Value> for Expression {
-    type Error = String;
+    type Error = Error;
 
-    fn try_from(value: toml::Value) -> Result<Self, String> {
+    fn try_from(value: toml::Value) -> Result<Self> {
         match value {
             toml::Value::Integer(whole) => Ok(Self::Constant(Literal::Whole(whole.into()))),
             toml::Value::Float(real) => Ok(Self::Constant(Literal::Real(real))),
             toml::Value::String(text) => Self::parse(&text),
-            other => {
-                Err(format!("expected a number or an expression in quotes, not this {}", other.type_str()))
-            }
+            other => bail!("expected a number or an expression in quotes, not this {}", other.type_str()),
         }
     }
 }
 
 impl Expression {
-    pub fn parse(text: &str) -> Result<Self, String> {
-        if text.len() > LONGEST {
-            return Err(format!("an expression may have {LONGEST} characters"));
-        }
+    pub fn parse(text: &str) -> Result<Self> {
+        ensure!(text.len() <= LONGEST, "an expression may have {LONGEST} characters");
         let mut parser = Parser(tokens(text).into_iter().peekable());
         let parsed = parser.level(0).and_then(|expression| match parser.0.next() {
-            Some(rest) => Err(format!("`{rest}` is out of place")),
+            Some(rest) => bail!("`{rest}` is out of place"),
             None => Ok(expression),
         });
-        parsed.map_err(|cause| format!("cannot read \"{text}\": {cause}"))
+        parsed.map_err(|cause| anyhow!("cannot read \"{text}\": {cause}"))
     }
 
     /// The names that it uses.
@@ -93,10 +91,10 @@ impl Expression {
         }
     }
 
-    pub fn evaluate(&self, look_up: &impl Fn(&str) -> Option<Literal>) -> Result<Literal, String> {
+    pub fn evaluate(&self, look_up: &impl Fn(&str) -> Option<Literal>) -> Result<Literal> {
         match self {
             Self::Constant(value) => Ok(value.clone()),
-            Self::Name(name) => look_up(name).ok_or_else(|| format!("the device does not report {name}")),
+            Self::Name(name) => look_up(name).with_context(|| format!("the device does not report {name}")),
             Self::Apply(operator, operands) => {
                 let left = operands[0].evaluate(look_up)?;
                 match operator.as_str() {
@@ -113,27 +111,27 @@ impl Expression {
     }
 }
 
-fn apply(operator: &str, left: Literal, right: Literal) -> Result<Literal, String> {
+fn apply(operator: &str, left: Literal, right: Literal) -> Result<Literal> {
     let order = match (&left, &right) {
         (Literal::Whole(a), Literal::Whole(b)) => Some(a.cmp(b)),
         (Literal::Word(a), Literal::Word(b)) => Some(a.cmp(b)),
         _ => left.real()?.partial_cmp(&right.real()?),
     };
-    let holds = |test: fn(std::cmp::Ordering) -> bool| Some(Literal::Whole(order.is_some_and(test).into()));
-    let is_less = order.is_some_and(std::cmp::Ordering::is_lt);
+    let holds = |test: fn(Ordering) -> bool| Some(Literal::Whole(order.is_some_and(test).into()));
+    let is_less = order.is_some_and(Ordering::is_lt);
     let result = match (operator, &left, &right) {
-        ("==", ..) => holds(|order| order.is_eq()),
-        ("!=", ..) => holds(|order| order.is_ne()),
-        ("<", ..) => holds(|order| order.is_lt()),
-        ("<=", ..) => holds(|order| order.is_le()),
-        (">", ..) => holds(|order| order.is_gt()),
-        (">=", ..) => holds(|order| order.is_ge()),
+        ("==", ..) => holds(Ordering::is_eq),
+        ("!=", ..) => holds(Ordering::is_ne),
+        ("<", ..) => holds(Ordering::is_lt),
+        ("<=", ..) => holds(Ordering::is_le),
+        (">", ..) => holds(Ordering::is_gt),
+        (">=", ..) => holds(Ordering::is_ge),
         ("&&" | "||", ..) => Some(Literal::Whole(right.is_true()?.into())),
         ("min" | "max", ..) => Some(if is_less == (operator == "min") { &left } else { &right }.clone()),
         (_, Literal::Whole(a), Literal::Whole(b)) => of_wholes(operator, *a, *b).map(Literal::Whole),
         _ => of_reals(operator, left.real()?, right.real()?).map(Literal::Real),
     };
-    result.ok_or_else(|| format!("`{operator}` has no result for {left} and {right}"))
+    result.with_context(|| format!("`{operator}` has no result for {left} and {right}"))
 }
 
 fn of_wholes(operator: &str, a: i128, b: i128) -> Option<i128> {
@@ -186,7 +184,7 @@ fn tokens(text: &str) -> Vec<&str> {
 struct Parser<'a>(Peekable<std::vec::IntoIter<&'a str>>);
 
 impl Parser<'_> {
-    fn level(&mut self, level: usize) -> Result<Expression, String> {
+    fn level(&mut self, level: usize) -> Result<Expression> {
         let Some(operators) = LEVELS.get(level) else { return self.operand() };
         let mut left = self.level(level + 1)?;
         while let Some(operator) = self.0.next_if(|token| operators.contains(token)) {
@@ -195,32 +193,34 @@ impl Parser<'_> {
         Ok(left)
     }
 
-    fn operand(&mut self) -> Result<Expression, String> {
+    fn operand(&mut self) -> Result<Expression> {
         const ZERO: Expression = Expression::Constant(Literal::Whole(0));
-        let token = self.0.next().ok_or("it ends too early")?;
+        let token = self.0.next().context("it ends too early")?;
         Ok(match token {
             "(" => self.up_to(")")?,
             "-" => Expression::of("-", [ZERO, self.operand()?]),
             "!" => Expression::of("==", [ZERO, self.operand()?]),
             _ if self.0.next_if_eq(&"(").is_some() => {
-                if !FUNCTIONS.contains(&token) {
-                    return Err(format!("`{token}` is not one of the functions {}", FUNCTIONS.join(", ")));
-                }
+                ensure!(
+                    FUNCTIONS.contains(&token),
+                    "`{token}` is not one of the functions {}",
+                    FUNCTIONS.join(", ")
+                );
                 Expression::of(token, [self.up_to(",")?, self.up_to(")")?])
             }
             _ if is_name(token) => Expression::Name(token.into()),
-            _ => Expression::Constant(constant(token).ok_or(format!("`{token}` is out of place"))?),
+            _ => Expression::Constant(constant(token).with_context(|| format!("`{token}` is out of place"))?),
         })
     }
 
-    fn up_to(&mut self, end: &str) -> Result<Expression, String> {
+    fn up_to(&mut self, end: &str) -> Result<Expression> {
         let expression = self.level(0)?;
-        self.0.next_if_eq(&end).map(|_| expression).ok_or(format!("a `{end}` is missing"))
+        self.0.next_if_eq(&end).map(|_| expression).with_context(|| format!("a `{end}` is missing"))
     }
 }
 
 fn constant(token: &str) -> Option<Literal> {
-    let word = || Some(Literal::Word(token.strip_prefix('\'')?.strip_suffix('\'')?.into()));
+    let word = || Some(Literal::Word(token.strip_circumfix('\'', '\'')?.into()));
     token.parse().map(Literal::Whole).or(token.parse().map(Literal::Real)).ok().or_else(word)
 }
 
@@ -236,7 +236,7 @@ mod tests {
 
     use super::*;
 
-    fn value(text: &str) -> Result<String, String> {
+    fn value(text: &str) -> Result<String> {
         let look_up =
             |name: &str| Some(if name == "N" { Literal::Whole(100) } else { Literal::Word("int".into()) });
         Ok(Expression::parse(text)?.evaluate(&look_up)?.to_string())
@@ -255,7 +255,7 @@ mod tests {
             ("T != 'int'", "0"),
         ];
         for (text, right) in cases {
-            assert_eq!(value(text).as_deref(), Ok(right), "{text}");
+            assert_eq!(value(text).unwrap(), right, "{text}");
         }
     }
 
@@ -272,7 +272,7 @@ mod tests {
             ("", "ends too early"),
         ];
         for (text, cause) in cases {
-            assert!(value(text).unwrap_err().contains(cause), "{text}");
+            assert!(value(text).unwrap_err().to_string().contains(cause), "{text}");
         }
     }
 
@@ -281,7 +281,7 @@ mod tests {
 
         #[test]
         fn any_text_has_a_value_or_a_cause(text in "[-N0-9e.+*/%<>=!&|(),' é]{0,12}") {
-            prop_assert!(!value(&text).unwrap_or_else(|cause| cause).is_empty());
+            prop_assert!(!value(&text).unwrap_or_else(|cause| cause.to_string()).is_empty());
         }
     }
 }

@@ -5,10 +5,11 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Result, bail};
 use indexmap::IndexSet;
 use itertools::Itertools;
 
-use super::{MAX_SOURCE_BYTES, read_text};
+use super::read::{MAX_SOURCE_BYTES, read_text};
 use crate::units::size;
 
 const DEEPEST: usize = 50;
@@ -43,11 +44,11 @@ impl<'a> Expander<'a> {
     }
 
     /// The whole text. `#line` keeps the compiler's messages true to the files.
-    pub fn expand(mut self, name: &Path, text: &str) -> Result<String, String> {
+    pub fn expand(mut self, name: &Path, text: &str) -> Result<String> {
         self.append(name, text).map(|()| self.text)
     }
 
-    fn append(&mut self, name: &Path, text: &str) -> Result<(), String> {
+    fn append(&mut self, name: &Path, text: &str) -> Result<()> {
         let identity = self.home.join(name).canonicalize().unwrap_or_else(|_| name.into());
         if self.open.contains(&identity)
             || self.branches.iter().any(|branch| branch.included.contains(&identity))
@@ -85,10 +86,10 @@ impl<'a> Expander<'a> {
                 }
             }
             if self.text.len() as u64 > MAX_SOURCE_BYTES || self.open.len() > DEEPEST {
-                return Err(format!(
+                bail!(
                     "its includes take more than {}, or nest more than {DEEPEST} deep",
                     size(MAX_SOURCE_BYTES)
-                ));
+                );
             }
         }
         self.open.pop();
@@ -114,7 +115,7 @@ impl<'a> Expander<'a> {
     }
 
     /// Only the compiler knows which branch it takes. So a file with `#pragma once`, whose text is all
-    /// from `start` on, gets a macro that tells whether it has been seen.
+    /// from `start` on, gets a macro that tells whether it has been included.
     fn guard(&mut self, file: PathBuf, start: usize) {
         let Some(number) = self.once.get_index_of(&file) else { return };
         self.text
@@ -124,7 +125,7 @@ impl<'a> Expander<'a> {
     }
 
     /// What cannot be included becomes an `#error`, since a condition may leave it out.
-    fn include(&mut self, from: &Path, wanted: &str) -> Result<(), String> {
+    fn include(&mut self, from: &Path, wanted: &str) -> Result<()> {
         let Some((name, _)) = wanted.strip_prefix(['"', '<']).and_then(|rest| rest.split_once(['"', '>']))
         else {
             self.text += "#error an include needs a name in quotes here, and not a macro\n";
@@ -134,7 +135,7 @@ impl<'a> Expander<'a> {
         match folders.map(|folder| folder.join(name)).find(|path| self.home.join(path).is_file()) {
             Some(path) => {
                 let text = read_text(&self.home.join(&path), MAX_SOURCE_BYTES);
-                self.append(&path, &text.map_err(|cause| format!("{}: {cause}", path.display()))?)
+                self.append(&path, &text.with_context(|| path.display().to_string())?)
             }
             None => {
                 self.text +=

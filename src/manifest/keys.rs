@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use anyhow::bail;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
@@ -11,7 +12,6 @@ use toml::Spanned;
 use super::expression::{Expression, Literal};
 use crate::plan::{Tolerance, Type};
 
-pub type Number = Spanned<Expression>;
 pub type Sizes = Spanned<Vec<Expression>>;
 pub type Choices = BTreeMap<String, Spanned<Vec<Choice>>>;
 
@@ -19,7 +19,6 @@ pub type Choices = BTreeMap<String, Spanned<Vec<Choice>>>;
 #[serde(deny_unknown_fields)]
 pub struct Keys {
     pub source: Spanned<String>,
-    #[serde(default)]
     pub options: Option<Spanned<String>>,
     pub kernel: Option<Spanned<String>>,
     pub global: Option<Sizes>,
@@ -33,11 +32,11 @@ pub struct Keys {
     pub args: Spanned<Vec<Spanned<Argument>>>,
     /// Whether buffers get a margin that catches overruns. They do unless this says otherwise.
     pub guard: Option<bool>,
-    pub flops: Option<Number>,
-    pub operations: Option<Number>,
-    pub bytes: Option<Number>,
+    pub flops: Option<Spanned<Expression>>,
+    pub operations: Option<Spanned<Expression>>,
+    pub bytes: Option<Spanned<Expression>>,
     #[serde(default)]
-    pub require: Vec<Number>,
+    pub require: Vec<Spanned<Expression>>,
     #[serde(default)]
     pub sizes: Choices,
     #[serde(default)]
@@ -45,7 +44,6 @@ pub struct Keys {
 }
 
 impl Keys {
-    /// The options for the compiler.
     pub fn options(&self) -> &str {
         self.options.as_ref().map_or("", |options| options.get_ref())
     }
@@ -59,7 +57,27 @@ impl Keys {
     }
 
     pub fn arrays(&self) -> impl Iterator<Item = &Spanned<String>> {
-        self.args.get_ref().iter().flat_map(|argument| argument.get_ref().files())
+        self.arguments().flat_map(Argument::files)
+    }
+
+    pub fn arguments(&self) -> impl ExactSizeIterator<Item = &Argument> {
+        self.args.get_ref().iter().map(Spanned::get_ref)
+    }
+
+    pub fn index_of(&self, name: &str) -> Option<usize> {
+        self.arguments().position(|argument| argument.name.as_deref() == Some(name))
+    }
+
+    /// The indices of the arguments that a launch takes.
+    pub fn taken_by(&self, call: &LaunchKeys) -> Vec<usize> {
+        match &call.args {
+            Some(names) => names.iter().filter_map(|name| self.index_of(name.get_ref())).collect(),
+            None => (0..self.arguments().len()).collect(),
+        }
+    }
+
+    pub fn is_taken_by(&self, launches: &Launches, index: usize) -> bool {
+        launches.0.iter().any(|call| self.taken_by(call).contains(&index))
     }
 }
 
@@ -151,11 +169,11 @@ impl Argument {
 pub struct Expressions(pub Vec<Expression>);
 
 impl TryFrom<toml::Value> for Expressions {
-    type Error = String;
+    type Error = anyhow::Error;
 
-    fn try_from(value: toml::Value) -> Result<Self, String> {
+    fn try_from(value: toml::Value) -> anyhow::Result<Self> {
         match value {
-            toml::Value::Array(list) if list.is_empty() => Err("the list is empty".into()),
+            toml::Value::Array(list) if list.is_empty() => bail!("the list is empty"),
             toml::Value::Array(list) => list.into_iter().map(Expression::try_from).collect(),
             one => Expression::try_from(one).map(|expression| vec![expression]),
         }
@@ -172,13 +190,13 @@ pub enum Fill {
 }
 
 impl TryFrom<toml::Value> for Fill {
-    type Error = String;
+    type Error = anyhow::Error;
 
-    fn try_from(value: toml::Value) -> Result<Self, String> {
+    fn try_from(value: toml::Value) -> anyhow::Result<Self> {
         match value.as_str() {
             Some("random") => Ok(Self::Random),
             Some("index") => Ok(Self::Index),
-            _ => value.try_into().map(Self::With).map_err(|error: toml::de::Error| error.message().into()),
+            _ => Expressions::try_from(value).map(Self::With),
         }
     }
 }
@@ -215,9 +233,9 @@ impl WrittenTolerance {
 pub struct Choice(pub Literal);
 
 impl TryFrom<toml::Value> for Choice {
-    type Error = String;
+    type Error = anyhow::Error;
 
-    fn try_from(value: toml::Value) -> Result<Self, String> {
+    fn try_from(value: toml::Value) -> anyhow::Result<Self> {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
         Ok(Self(match value {
             toml::Value::Integer(whole) => Literal::Whole(whole.into()),
@@ -232,7 +250,7 @@ impl TryFrom<toml::Value> for Choice {
                     .or(real.map(Literal::Real))
                     .unwrap_or(Literal::Word(word))
             }
-            _ => return Err("expected a number, or one word such as \"float4\"".into()),
+            _ => bail!("expected a number, or one word such as \"float4\""),
         }))
     }
 }

@@ -1,11 +1,14 @@
 //! NumPy's `.npy` files, as plain runs of numbers.
+//!
+//! The npyz crate would bring C and assembly into release builds, through its parser of Python.
 
 use std::fs;
 use std::path::Path;
 
+use anyhow::{Context, Result, ensure};
 use strum::IntoEnumIterator;
 
-use super::MAX_ARRAY_BYTES;
+use super::read::{MAX_ARRAY_BYTES, read_bytes};
 use crate::plan::{Array, Element, checksum};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
@@ -14,42 +17,46 @@ const ALIGNMENT: usize = 64;
 
 /// NumPy's name for a type, such as `f4`.
 fn code(element: Element) -> String {
-    let is_unsigned = element.to_string().starts_with('u');
-    let c = if element.is_float() {
-        'f'
-    } else if is_unsigned {
-        'u'
-    } else {
-        'i'
+    let kind = match element {
+        Element::Half | Element::Float | Element::Double => 'f',
+        Element::Uchar | Element::Ushort | Element::Uint | Element::Ulong => 'u',
+        _ => 'i',
     };
-    format!("{c}{}", element.bytes())
+    format!("{kind}{}", element.bytes())
 }
 
 /// Finds the numbers in a file.
-pub fn read(path: &Path) -> Result<Array, String> {
-    let file = super::read_within(path, MAX_ARRAY_BYTES)?;
-    let (header, start) = header(&file).ok_or("it is not a .npy file; write it with numpy.save")?;
+pub fn read(path: &Path) -> Result<Array> {
+    let file = read_bytes(path, MAX_ARRAY_BYTES)?;
+    let (header, start) = header(&file).context("it is not a .npy file; write it with numpy.save")?;
     let header: String = header.chars().filter(|c| !" '\"".contains(*c)).collect();
     let entry = |key: &str, end| Some(header.split_once(key)?.1.split(end).next()?.to_owned());
     let (kind, shape) =
-        entry("descr:", [',', '}']).zip(entry("shape:(", [')'; 2])).ok_or("its header is damaged")?;
+        entry("descr:", [',', '}']).zip(entry("shape:(", [')'; 2])).context("its header is damaged")?;
     let element = Element::iter().find(|&element| kind.strip_prefix(['<', '|', '=']) == Some(&code(element)));
-    let element = element.ok_or(format!("it holds '{kind}', and not plain little-endian numbers"))?;
-    if header.contains("fortran_order:True") {
-        return Err("it is in Fortran order; save numpy.ascontiguousarray of it".into());
-    }
+    let element =
+        element.with_context(|| format!("it holds '{kind}', and not plain little-endian numbers"))?;
+    ensure!(
+        !header.contains("fortran_order:True"),
+        "it is in Fortran order; save numpy.ascontiguousarray of it"
+    );
     let mut sides = shape.split(',').filter(|side| !side.is_empty());
-    let count = sides.try_fold(1u64, |count, side| count.checked_mul(side.parse().ok()?));
-    let numbers = &file[start..];
-    let count = count.filter(|&count| {
-        count > 0 && count.checked_mul(element.bytes() as u64) == Some(numbers.len() as u64)
-    });
-    let count = count
-        .ok_or(format!("its shape ({shape}) is empty, or does not match its {} bytes", numbers.len()))?;
-    let path = fs::canonicalize(path).map_err(|error| error.to_string())?;
+    let needed = sides.try_fold(element.bytes(), |bytes, side| bytes.checked_mul(side.parse().ok()?));
+    let bytes = file.len() - start;
+    ensure!(
+        bytes > 0 && needed == Some(bytes),
+        "its shape ({shape}) is empty, or does not match its {bytes} bytes"
+    );
+    let path = fs::canonicalize(path)?;
     // Workers are told of it in JSON.
-    path.to_str().ok_or("the name of a folder on its path is not UTF-8")?;
-    Ok(Array { path, start, element, count, checksum: checksum(numbers) })
+    ensure!(path.to_str().is_some(), "the name of a folder on its path is not UTF-8");
+    Ok(Array {
+        path,
+        start,
+        element,
+        count: (bytes / element.bytes()) as u64,
+        checksum: checksum(&file[start..]),
+    })
 }
 
 /// The header's text, and where the numbers start.
@@ -78,7 +85,7 @@ pub fn file(element: Element, mut numbers: Vec<u8>) -> Vec<u8> {
 mod tests {
     use super::*;
 
-    fn reread(bytes: &[u8]) -> Result<Array, String> {
+    fn reread(bytes: &[u8]) -> Result<Array> {
         let saved = tempfile::NamedTempFile::new().unwrap();
         fs::write(&saved, bytes).unwrap();
         read(saved.path())
@@ -105,7 +112,7 @@ mod tests {
             (b"1,2,3".to_vec(), "numpy.save"),
         ];
         for (bytes, cause) in spoilt {
-            assert!(reread(&bytes).unwrap_err().contains(cause), "{cause}");
+            assert!(reread(&bytes).unwrap_err().to_string().contains(cause), "{cause}");
         }
     }
 }

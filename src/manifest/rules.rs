@@ -6,75 +6,52 @@ use itertools::Itertools;
 use toml::Spanned;
 
 use super::expression::Expression;
-use super::keys::{Argument, Fill, LaunchKeys};
-use super::{Manifest, Mistake};
+use super::keys::{Argument, Fill, Keys, LaunchKeys};
+use super::space::Space;
+use super::{Mistake, Texts};
 use crate::device::queries;
 
 const MAX_ARGUMENTS: usize = 256;
 const MAX_LAUNCHES: usize = 1000;
 
-impl Manifest {
-    pub(super) fn check_rules(&self) -> Result<(), Mistake> {
-        let keys = &self.keys;
-        let arguments = || keys.args.get_ref().iter().map(Spanned::get_ref);
+pub struct Rules<'a> {
+    pub texts: &'a Texts,
+    pub keys: &'a Keys,
+    pub sizes: &'a Space,
+    pub tune: &'a Space,
+}
+
+impl Rules<'_> {
+    pub fn check(&self) -> Result<(), Mistake> {
+        let keys = self.keys;
+        let has_output = keys.arguments().any(|argument| argument.output);
+        let mut names = keys.arguments().filter_map(|argument| argument.name.as_ref());
         let of_arguments = [
-            (arguments().len() <= MAX_ARGUMENTS, &*format!("the limit is {MAX_ARGUMENTS} arguments")),
+            (keys.arguments().len() <= MAX_ARGUMENTS, &*format!("the limit is {MAX_ARGUMENTS} arguments")),
             (keys.calls().count() <= MAX_LAUNCHES, &*format!("the limit is {MAX_LAUNCHES} launches")),
-            (
-                arguments().any(|argument| argument.output),
-                "no buffer has `output = true`, so nothing could be checked",
-            ),
-            (
-                arguments().filter_map(|argument| argument.name.as_ref()).all_unique(),
-                "two arguments have one name",
-            ),
+            (has_output, "no buffer has `output = true`, so nothing could be checked"),
+            (names.all_unique(), "two arguments have one name"),
         ];
         self.require(keys.args.span(), &of_arguments)?;
         for (name, values) in &keys.tune {
             self.require(values.span(), &[(!self.sizes.has(name), "this name is also a size")])?;
         }
         keys.calls().try_for_each(|call| self.check_call(call))?;
-        keys.args
-            .get_ref()
-            .iter()
-            .enumerate()
-            .try_for_each(|(index, argument)| self.check_argument(index, argument))?;
+        for (index, argument) in keys.args.get_ref().iter().enumerate() {
+            self.check_argument(index, argument)?;
+        }
         keys.require.iter().try_for_each(|rule| self.check_names(rule.span(), [rule.get_ref()]))?;
         for work in [&keys.flops, &keys.operations, &keys.bytes].into_iter().flatten() {
             self.check_names(work.span(), [work.get_ref()])?;
+            let is_fixed = !self.tune.is_used_by(work.get_ref());
+            let has_one_count = keys.flops.is_none() || keys.operations.is_none();
             let rules = [
-                (
-                    !self.is_tuned(work.get_ref()),
-                    "the work cannot depend on a tuning parameter, or more of it would look faster",
-                ),
-                (
-                    keys.flops.is_none() || keys.operations.is_none(),
-                    "give `flops` or `operations`, and not both",
-                ),
+                (is_fixed, "the work cannot depend on a tuning parameter, or more of it would look faster"),
+                (has_one_count, "give `flops` or `operations`, and not both"),
             ];
             self.require(work.span(), &rules)?;
         }
         Ok(())
-    }
-
-    /// The indices of the arguments that a launch takes.
-    pub(super) fn indices(&self, call: &LaunchKeys) -> Vec<usize> {
-        match &call.args {
-            Some(names) => names.iter().filter_map(|name| self.index_of(name.get_ref())).collect(),
-            None => (0..self.keys.args.get_ref().len()).collect(),
-        }
-    }
-
-    pub(super) fn is_taken_by(&self, calls: &[LaunchKeys], index: usize) -> bool {
-        calls.iter().any(|call| self.indices(call).contains(&index))
-    }
-
-    pub(super) fn is_tuned(&self, expression: &Expression) -> bool {
-        expression.names().iter().any(|name| self.tune.has(name))
-    }
-
-    fn index_of(&self, name: &str) -> Option<usize> {
-        self.keys.args.get_ref().iter().position(|argument| argument.get_ref().name.as_deref() == Some(name))
     }
 
     fn check_call(&self, call: &LaunchKeys) -> Result<(), Mistake> {
@@ -87,12 +64,10 @@ impl Manifest {
             self.require(sizes.span(), &rules)?;
             self.check_names(sizes.span(), sizes.get_ref())?;
         }
-        match call.args.iter().flatten().find(|name| self.index_of(name.get_ref()).is_none()) {
-            Some(name) => {
-                Err(self.texts.mistake(name.span(), format!("no argument has name = \"{}\"", name.get_ref())))
-            }
-            None => Ok(()),
-        }
+        call.args.iter().flatten().try_for_each(|name| {
+            let cause = format!("no argument has name = \"{}\"", name.get_ref());
+            self.require(name.span(), &[(self.keys.index_of(name.get_ref()).is_some(), &cause)])
+        })
     }
 
     fn check_argument(&self, index: usize, spanned: &Spanned<Argument>) -> Result<(), Mistake> {
@@ -105,9 +80,10 @@ impl Manifest {
         let is_buffer_like = output || argument.has_contents() || argument.restore || argument.repeat;
         let tolerance = argument.tolerance.map(|allowed| allowed.tolerance()).unwrap_or_default();
         let mut extent = argument.count.iter().chain(argument.part.iter().flatten());
-        let reference = &self.keys.reference.0;
-        let lacks_answers =
-            !reference.is_empty() && argument.expected.is_none() && !self.is_taken_by(reference, index);
+        let reference = &self.keys.reference;
+        let lacks_answers = !reference.0.is_empty()
+            && argument.expected.is_none()
+            && !self.keys.is_taken_by(reference, index);
         let rules = [
             (
                 forms.iter().filter(|&&form| form).count() == 1,
@@ -129,10 +105,10 @@ impl Manifest {
                 "`value` needs one number, or one for each lane of its type",
             ),
             (
-                !output || !extent.any(|size| self.is_tuned(size)),
+                !output || !extent.any(|size| self.tune.is_used_by(size)),
                 "an output's size cannot depend on a tuning parameter",
             ),
-            (!output || self.is_taken_by(&self.keys.launches.0, index), "no launch takes this output"),
+            (!output || self.keys.is_taken_by(&self.keys.launches, index), "no launch takes this output"),
             (!output || !lacks_answers, "the reference does not take this output"),
         ];
         self.require(spanned.span(), &rules)?;
@@ -164,9 +140,7 @@ impl Manifest {
     }
 
     fn require(&self, span: Range<usize>, rules: &[(bool, &str)]) -> Result<(), Mistake> {
-        rules
-            .iter()
-            .find(|(holds, _)| !holds)
-            .map_or(Ok(()), |(_, cause)| Err(self.texts.mistake(span, cause)))
+        let broken = rules.iter().find(|(holds, _)| !holds);
+        broken.map_or(Ok(()), |(_, cause)| Err(self.texts.mistake(span, cause)))
     }
 }

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::expression::{Literal, is_name};
+use super::expression::{Expression, Literal, is_name};
 use super::keys::Choices;
 use super::{Mistake, Texts};
 
@@ -43,6 +43,10 @@ impl Space {
 
     pub fn has(&self, name: &str) -> bool {
         self.names().contains(name)
+    }
+
+    pub fn is_used_by(&self, expression: &Expression) -> bool {
+        expression.names().iter().any(|name| self.has(name))
     }
 
     /// A space without names has one point.

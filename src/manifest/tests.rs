@@ -3,6 +3,7 @@ use itertools::Itertools;
 use super::*;
 use crate::device::{Host, Limits, Properties, Value};
 use crate::suite::Benchmark;
+use crate::units::GIB;
 
 const GOOD: &str = r#"source = "k.cl"
 kernel = "k"
@@ -152,4 +153,14 @@ fn the_fingerprint_follows_every_file_but_not_its_line_endings_or_its_folder() {
         fingerprint(GOOD, "a\nb", 1),
     ];
     assert!(changed.iter().chain([&usual]).all_unique());
+}
+
+#[test]
+fn a_file_that_cannot_be_read_keeps_the_systems_error() {
+    let missing = Manifest::read_all(&["gone.toml".into()]).err();
+    let named = rows(&GOOD.replace("fill = \"random\"", "file = \"gone.npy\""), "").err();
+    for mistake in [missing.unwrap(), named.unwrap()] {
+        let source = std::error::Error::source(&mistake).unwrap();
+        assert_eq!(source.downcast_ref().map(std::io::Error::kind), Some(std::io::ErrorKind::NotFound));
+    }
 }

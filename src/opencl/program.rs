@@ -79,7 +79,9 @@ impl Programs {
         };
         if let Some(declared) = &launch.declared {
             let count = kernel.handle.num_args().doing("counting a kernel's parameters")? as usize;
-            declared.check(&launch.kernel, &launch.args, count, &kernel.parameters()).map_err(build_fault)?;
+            declared
+                .check(&launch.kernel, count, &kernel.parameters())
+                .map_err(|error| build_fault(error.to_string()))?;
         }
         // NVIDIA says 256 of kernels that run in groups of 1024. A user's group is as it is, so the launch must tell.
         if launch.declared.is_none() && launch.range.group().is_some_and(|group| group > kernel.max_group) {

@@ -3,16 +3,16 @@
 use std::fmt;
 use std::str::FromStr;
 
+use anyhow::{Error, Result, bail, ensure};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Arg, Element};
+use super::Element;
 
 /// A scalar or vector type of OpenCL C.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Type {
-    /// The type of each lane.
     pub element: Element,
     /// 1 for a scalar.
     pub lanes: u64,
@@ -26,9 +26,9 @@ impl Type {
 }
 
 impl FromStr for Type {
-    type Err = String;
+    type Err = Error;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self> {
         let name = text.trim().replace("unsigned ", "u");
         let scalar = name.trim_end_matches(|c: char| c.is_ascii_digit());
         let lanes = [("", 1), ("2", 2), ("3", 3), ("4", 4), ("8", 8), ("16", 16)]
@@ -36,15 +36,15 @@ impl FromStr for Type {
             .find(|(digits, _)| *digits == &name[scalar.len()..]);
         match (scalar.parse(), lanes) {
             (Ok(element), Some((_, lanes))) => Ok(Self { element, lanes }),
-            _ => Err(format!("'{text}' is no type of OpenCL C, such as float, uchar or int4")),
+            _ => bail!("'{text}' is no type of OpenCL C, such as float, uchar or int4"),
         }
     }
 }
 
 impl TryFrom<String> for Type {
-    type Error = String;
+    type Error = Error;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self> {
         text.parse()
     }
 }
@@ -56,16 +56,13 @@ impl fmt::Display for Type {
     }
 }
 
-/// How a parameter is passed.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
 pub enum Passing {
     /// As a pointer to global or constant memory.
     #[strum(to_string = "a buffer")]
     Buffer,
-    /// As a pointer to local memory.
     #[strum(to_string = "local memory")]
     Local,
-    /// By value.
     #[strum(to_string = "a value")]
     Value,
 }
@@ -73,11 +70,9 @@ pub enum Passing {
 /// A parameter as the driver tells of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Parameter {
-    /// Its name.
     pub name: String,
     /// The name of its type, or of the type that it points to.
     pub type_name: String,
-    /// How it is passed.
     pub passing: Passing,
 }
 
@@ -100,39 +95,26 @@ impl Parameter {
 pub struct Declared {
     /// Where the kernel is named.
     pub origin: String,
-    /// The type of each argument, and where it is given.
-    pub args: Vec<(Type, String)>,
+    /// How each argument is passed, its type, and where it is given.
+    pub args: Vec<(Passing, Type, String)>,
 }
 
 impl Declared {
-    /// Fails unless `args` suit a kernel with `count` parameters, which the driver may not tell more of.
-    pub fn check(
-        &self,
-        kernel: &str,
-        args: &[Arg],
-        count: usize,
-        parameters: &[Parameter],
-    ) -> Result<(), String> {
-        if count != args.len() {
-            let names = parameters.iter().map(|parameter| &parameter.name).join(", ");
-            return Err(format!(
-                "{}{kernel}({names}) takes {count} arguments, and is given {}",
-                self.origin,
-                args.len()
-            ));
-        }
-        for (parameter, arg, (given, origin)) in itertools::izip!(parameters, args, &self.args) {
-            let passing = match arg {
-                Arg::Memory(_) => Passing::Buffer,
-                Arg::Local(_) => Passing::Local,
-                _ => Passing::Value,
-            };
-            if !parameter.takes(passing, *given) {
-                let Parameter { name, type_name, passing: wanted } = parameter;
-                return Err(format!(
-                    "{origin}this is {passing} of {given}, but `{name}` of {kernel} is {wanted} of {type_name}"
-                ));
-            }
+    /// Fails unless the arguments suit a kernel with `count` parameters, which the driver may not tell more of.
+    pub fn check(&self, kernel: &str, count: usize, parameters: &[Parameter]) -> Result<()> {
+        let Self { origin, args } = self;
+        let names = parameters.iter().map(|parameter| &parameter.name).format(", ");
+        ensure!(
+            count == args.len(),
+            "{origin}{kernel}({names}) takes {count} arguments, and is given {}",
+            args.len()
+        );
+        for (parameter, (passing, given, origin)) in parameters.iter().zip(args) {
+            let Parameter { name, type_name, passing: wanted } = parameter;
+            ensure!(
+                parameter.takes(*passing, *given),
+                "{origin}this is {passing} of {given}, but `{name}` of {kernel} is {wanted} of {type_name}"
+            );
         }
         Ok(())
     }

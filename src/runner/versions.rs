@@ -35,7 +35,7 @@ impl Versions {
                 let cause = format!(
                     "every side needs the same rows, but this gives {ours}, and the first gives {theirs}"
                 );
-                return Err(Mistake { file: side.kernels[0].clone(), line: None, cause });
+                return Err(Mistake::in_file(&side.kernels[0], cause));
             }
             versions.by_side.insert(side.name.clone(), Suite::built_in().with_kernels(&own));
         }
