@@ -13,7 +13,7 @@ pub use crate::results::{
     DevicesFile, MAX_FILE_BYTES, Measured, Record, Row, Side, TheoreticalPeak, read_devices, read_runs,
     summary_table,
 };
-pub use crate::runner::{Inventory, Launcher, Versions};
+pub use crate::runner::{Inventory, ProcessLauncher, Versions};
 pub use crate::sensors::{Sensed, Throttle};
 pub use crate::stats::median;
 pub use crate::suite::{Benchmark, Filter, Suite, family_of};

@@ -7,14 +7,14 @@ use itertools::Itertools;
 
 use super::{Error, Kernel, Lab, Measurement};
 use crate::analysis::tuning::Tuning;
-use crate::runner::{self, Launcher, Settings};
+use crate::runner::{self, ProcessLauncher, Settings};
 use crate::suite::{BadFilter, Filter, Suite};
 
 /// Benchmarks and the devices to measure them on. Without any, it has the default set on every device.
 #[must_use]
 pub struct Job<'a> {
     lab: &'a Lab,
-    launcher: Launcher,
+    launcher: ProcessLauncher,
     tuning: Tuning,
     devices: Vec<String>,
     filters: Vec<String>,

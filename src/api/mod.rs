@@ -15,7 +15,7 @@ pub use measurement::{Measurement, Variant};
 use crate::device::Identity;
 use crate::manifest::Mistake;
 use crate::measure::Status;
-use crate::runner::{self, Inventory, Launcher};
+use crate::runner::{self, Inventory, ProcessLauncher};
 use crate::suite::Suite;
 
 /// Why something could not be measured.
@@ -51,7 +51,7 @@ pub enum Error {
 
 /// This machine's devices, behind worker processes that a driver or a kernel may crash.
 pub struct Lab {
-    launcher: Launcher,
+    launcher: ProcessLauncher,
     inventory: Inventory,
 }
 
@@ -74,7 +74,7 @@ impl Lab {
     /// Finds the devices, with another program as the worker: the `clgauge` command of this version, or
     /// one that starts with [`Lab::open`].
     pub fn with_worker(program: impl Into<PathBuf>) -> Result<Self, Error> {
-        let launcher = Launcher::new(program);
+        let launcher = ProcessLauncher::new(program);
         let inventory = Inventory::take(&launcher, &[]).map_err(|error| Error::NoDevice(error.0))?;
         inventory.select(&[]).map_err(|error| Error::NoDevice(error.0))?;
         Ok(Self { launcher, inventory })

@@ -158,7 +158,7 @@ impl Args {
 }
 
 /// SIGHUP is left alone, so that `nohup` works. Files are whole at every moment anyway.
-pub fn stop_on_signals(launcher: &runner::Launcher) -> std::io::Result<()> {
+pub fn stop_on_signals(launcher: &runner::ProcessLauncher) -> std::io::Result<()> {
     [SIGINT, SIGTERM]
         .into_iter()
         .try_for_each(|signal| signal_hook::flag::register(signal, launcher.stop.clone()).map(drop))

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::analysis::declare_same_hardware;
 use crate::device::{Device, Identity};
 use crate::results::{FailedDriver, Record, Row, read_runs_with, unify_runs};
-use crate::runner::{Inventory, Launcher, Setup, Versions};
+use crate::runner::{Inventory, ProcessLauncher, Setup, Versions};
 use crate::suite::{Filter, Suite};
 use anyhow::{Context, Result, ensure};
 
@@ -22,7 +22,7 @@ pub struct Drivers {
     #[arg(long, value_name = "SIDE", conflicts_with = "icd")]
     side: Vec<Setup>,
     /// The longest that one build or launch may take before it counts as a hang
-    #[arg(long, value_name = "SECONDS", default_value = Launcher::TIMEOUT_SECONDS.to_string(), value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", default_value = ProcessLauncher::TIMEOUT_SECONDS.to_string(), value_parser = seconds)]
     timeout: Duration,
 }
 
@@ -32,10 +32,10 @@ impl Drivers {
         self.icd.iter().map(Setup::of_icd).chain(self.side.clone()).collect()
     }
 
-    pub fn launcher(&self) -> Result<Launcher> {
-        Ok(Launcher {
+    pub fn launcher(&self) -> Result<ProcessLauncher> {
+        Ok(ProcessLauncher {
             timeout: self.timeout,
-            ..Launcher::new(std::env::current_exe().context("cannot find this program's file")?)
+            ..ProcessLauncher::new(std::env::current_exe().context("cannot find this program's file")?)
         })
     }
 }
@@ -51,7 +51,7 @@ pub struct Devices {
 
 impl Devices {
     /// This machine's devices. Broken drivers are named, unless the error about no device will.
-    pub fn inventory(&self, launcher: &Launcher) -> Result<Inventory> {
+    pub fn inventory(&self, launcher: &ProcessLauncher) -> Result<Inventory> {
         let inventory = Inventory::take(launcher, &self.drivers.sides())?;
         // Mesa comes with most systems, so it is worth a word only where there is a GPU to find.
         let idle = inventory.idle_rusticl().filter(|_| Path::new("/dev/dri/renderD128").exists());

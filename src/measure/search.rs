@@ -128,7 +128,7 @@ impl<B: Backend> Gauge<B> {
 }
 
 impl Search {
-    fn of(trials: Vec<Trial>) -> Self {
+    pub fn of(trials: Vec<Trial>) -> Self {
         let failures = || trials.iter().filter_map(|trial| trial.outcome.as_ref().err());
         // The variant that another process got in the way of may be the fastest.
         let busy = failures().find(|failure| failure.status == Status::Busy);

@@ -1,7 +1,16 @@
-//! Made-up samples for tests.
+//! Made-up plans and samples for tests.
 
 use super::{Batch, Choice, Timing};
-use crate::plan::Span;
+use crate::plan::{Arg, Launch, Operation, Output, Plan, Range, Source, Span, Work};
+
+pub const WORK_PER_TRIP: u64 = 1_000_000;
+
+/// A kernel whose one word of output is its number of trips.
+pub fn plan() -> Plan {
+    let launch = Launch::new(Source::default(), "k", Range::line(1, 1), [Arg::Memory(0), Arg::Trips]);
+    let work = Work { operation: Operation::MultiplyAdd, count: WORK_PER_TRIP, worth: 1 };
+    Plan::new(launch, work, Output::new(1, 1, |trips, _| trips as u32))
+}
 
 /// One sample of a variant at this speed.
 pub fn batch(variant: &str, speed: f64) -> Batch {

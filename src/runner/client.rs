@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::drivers::Driver;
-use super::process::{Launcher, Process, WorkerError};
+use super::process::WorkerError;
 use super::protocol::{Opening, Reply, Request};
 use crate::device::Properties;
 use crate::measure::{Batch, Choice, Failure, Hint, Need, Search, Survey, Trial, Witnessed};
@@ -21,12 +21,32 @@ macro_rules! ask {
     };
 }
 
-/// A process that has loaded one driver. Dropping it kills it.
-pub struct Worker(pub(super) Process);
+/// Starts workers. The tests of the scheduling have one whose workers are scripted.
+pub trait Launcher: Sync {
+    fn spawn(&self, driver: &Driver) -> Result<Box<dyn Connection>, WorkerError>;
+    /// Whether the user has stopped the run.
+    fn stopped(&self) -> bool;
+    fn timeout(&self) -> Duration;
+}
+
+/// The parent's end of a worker. Dropping it kills the worker.
+pub trait Connection: Send {
+    /// Sends a request, and waits for its reply. `doing` names it if the worker names no step.
+    fn ask(&mut self, request: &Request, doing: &str) -> Result<Reply, WorkerError>;
+    /// Stops all its threads until the next request.
+    fn freeze(&mut self);
+    /// Lets the driver shut down in order.
+    fn close(&mut self) -> Result<(), WorkerError>;
+    /// What the driver has printed since the last call.
+    fn take_output(&mut self) -> Vec<u8>;
+}
+
+/// A worker that has loaded one driver.
+pub struct Worker(pub(super) Box<dyn Connection>);
 
 impl Worker {
-    pub(super) fn spawn(launcher: &Launcher, driver: &Driver) -> Result<Self, WorkerError> {
-        Process::spawn(launcher, driver).map(Self)
+    pub(super) fn spawn(launcher: &dyn Launcher, driver: &Driver) -> Result<Self, WorkerError> {
+        launcher.spawn(driver).map(Self)
     }
 
     pub(super) fn list(&mut self, driver: &Driver) -> Result<Result<Vec<Properties>, Missing>, WorkerError> {

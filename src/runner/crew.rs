@@ -21,7 +21,7 @@ use crate::suite::Benchmark;
 
 /// Starts workers for one device, and replaces those that are lost.
 pub struct Crew<'a> {
-    launcher: &'a Launcher,
+    launcher: &'a dyn Launcher,
     target: &'a Target,
     opening: Opening,
     at_work: Option<Worker>,
@@ -42,7 +42,7 @@ pub struct Crew<'a> {
 
 impl<'a> Crew<'a> {
     /// A crew that has the device to itself. It starts no worker until one is needed.
-    pub fn new(launcher: &'a Launcher, target: &'a Target, host: &Host) -> Self {
+    pub fn new(launcher: &'a dyn Launcher, target: &'a Target, host: &Host) -> Self {
         Self {
             launcher,
             target,

@@ -110,7 +110,7 @@ impl Inventory {
     }
 
     /// Asks the drivers of these sides or, without any, all that are installed.
-    pub fn take(launcher: &Launcher, sides: &[Setup]) -> Result<Self, NoDevice> {
+    pub fn take(launcher: &dyn Launcher, sides: &[Setup]) -> Result<Self, NoDevice> {
         let mut inventory = Self::default();
         let mut drivers = Vec::new();
         let installed = [Setup::default()];
@@ -293,7 +293,7 @@ impl Inventory {
 type Listed = Result<Result<Vec<Properties>, Missing>, NoDevice>;
 
 /// The worker is killed once it has answered, so a driver's shutdown can cost nothing here.
-fn list(launcher: &Launcher, driver: &Driver) -> (Listed, Vec<u8>) {
+fn list(launcher: &dyn Launcher, driver: &Driver) -> (Listed, Vec<u8>) {
     let mut output = Vec::new();
     let listed = Worker::spawn(launcher, driver).and_then(|mut worker| {
         let listed = worker.list(driver);

@@ -21,19 +21,23 @@ mod protocol;
 mod registry;
 mod sampler;
 mod schedule;
+#[cfg(test)]
+mod scripted;
 mod setup;
 mod site;
 mod soak;
 mod task;
+#[cfg(test)]
+mod tests;
 mod tuner;
 mod versions;
 mod worker;
 
-pub use client::Worker;
+pub use client::{Launcher, Worker};
 pub use crew::Crew;
 pub use inventory::{Inventory, Target};
 pub use origin::new_origin;
-pub use process::{Launcher, WorkerError};
+pub use process::{ProcessLauncher, WorkerError};
 pub use sampler::Sampler;
 pub use schedule::{Extension, Progress, Settings, run};
 pub use setup::Setup;

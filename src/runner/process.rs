@@ -9,6 +9,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::client::{Connection, Launcher};
 use super::drivers::Driver;
 use super::protocol::{HEARTBEAT, MARK, Reply, Request, VERSION, WORKER_ARGUMENT, WORKER_VARIABLE};
 use crate::measure::{Doing, Failure, Status, Step};
@@ -28,7 +29,7 @@ const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
 
 /// How workers are started.
 #[derive(Clone, Debug)]
-pub struct Launcher {
+pub struct ProcessLauncher {
     /// The `clgauge` binary.
     pub program: PathBuf,
     /// The longest that a driver may take over one step.
@@ -37,8 +38,8 @@ pub struct Launcher {
     pub stop: Arc<AtomicBool>,
 }
 
-impl Launcher {
-    /// The default for [`Launcher::timeout`], in seconds. A slow board needs most of it to compile.
+impl ProcessLauncher {
+    /// The default for [`ProcessLauncher::timeout`], in seconds. A slow board needs most of it to compile.
     pub const TIMEOUT_SECONDS: u64 = 30;
 
     /// A launcher for the `clgauge` binary at `program`.
@@ -49,8 +50,18 @@ impl Launcher {
             stop: Arc::default(),
         }
     }
+}
 
-    pub(super) fn stopped(&self) -> bool {
+impl Launcher for ProcessLauncher {
+    fn spawn(&self, driver: &Driver) -> Result<Box<dyn Connection>, WorkerError> {
+        Ok(Box::new(Process::spawn(self, driver)?))
+    }
+
+    fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    fn stopped(&self) -> bool {
         self.stop.load(Ordering::Relaxed)
     }
 }
@@ -75,7 +86,7 @@ impl From<Failure> for WorkerError {
 pub struct Process {
     child: Child,
     lines: Receiver<Vec<u8>>,
-    launcher: Launcher,
+    launcher: ProcessLauncher,
     output: Vec<u8>,
     /// What it last said that it was doing.
     step: Option<Step>,
@@ -83,7 +94,7 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn spawn(launcher: &Launcher, driver: &Driver) -> Result<Self, WorkerError> {
+    pub fn spawn(launcher: &ProcessLauncher, driver: &Driver) -> Result<Self, WorkerError> {
         let mut command = Command::new(&launcher.program);
         command
             .arg(WORKER_ARGUMENT)
@@ -120,9 +131,10 @@ impl Process {
         };
         Err(Failure::internal(problem).into())
     }
+}
 
-    /// Sends a request, and waits for its reply. `doing` names it if the worker names no step.
-    pub fn ask(&mut self, request: &Request, doing: &str) -> Result<Reply, WorkerError> {
+impl Connection for Process {
+    fn ask(&mut self, request: &Request, doing: &str) -> Result<Reply, WorkerError> {
         self.set_frozen(false);
         // A worker names a step only when it changes, and these go on with the last one.
         if !matches!(request, Request::Sample { .. } | Request::Finish) {
@@ -136,12 +148,12 @@ impl Process {
 
     /// Stops all its threads until the next request. Some drivers' threads spin after their work,
     /// which would slow the process whose turn it is.
-    pub fn freeze(&mut self) {
+    fn freeze(&mut self) {
         self.set_frozen(true);
     }
 
     /// Lets the driver shut down in order.
-    pub fn close(&mut self) -> Result<(), WorkerError> {
+    fn close(&mut self) -> Result<(), WorkerError> {
         self.launcher.timeout = self.launcher.timeout.min(GRACE);
         let loss = self.ask(&Request::Close, "shutting down").err();
         let ended_well =
@@ -150,10 +162,12 @@ impl Process {
     }
 
     /// What the driver has printed since the last call.
-    pub fn take_output(&mut self) -> Vec<u8> {
+    fn take_output(&mut self) -> Vec<u8> {
         std::mem::take(&mut self.output)
     }
+}
 
+impl Process {
     fn listen(&mut self, doing: &str) -> Result<Reply, WorkerError> {
         let (mut silence, mut last_words) = (Duration::ZERO, String::new());
         let (status, what) = loop {

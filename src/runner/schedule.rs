@@ -32,7 +32,7 @@ const WORKER_CARD_BYTES: u64 = GIB;
 /// What a run measures, and how.
 pub struct Settings<'a> {
     /// How workers are started.
-    pub launcher: &'a Launcher,
+    pub launcher: &'a dyn Launcher,
     /// The machine.
     pub inventory: &'a Inventory,
     /// The devices to measure.
@@ -65,7 +65,7 @@ impl<'a> Settings<'a> {
 
     /// The usual rounds of `benchmarks` on `targets`.
     pub fn new(
-        (launcher, inventory, tuning): (&'a Launcher, &'a Inventory, &'a Tuning),
+        (launcher, inventory, tuning): (&'a dyn Launcher, &'a Inventory, &'a Tuning),
         targets: Vec<&'a Target>,
         benchmarks: Vec<Benchmark>,
     ) -> Self {

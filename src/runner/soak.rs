@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
-use super::{Crew, Inventory, Launcher, Target, WorkerError};
+use super::{Crew, Inventory, Launcher, ProcessLauncher, Target, WorkerError};
 use crate::analysis::tuning::Tuning;
 use crate::measure::{Batch, Choice, Status};
 use crate::results::{FileError, Period, RunFolder};
@@ -24,7 +24,7 @@ const POLL: Duration = Duration::from_millis(250);
 /// What a soak holds, where and for how long.
 pub struct SoakConfig<'a> {
     /// How workers are started.
-    pub launcher: &'a Launcher,
+    pub launcher: &'a ProcessLauncher,
     /// The machine.
     pub inventory: &'a Inventory,
     /// The devices.

@@ -260,3 +260,22 @@ impl Task {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::measure::testing::batch;
+    use crate::suite::Suite;
+
+    #[test]
+    fn a_round_with_less_memory_than_the_first_is_lost() {
+        let mut task = Task::new(Suite::built_in().resolve("global/read").unwrap());
+        let mut batch = batch("plain", 1.0);
+        task.add_round(1, batch.clone(), None).unwrap();
+        batch.choice.memory_bytes /= 2;
+        let refusal = task.add_round(2, batch, None).unwrap_err();
+        task.add_loss(2, refusal);
+        assert_eq!(task.row().lost_rounds, [(2, Status::LaunchFailed)]);
+        assert!(task.row().reason().contains("no longer grants the memory"));
+    }
+}

@@ -195,7 +195,7 @@ impl<'a, 'crew> Tuner<'a, 'crew> {
     }
 
     fn is_out_of_time(&self) -> bool {
-        let allowance = self.settings.launcher.timeout.saturating_mul(self.hangs.min(FREE_HANGS));
+        let allowance = self.settings.launcher.timeout().saturating_mul(self.hangs.min(FREE_HANGS));
         self.start.elapsed() > self.settings.search.saturating_add(allowance)
     }
 

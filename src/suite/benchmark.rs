@@ -147,7 +147,7 @@ impl Benchmark {
         Self { default: false, ..self }
     }
 
-    pub(super) fn power_hungry(self) -> Self {
+    pub fn power_hungry(self) -> Self {
         Self { power_hungry: true, ..self }
     }
 

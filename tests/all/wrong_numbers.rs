@@ -6,7 +6,7 @@ use std::io::Write;
 use std::process::Stdio;
 
 use clgauge::Status;
-use clgauge::internals::{Clock, Inventory, Launcher, Record, Row, discover};
+use clgauge::internals::{Clock, Inventory, ProcessLauncher, Record, Row, discover};
 use itertools::Itertools;
 
 use crate::support::{BINARY, Machine, POCL, RUSTICL, assert_has, in_own_process};
@@ -174,8 +174,9 @@ fn a_worker_of_another_version_is_refused() {
     machine.write("older.txt", "#!/bin/sh\nprintf '\\001clgauge {\"Hello\":{\"version\":\"0.0.1\"}}\\n'\n");
     // A file that this process has open for writing could not be run.
     assert!(machine.command("install").args(["older.txt", "older"]).status().unwrap().success());
-    let refusal =
-        |program: &std::path::Path| Inventory::take(&Launcher::new(program), &[]).unwrap_err().to_string();
+    let refusal = |program: &std::path::Path| {
+        Inventory::take(&ProcessLauncher::new(program), &[]).unwrap_err().to_string()
+    };
     assert_has(&refusal(&machine.path("older")), "is version 0.0.1");
     assert_has(&refusal("true".as_ref()), "does not start as a worker");
 }

@@ -4,19 +4,12 @@ mod scripted;
 
 use self::scripted::{EventClock, Scripted};
 use super::pace::MS;
+use super::testing::{WORK_PER_TRIP, plan};
 use super::*;
 use crate::device::{Host, Limits, Properties, Value};
 use crate::plan::{Arg, Command, Launch, Operation, Output, Range, Source, Support, Work};
 use crate::suite::{Benchmark, Suite, Variant};
 use crate::units::{GIB, Unit};
-
-const WORK_PER_TRIP: u64 = 1_000_000;
-
-fn plan() -> Plan {
-    let launch = Launch::new(Source::default(), "k", Range::line(1, 1), [Arg::Memory(0), Arg::Trips]);
-    let work = Work { operation: Operation::MultiplyAdd, count: WORK_PER_TRIP, worth: 1 };
-    Plan::new(launch, work, Output::new(1, 1, |trips, _| trips as u32))
-}
 
 /// Its true value is 100 with the variant `fast`, and 40 with `slow`.
 fn benchmark() -> Benchmark {
