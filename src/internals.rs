@@ -4,8 +4,9 @@ pub use crate::device::{
     AMD, AMD_PLATFORM, Form, Host, INTEL, Identity, Limits, Listing, POCL, Properties, Value, memory_budget,
     queries,
 };
+pub use crate::drivers::Inventory;
 pub use crate::measure::{Backend, Blocks, Check, Clock, Explorer, Extent, MeasureError, Timing, Words};
-pub use crate::opencl::{Handle, Session, discover};
+pub use crate::opencl::{DeviceHandle, Session, discover};
 pub use crate::plan::{
     Answers, Arg, Command, Launch, Operation, Output, Plan, Range, Scale, Source, Transfer,
 };
@@ -13,8 +14,9 @@ pub use crate::results::{
     DevicesFile, MAX_FILE_BYTES, Measured, Record, Row, Side, TheoreticalPeak, read_devices, read_runs,
     summary_table,
 };
-pub use crate::runner::{Inventory, ProcessLauncher, Versions};
+pub use crate::schedule::KernelVersions;
 pub use crate::sensors::{Sensed, Throttle};
 pub use crate::stats::median;
 pub use crate::suite::{Benchmark, Filter, Suite, family_of};
 pub use crate::units::{GIB, KIB, MIB};
+pub use crate::worker::ProcessLauncher;

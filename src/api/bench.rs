@@ -14,9 +14,10 @@ use criterion::{Criterion, SamplingMode, Throughput};
 use super::{Error, Job};
 use crate::measure::{Choice, Reading};
 use crate::render::printable;
-use crate::runner::{Sampler, WorkerError};
+use crate::schedule::Sampler;
 use crate::suite::Benchmark;
 use crate::units::Unit;
+use crate::worker::WorkerError;
 
 /// The operations or bytes in an iteration of a rate. An iteration of a time is one operation.
 const WORK: u64 = 1_000_000_000;
@@ -99,12 +100,12 @@ impl Job<'_> {
         set_unit: impl Fn(Unit),
         value_of: fn(f64) -> M::Value,
     ) -> Result<(), Error> {
-        let settings = self.settings()?;
-        let (target, mut failure) = (settings.targets[0], None);
-        let mut sampler = Sampler::new(&settings, target).map_err(|error| Error::File(error.to_string()))?;
+        let config = self.config()?;
+        let (target, mut failure) = (config.targets[0], None);
+        let mut sampler = Sampler::new(&config, target).map_err(|error| Error::File(error.to_string()))?;
         eprintln!("{}\n", printable(&target.device.identity.title()));
         for benchmark in
-            settings.benchmarks.iter().filter(|benchmark| benchmark.must_fit(&target.device.limits).is_ok())
+            config.benchmarks.iter().filter(|benchmark| benchmark.must_fit(&target.device.limits).is_ok())
         {
             set_unit(benchmark.unit);
             // criterion has no way to fail one benchmark, so a failure unwinds out of it.

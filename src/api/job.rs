@@ -7,8 +7,10 @@ use itertools::Itertools;
 
 use super::{Error, Kernel, Lab, Measurement};
 use crate::analysis::tuning::Tuning;
-use crate::runner::{self, ProcessLauncher, Settings};
+use crate::schedule;
+use crate::schedule::RunConfig;
 use crate::suite::{BadFilter, Filter, Suite};
+use crate::worker::ProcessLauncher;
 
 /// Benchmarks and the devices to measure them on. Without any, it has the default set on every device.
 #[must_use]
@@ -35,8 +37,8 @@ impl<'a> Job<'a> {
             filters: Vec::new(),
             all: false,
             kernels: Vec::new(),
-            rounds: Settings::ROUNDS,
-            search: Duration::from_secs(Settings::SEARCH_SECONDS),
+            rounds: RunConfig::ROUNDS,
+            search: Duration::from_secs(RunConfig::SEARCH_SECONDS),
             folder: None,
         }
     }
@@ -87,7 +89,7 @@ impl<'a> Job<'a> {
 
     /// Measures each benchmark on each device. One that fails costs only its own [`Measurement::value`].
     pub fn measure(self) -> Result<Vec<Measurement>, Error> {
-        let (settings, mut scratch) = (self.settings()?, None);
+        let (config, mut scratch) = (self.config()?, None);
         let folder = match &self.folder {
             Some(folder) => folder.as_path(),
             None => {
@@ -95,14 +97,14 @@ impl<'a> Job<'a> {
             }
         };
         let records =
-            runner::run(&settings, folder, |_| ()).map_err(|error| Error::File(error.to_string()))?;
+            schedule::run(&config, folder, |_| ()).map_err(|error| Error::File(error.to_string()))?;
         let of_record = |record: crate::results::Record| {
             record.rows.into_iter().map(move |row| Measurement { device: record.identity.clone(), row })
         };
         Ok(records.into_iter().flat_map(of_record).collect())
     }
 
-    pub(super) fn settings(&self) -> Result<Settings<'_>, Error> {
+    pub(super) fn config(&self) -> Result<RunConfig<'_>, Error> {
         let manifests: Vec<_> = self.kernels.iter().map(Kernel::manifests).flatten_ok().try_collect()?;
         crate::manifest::Manifest::must_differ(&manifests)?;
         let suite = Suite::built_in().with_kernels(&manifests);
@@ -112,9 +114,9 @@ impl<'a> Job<'a> {
         let benchmarks = suite.select(&filters, self.all).map_err(unknown)?.into_iter().cloned().collect();
         let inventory = &self.lab.inventory;
         let targets = inventory.select(&self.devices).map_err(|error| Error::NoDevice(error.0))?;
-        let usual = Settings::new((&self.launcher, inventory, &self.tuning), targets, benchmarks);
-        let settings = Settings { rounds: self.rounds, search: self.search, ..usual };
-        settings.check_kernels().map_err(|unfit| Error::Unfit(unfit.0))?;
-        Ok(settings)
+        let usual = RunConfig::new((&self.launcher, inventory, &self.tuning), targets, benchmarks);
+        let config = RunConfig { rounds: self.rounds, search: self.search, ..usual };
+        config.check_kernels().map_err(|unfit| Error::Unfit(unfit.0))?;
+        Ok(config)
     }
 }

@@ -13,10 +13,12 @@ pub use kernel::{Arg, Kernel};
 pub use measurement::{Measurement, Variant};
 
 use crate::device::Identity;
+use crate::drivers::Inventory;
 use crate::manifest::Mistake;
 use crate::measure::Status;
-use crate::runner::{self, Inventory, ProcessLauncher};
 use crate::suite::Suite;
+use crate::worker;
+use crate::worker::ProcessLauncher;
 
 /// Why something could not be measured.
 #[derive(Debug, thiserror::Error)]
@@ -61,8 +63,8 @@ impl Lab {
     /// Workers are further copies of your program, and in them this call does not return. So whatever
     /// comes before it is done again in every worker. A `#[test]` has no `main`: see [`Lab::with_worker`].
     pub fn open() -> Result<Self, Error> {
-        if runner::is_worker() {
-            runner::serve(Suite::built_in());
+        if worker::is_worker() {
+            worker::serve(Suite::built_in());
             std::process::exit(0);
         }
         let program = std::env::current_exe();

@@ -1,7 +1,7 @@
 //! `clgauge devices`
 
+use crate::drivers::Inventory;
 use crate::render::listing;
-use crate::runner::Inventory;
 use anyhow::Result;
 
 use super::output::Output;

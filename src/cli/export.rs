@@ -5,11 +5,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::analysis::tuning::Tuning;
+use crate::drivers::Target;
 use crate::manifest::export::{Export, Files};
 use crate::plan::{Command, Parameter, Plan, Scale};
 use crate::render::side_arguments;
 use crate::results::Side;
-use crate::runner::{Sampler, Settings, Target};
+use crate::schedule::{RunConfig, Sampler};
 use crate::suite::{Benchmark, benchmark_of};
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
@@ -54,10 +55,10 @@ impl Args {
         let refusal = benchmark.must_fit(&targets[0].device.limits).err().map(|refusal| refusal.0);
         targets.retain(|target| benchmark.must_fit(&target.device.limits).is_ok());
         ensure!(!targets.is_empty(), "no device can run {}: {}", benchmark.id, refusal.unwrap_or_default());
-        let settings = Settings::new((&launcher, &inventory, &tuning), targets, vec![benchmark.clone()]);
+        let config = RunConfig::new((&launcher, &inventory, &tuning), targets, vec![benchmark.clone()]);
 
-        let (plan, iterations) = choose(&settings)?;
-        let (mut files, parameters) = examine(&settings, &plan)?;
+        let (plan, iterations) = choose(&config)?;
+        let (mut files, parameters) = examine(&config, &plan)?;
         let stem = file_name(
             benchmark.id.split(['/', '@']).skip(1).take_while(|part| *part != plan.variant).join("-"),
         );
@@ -65,9 +66,9 @@ impl Args {
             "{} in its variant {}, as sized for {}.",
             benchmark_of(&benchmark.id),
             plan.variant,
-            settings.targets[0].device.identity.title()
+            config.targets[0].device.identity.title()
         );
-        let options = &settings.targets[0].side.options;
+        let options = &config.targets[0].side.options;
         let runnable = match &benchmark.user {
             Some(case) => case.files(&plan.variant, options),
             None => Export::new(&plan, iterations, &parameters).files(&stem, &title, benchmark.unit, options),
@@ -76,7 +77,7 @@ impl Args {
         let next = match runnable {
             Ok(runnable) => {
                 files.extend(runnable);
-                format!("To run it: {}", run_command(&out, settings.targets[0])?)
+                format!("To run it: {}", run_command(&out, config.targets[0])?)
             }
             Err(why) => {
                 files.extend(
@@ -122,15 +123,15 @@ impl Args {
 }
 
 /// The winner on the first target with its trips or, if none works there, the first variant.
-fn choose(settings: &Settings) -> Result<(Plan, u64)> {
-    let (benchmark, limits) = (&settings.benchmarks[0], &settings.targets[0].device.limits);
+fn choose(config: &RunConfig) -> Result<(Plan, u64)> {
+    let (benchmark, limits) = (&config.benchmarks[0], &config.targets[0].device.limits);
     let mut plans =
         benchmark.variants(limits)?.into_iter().filter_map(|variant| benchmark.plan(&variant, limits).ok());
     let first = plans.next().context("no variant can be planned")?;
     let iterations =
         |plan: &Plan, trips: u64| if let Scale::Trips(most) = plan.scale { trips.min(most) } else { 1 };
     if plans.next().is_some() || matches!(first.scale, Scale::Trips(_)) {
-        match Sampler::new(settings, settings.targets[0])?.search(benchmark) {
+        match Sampler::new(config, config.targets[0])?.search(benchmark) {
             Ok(choice) => {
                 let plan = benchmark
                     .plan(&choice.variant, &limits.lowered(choice.max_group, choice.memory_bytes))?;
@@ -143,10 +144,10 @@ fn choose(settings: &Settings) -> Result<(Plan, u64)> {
 }
 
 /// What each driver makes of the timed kernel, and the parameters of all kernels.
-fn examine(settings: &Settings, plan: &Plan) -> Result<(Files, HashMap<String, Vec<Parameter>>)> {
+fn examine(config: &RunConfig, plan: &Plan) -> Result<(Files, HashMap<String, Vec<Parameter>>)> {
     let (mut files, mut parameters) = (Files::new(), HashMap::new());
-    for target in &settings.targets {
-        let mut sampler = Sampler::new(settings, target)?;
+    for target in &config.targets {
+        let mut sampler = Sampler::new(config, target)?;
         let name = file_name(format!("device {} {}", target.index, target.device.identity.driver_label()));
         for (place, launch) in plan.timed.iter().chain(&plan.setup).filter_map(Command::launch).enumerate() {
             let (extension, made) = match sampler.examine(launch) {

@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use crate::analysis::compare::Options;
+use crate::drivers::Target;
 use crate::render::{self, printable};
 use crate::results::Row;
-use crate::runner::{self, Extension, Progress, Settings, Target, new_origin};
+use crate::schedule;
+use crate::schedule::{FurtherRounds, Progress, RunConfig, new_origin};
 use crate::suite::{Benchmark, Filter};
 use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -58,7 +60,7 @@ pub struct Args {
     #[command(flatten)]
     kernels: Kernels,
     /// How long the search among the variants of your own kernel may take, for each row and device
-    #[arg(long, value_name = "SECONDS", default_value = Settings::SEARCH_SECONDS.to_string(), value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", default_value = RunConfig::SEARCH_SECONDS.to_string(), value_parser = seconds)]
     search: Duration,
     /// How many processes may build kernels at once [default: one per core, as memory allows]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=64))]
@@ -99,7 +101,7 @@ impl Args {
 
         stop_on_signals(&launcher)?;
         let fixed_rounds = self.rounds.or(self.quick.then_some(1));
-        let settings = Settings {
+        let config = RunConfig {
             launcher: &launcher,
             inventory: &inventory,
             benchmarks: match &self.variant {
@@ -109,28 +111,28 @@ impl Args {
             targets,
             versions,
             search: self.search,
-            rounds: fixed_rounds.unwrap_or(Settings::ROUNDS),
-            extension: fixed_rounds
+            rounds: fixed_rounds.unwrap_or(RunConfig::ROUNDS),
+            further_rounds: fixed_rounds
                 .is_none()
-                .then_some(Extension { threshold: self.threshold, budget: self.budget }),
+                .then_some(FurtherRounds { threshold: self.threshold, budget: self.budget }),
             jobs: self.jobs.map(usize::from),
             tuning: &tuning,
             quick: self.quick,
             origin,
         };
-        settings.check_kernels()?;
+        config.check_kernels()?;
         let bar = ProgressBar::new(BAR_STEPS)
             .with_style(ProgressStyle::with_template("{bar:20} {elapsed:>3}  {wide_msg}")?);
-        let records = runner::run(&settings, &folder, |progress| {
+        let records = schedule::run(&config, &folder, |progress| {
             bar.set_position((progress.done * BAR_STEPS as f64) as u64);
-            bar.set_message(printable(&doing(&progress, settings.rounds)));
+            bar.set_message(printable(&doing(&progress, config.rounds)));
         });
         bar.finish_and_clear();
         let records = records?;
 
         let mut view = render::run::view(&records, &properties, &folder);
         view.document
-            .push(render::source(&settings.origin, Some((env!("CARGO_PKG_VERSION"), &inventory.host))));
+            .push(render::source(&config.origin, Some((env!("CARGO_PKG_VERSION"), &inventory.host))));
         self.output.show(&view)?;
         let complete = records.iter().all(|record| record.origin.complete);
         tell(format!(
@@ -140,10 +142,8 @@ impl Args {
             start.elapsed().as_secs_f64()
         ));
         let has_no_value = |id: &String| records.iter().all(|record| record.value(id).is_none());
-        let lacks_user_kernel = settings
-            .benchmarks
-            .iter()
-            .any(|benchmark| benchmark.user.is_some() && has_no_value(&benchmark.id));
+        let lacks_user_kernel =
+            config.benchmarks.iter().any(|benchmark| benchmark.user.is_some() && has_no_value(&benchmark.id));
         let failed = !lost_sides.is_empty()
             || lacks_user_kernel
             || records.iter().flat_map(|record| &record.rows).any(Row::has_failed);
@@ -158,7 +158,7 @@ impl Args {
 }
 
 /// SIGHUP is left alone, so that `nohup` works. Files are whole at every moment anyway.
-pub fn stop_on_signals(launcher: &runner::ProcessLauncher) -> std::io::Result<()> {
+pub fn stop_on_signals(launcher: &crate::worker::ProcessLauncher) -> std::io::Result<()> {
     [SIGINT, SIGTERM]
         .into_iter()
         .try_for_each(|signal| signal_hook::flag::register(signal, launcher.stop.clone()).map(drop))

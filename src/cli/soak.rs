@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::analysis::soak::DeviceSoak;
+use crate::drivers::Target;
 use crate::render::{View, html, printable, soak};
 use crate::results::{Origin, Soak};
-use crate::runner::{SoakConfig, Target};
+use crate::schedule::SoakConfig;
 use crate::suite::{Filter, Suite};
 use anyhow::{Result, ensure};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use crate::analysis::declare_same_hardware;
 use crate::device::{Device, Identity};
+use crate::drivers::{Inventory, SideConfig};
 use crate::results::{FailedDriver, Record, Row, read_runs_with, unify_runs};
-use crate::runner::{Inventory, ProcessLauncher, Setup, Versions};
+use crate::schedule::KernelVersions;
 use crate::suite::{Filter, Suite};
+use crate::worker::ProcessLauncher;
 use anyhow::{Context, Result, ensure};
 
 use super::output::tell;
@@ -20,7 +22,7 @@ pub struct Drivers {
     /// A driver with its settings, as one argument: a name, then any of icd=FILE, options=TEXT (for the
     /// compiler), kernels=PATH and VARIABLE=VALUE. In a run, several take turns, and the first is the base
     #[arg(long, value_name = "SIDE", conflicts_with = "icd")]
-    side: Vec<Setup>,
+    side: Vec<SideConfig>,
     /// The longest that one build or launch may take before it counts as a hang
     #[arg(long, value_name = "SECONDS", default_value = ProcessLauncher::TIMEOUT_SECONDS.to_string(), value_parser = seconds)]
     timeout: Duration,
@@ -28,8 +30,8 @@ pub struct Drivers {
 
 impl Drivers {
     /// The sides that were asked for.
-    pub fn sides(&self) -> Vec<Setup> {
-        self.icd.iter().map(Setup::of_icd).chain(self.side.clone()).collect()
+    pub fn sides(&self) -> Vec<SideConfig> {
+        self.icd.iter().map(SideConfig::of_icd).chain(self.side.clone()).collect()
     }
 
     pub fn launcher(&self) -> Result<ProcessLauncher> {
@@ -88,8 +90,8 @@ pub struct Kernels {
 
 impl Kernels {
     /// The user's kernels, in the version of each side.
-    pub fn read(&self, drivers: &Drivers) -> Result<Versions> {
-        Ok(Versions::read(&self.kernels, &drivers.side)?)
+    pub fn read(&self, drivers: &Drivers) -> Result<KernelVersions> {
+        Ok(KernelVersions::read(&self.kernels, &drivers.side)?)
     }
 }
 

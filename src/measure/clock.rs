@@ -25,7 +25,7 @@ pub enum Clock {
 
 /// The profiling times of a sample, in nanoseconds of the device's clock.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Stamps {
+pub struct EventTimes {
     /// When the first command was queued.
     pub queued: u64,
     /// When it started.
@@ -46,7 +46,7 @@ pub struct Timing {
     /// The processor time that the process used meanwhile, under [`Span::Waiting`].
     pub processor_ns: Option<u64>,
     /// The event times, if the driver gave any.
-    pub stamps: Option<Stamps>,
+    pub stamps: Option<EventTimes>,
 }
 
 impl Timing {
@@ -88,7 +88,7 @@ impl Timing {
 /// Why the event times of these rounds cannot be used, if they cannot.
 ///
 /// Preemption only lengthens the host's time, so a quarter of the launches agreeing is enough.
-pub fn distrust(rounds: &[&[Timing]], span: Span) -> Option<String> {
+pub fn clock_problem(rounds: &[&[Timing]], span: Span) -> Option<String> {
     let timings = || rounds.iter().flat_map(|round| round.iter().copied());
     if timings().any(|timing| timing.stamps.is_none()) {
         return Some("the driver gives no event times".into());

@@ -18,7 +18,7 @@ const GUESS: f64 = 0.01;
 
 struct Candidate {
     /// Its place in the list that the explorer was given.
-    place: usize,
+    index: usize,
     point: Vec<usize>,
     /// The weights of the results so far, and their weighted sum.
     weights: f64,
@@ -36,7 +36,7 @@ pub struct Explorer {
 impl Explorer {
     /// An explorer of variants, each of which is the places of its values in their parameters' lists.
     pub fn new(points: Vec<Vec<usize>>, seed: u64) -> Self {
-        let candidate = |(place, point)| Candidate { place, point, weights: 0.0, merits: 0.0 };
+        let candidate = |(index, point)| Candidate { index, point, weights: 0.0, merits: 0.0 };
         let mut untried = points.iter().cloned().enumerate().map(candidate).collect_vec();
         fastrand::Rng::with_seed(seed).shuffle(&mut untried);
         Self { points, untried, merits: Vec::new() }
@@ -44,7 +44,7 @@ impl Explorer {
 
     /// The variants that have not been offered, in random order.
     pub fn untried(&self) -> impl ExactSizeIterator<Item = usize> {
-        self.untried.iter().rev().map(|candidate| candidate.place)
+        self.untried.iter().rev().map(|candidate| candidate.index)
     }
 
     /// The next variants to try, the most promising first.
@@ -54,19 +54,19 @@ impl Explorer {
         let promise = |of: &Candidate| (of.merits + GUESS * average) / (of.weights + GUESS);
         let best = self.untried.iter().k_largest_by(count - wild, |a, b| promise(a).total_cmp(&promise(b)));
         let offered =
-            best.map(|candidate| candidate.place).chain(self.untried()).unique().take(count).collect_vec();
-        self.untried.retain(|candidate| !offered.contains(&candidate.place));
+            best.map(|candidate| candidate.index).chain(self.untried()).unique().take(count).collect_vec();
+        self.untried.retain(|candidate| !offered.contains(&candidate.index));
         offered
     }
 
     /// Takes note of a variant's speed, which is 0 if it failed.
-    pub fn learn(&mut self, place: usize, speed: f64) {
+    pub fn learn(&mut self, index: usize, speed: f64) {
         // One fast neighbour says more than several slow ones.
         let merit = speed.powi(4);
         self.merits.push(merit);
-        self.untried.retain(|candidate| candidate.place != place);
+        self.untried.retain(|candidate| candidate.index != index);
         for candidate in &mut self.untried {
-            let weight = likeness(&candidate.point, &self.points[place]);
+            let weight = likeness(&candidate.point, &self.points[index]);
             candidate.weights += weight;
             candidate.merits += weight * merit;
         }

@@ -2,16 +2,16 @@
 //!
 //! It knows a device only as a [`Backend`], so a scripted one can test it exactly.
 
-mod answers;
 mod clock;
-mod company;
+mod contention;
+mod error;
+mod executor;
+mod expected;
 mod explore;
-mod fault;
-mod gauge;
-mod pace;
+mod probe;
 mod reading;
+mod sampling;
 mod search;
-mod survey;
 #[cfg(test)]
 pub(crate) mod testing;
 #[cfg(test)]
@@ -23,15 +23,15 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-pub use answers::{HOPELESS, Shelf, Witnessed};
-pub use clock::{Clock, Stamps, Timing};
+pub use clock::{Clock, EventTimes, Timing};
+pub use error::{Failure, MeasureError, Status};
+pub use executor::Executor;
+pub use expected::{HOPELESS, Shelf, Witnessed};
 pub use explore::Explorer;
-pub use fault::{Failure, MeasureError, Status};
-pub use gauge::Gauge;
-pub use pace::Need;
+pub use probe::DeviceProbe;
 pub use reading::Reading;
+pub use sampling::SamplingState;
 pub use search::{Hint, Search, Trial};
-pub use survey::Survey;
 pub use verify::{Blocks, Check, DIGEST_FACTORS, Digests, Extent, Words};
 
 use crate::plan::{Plan, Span};
@@ -112,7 +112,7 @@ pub struct Batch {
     /// Their times.
     pub timings: Vec<Timing>,
     /// Why the device's event times cannot be used, if the survey found a reason.
-    pub distrust: Option<String>,
+    pub clock_problem: Option<String>,
     /// Whether another process was using the device, so that they had to be short.
     pub shared: bool,
     /// The memory that they ranged over, where that matters.
@@ -131,13 +131,13 @@ pub struct Step {
     /// The variant.
     pub variant: String,
     /// What is done with it.
-    pub doing: Doing,
+    pub activity: Activity,
 }
 
 /// The things that a driver is asked to do for a variant.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Serialize, Deserialize)]
 #[strum(serialize_all = "lowercase")]
-pub enum Doing {
+pub enum Activity {
     /// Building its kernels and preparing its inputs.
     Building,
     /// Running it.

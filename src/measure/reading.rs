@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::clock::distrust;
+use super::clock::clock_problem;
 use super::{Batch, Clock, Failure, Status};
 use crate::plan::Span;
 use crate::stats::{self, Summary};
@@ -39,8 +39,8 @@ impl Reading {
     pub fn of(rounds: &[Batch], unit: Unit) -> Result<Self, Failure> {
         let nothing = || Failure::new(Status::NotRun, "no round was measured");
         let first = rounds.first().ok_or_else(nothing)?;
-        let (clock, distrust) = clock_of(rounds);
-        if let (Span::Dispatch, Some(why)) = (first.span, &distrust) {
+        let (clock, clock_problem) = clock_of(rounds);
+        if let (Span::Dispatch, Some(why)) = (first.span, &clock_problem) {
             return Err(Failure::new(Status::Unsupported, format!("needs event times, and {why}")));
         }
         let speeds = rounds.iter().map(|round| round.speeds(clock)).collect_vec();
@@ -49,7 +49,7 @@ impl Reading {
         let cached = rounds.iter().find(|round| round.may_fit_cache).and_then(|round| round.working_set);
         let notes = [
             first.unlisted.as_ref().map(|extension| format!("works although {extension} is unlisted")),
-            distrust.map(|why| format!("timed by the host clock, because {why}")),
+            clock_problem.map(|why| format!("timed by the host clock, because {why}")),
             cached.map(|bytes| {
                 format!(
                     "the memory budget allows a working set of {} only, which may fit in cache",
@@ -97,10 +97,10 @@ fn clock_of(rounds: &[Batch]) -> (Clock, Option<String>) {
     if matches!(rounds[0].span, Span::Host | Span::Waiting) {
         return (Clock::Host, None);
     }
-    let distrust =
-        distrust(&rounds.iter().map(|round| round.timings.as_slice()).collect_vec(), rounds[0].span)
-            .or_else(|| rounds.iter().find_map(|round| round.distrust.clone()));
-    (if distrust.is_some() { Clock::Host } else { Clock::Event }, distrust)
+    let clock_problem =
+        clock_problem(&rounds.iter().map(|round| round.timings.as_slice()).collect_vec(), rounds[0].span)
+            .or_else(|| rounds.iter().find_map(|round| round.clock_problem.clone()));
+    (if clock_problem.is_some() { Clock::Host } else { Clock::Event }, clock_problem)
 }
 
 fn unsteadiness(speeds: &[Vec<f64>], round_speeds: &[f64]) -> Option<String> {

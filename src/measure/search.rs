@@ -3,9 +3,9 @@
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::gauge::Effort;
-use super::pace::Length;
-use super::{Backend, Batch, Choice, Failure, Gauge, MeasureError, Status};
+use super::executor::Effort;
+use super::sampling::StoppingRule;
+use super::{Backend, Batch, Choice, Executor, Failure, MeasureError, Status};
 use crate::suite::Benchmark;
 
 /// Variants within this share of the leader are tried again, since one pilot can be unlucky.
@@ -48,7 +48,7 @@ pub struct Search {
     pub trials: Vec<Trial>,
 }
 
-impl<B: Backend> Gauge<B> {
+impl<B: Backend> Executor<B> {
     /// Calibrates and verifies each variant, and picks the fastest.
     pub fn search(&mut self, benchmark: &Benchmark, hint: &Hint) -> Search {
         let (avoided, others): (Vec<_>, Vec<_>) = match benchmark.variants(&self.limits) {
@@ -73,8 +73,12 @@ impl<B: Backend> Gauge<B> {
 
     /// Calibrates and verifies one variant, and takes its first pilots.
     pub fn trial(&mut self, benchmark: &Benchmark, variant: &str) -> Trial {
-        let outcome =
-            self.batch(benchmark, &Choice::first_try(variant), Effort::Calibrated, Length::FIRST_PILOTS);
+        let outcome = self.batch(
+            benchmark,
+            &Choice::first_try(variant),
+            Effort::Calibrated,
+            StoppingRule::FIRST_PILOTS,
+        );
         // A user's kernel that is wrong may have written anywhere.
         if benchmark.user.is_some()
             && outcome.as_ref().is_err_and(|failure| failure.status == Status::WrongResult)
@@ -86,7 +90,7 @@ impl<B: Backend> Gauge<B> {
 
     /// Tries the leaders of some trials again, and picks the fastest.
     pub fn conclude(&mut self, benchmark: &Benchmark, mut trials: Vec<Trial>) -> Search {
-        for _ in 0..self.pace.final_passes {
+        for _ in 0..self.policy.final_passes {
             let finalists = finalists(&trials);
             self.try_again(benchmark, &mut trials, &finalists);
         }
@@ -100,8 +104,8 @@ impl<B: Backend> Gauge<B> {
         mut trials: Vec<Trial>,
         variants: &[String],
     ) -> Search {
-        let places = trials.iter().positions(|trial| variants.contains(&trial.variant)).collect_vec();
-        self.try_again(benchmark, &mut trials, &places);
+        let indices = trials.iter().positions(|trial| variants.contains(&trial.variant)).collect_vec();
+        self.try_again(benchmark, &mut trials, &indices);
         // A search of a user's kernel may have run out of time before it came to them.
         for variant in variants.iter().filter(|_| benchmark.user.is_some()) {
             if trials.iter().all(|trial| trial.variant != *variant) {
@@ -112,12 +116,12 @@ impl<B: Backend> Gauge<B> {
     }
 
     /// Taking turns keeps a slow moment of the machine from falling on one variant alone.
-    fn try_again(&mut self, benchmark: &Benchmark, trials: &mut [Trial], places: &[usize]) {
-        for &place in places {
-            let outcome = &mut trials[place].outcome;
+    fn try_again(&mut self, benchmark: &Benchmark, trials: &mut [Trial], indices: &[usize]) {
+        for &index in indices {
+            let outcome = &mut trials[index].outcome;
             *outcome = outcome.clone().and_then(|earlier| {
                 let mut batch =
-                    self.batch(benchmark, &earlier.choice, Effort::Chosen, Length::FURTHER_PILOTS)?;
+                    self.batch(benchmark, &earlier.choice, Effort::Chosen, StoppingRule::FURTHER_PILOTS)?;
                 if batch.choice == earlier.choice {
                     batch.timings.splice(0..0, earlier.timings);
                 }
@@ -145,7 +149,7 @@ impl Search {
 /// cache has an unfair advantage, and comes last.
 fn ranked(trials: &[Trial]) -> impl Iterator<Item = (usize, &Batch)> {
     let worked =
-        trials.iter().enumerate().filter_map(|(place, trial)| Some((place, trial.outcome.as_ref().ok()?)));
+        trials.iter().enumerate().filter_map(|(index, trial)| Some((index, trial.outcome.as_ref().ok()?)));
     worked.sorted_by(|(_, a), (_, b)| {
         a.may_fit_cache.cmp(&b.may_fit_cache).then(b.best_speed().total_cmp(&a.best_speed()))
     })
@@ -153,11 +157,11 @@ fn ranked(trials: &[Trial]) -> impl Iterator<Item = (usize, &Batch)> {
 
 fn finalists(trials: &[Trial]) -> Vec<usize> {
     let leaders =
-        ranked(trials).take(FINALISTS).map(|(place, batch)| (place, batch.best_speed())).collect_vec();
+        ranked(trials).take(FINALISTS).map(|(index, batch)| (index, batch.best_speed())).collect_vec();
     let close = leaders
         .iter()
         .filter(|(_, speed)| *speed >= CONTENDER * leaders[0].1)
-        .map(|&(place, _)| place)
+        .map(|&(index, _)| index)
         .collect_vec();
     if close.len() > 1 { close } else { Vec::new() }
 }

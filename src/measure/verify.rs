@@ -69,8 +69,8 @@ impl Blocks {
     /// The digest of the words of the block with this number, taken without its steps.
     pub fn digest(&self, block: u32, words: &[u32]) -> u32 {
         let added = self.salt.wrapping_sub(block.wrapping_mul(self.step));
-        let mix = |(&word, place): (&u32, u32)| {
-            let x = word.wrapping_add(place.wrapping_mul(DIGEST_FACTORS[0])).wrapping_add(added);
+        let mix = |(&word, index): (&u32, u32)| {
+            let x = word.wrapping_add(index.wrapping_mul(DIGEST_FACTORS[0])).wrapping_add(added);
             let x = (x ^ x >> 16).wrapping_mul(DIGEST_FACTORS[1]);
             x ^ x >> 15
         };
@@ -237,7 +237,7 @@ impl Expected {
         if let Some(known) = self.digests.clone() {
             let found = backend.digests(memory, known.blocks)?;
             let is_right =
-                |place: usize| found.get(place).is_some_and(|digest| known.right.get(place) == Some(digest));
+                |index: usize| found.get(index).is_some_and(|digest| known.right.get(index) == Some(digest));
             return self.judge_blocks(backend, BLOCK, is_right);
         }
         let mut first = self.read_and_judge(backend, &self.run(0..BLOCK))?;
@@ -258,7 +258,7 @@ impl Expected {
         } else {
             (Vec::new(), 0)
         };
-        self.judge_blocks(backend, block, |place| place == 0 || digests.get(place) == Some(&right))
+        self.judge_blocks(backend, block, |index| index == 0 || digests.get(index) == Some(&right))
     }
 
     /// Reads and judges the blocks of this size that are not known to be right.
@@ -268,9 +268,9 @@ impl Expected {
         block: u64,
         is_right: impl Fn(usize) -> bool,
     ) -> Result<(), MeasureError> {
-        let mut doubtful = (0..self.output.words.div_ceil(block)).filter(|&place| !is_right(place as usize));
-        doubtful.try_for_each(|place| {
-            self.read_and_judge(backend, &self.run(place * block..(place + 1) * block)).map(drop)
+        let mut doubtful = (0..self.output.words.div_ceil(block)).filter(|&index| !is_right(index as usize));
+        doubtful.try_for_each(|index| {
+            self.read_and_judge(backend, &self.run(index * block..(index + 1) * block)).map(drop)
         })
     }
 
@@ -311,8 +311,8 @@ impl Expected {
             .zip_eq(elements(&right))
             .enumerate()
             .filter(|(_, (found, right))| !self.output.agrees(found, right));
-        let Some((place, (found_there, right_there))) = wrong.next() else { return Ok(()) };
-        let byte = place * element.bytes();
+        let Some((index, (found_there, right_there))) = wrong.next() else { return Ok(()) };
+        let byte = index * element.bytes();
         let word = words.indices().nth(byte / 4).unwrap_or_default() - offset;
         let index = (word as usize * 4 + byte % 4) / element.bytes();
         let count = 1 + wrong.count();

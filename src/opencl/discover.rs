@@ -13,7 +13,7 @@ use crate::device::{Properties, Value};
 
 /// Why there is no device.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
-pub enum Missing {
+pub enum DiscoveryError {
     /// The OpenCL library itself is not installed.
     #[error("the OpenCL loader is not installed")]
     Loader,
@@ -41,7 +41,7 @@ pub enum Missing {
 }
 
 /// A device in this process.
-pub struct Handle {
+pub struct DeviceHandle {
     /// Its properties, and those of its platform.
     pub properties: Properties,
     pub(super) id: Device,
@@ -49,21 +49,21 @@ pub struct Handle {
 
 /// The devices of the driver in `library` or, without one, of all drivers. One platform that fails does
 /// not hide the others.
-pub fn discover(library: Option<&str>) -> Result<Vec<Handle>, Missing> {
+pub fn discover(library: Option<&str>) -> Result<Vec<DeviceHandle>, DiscoveryError> {
     let platforms = library.map_or_else(platforms::of_loader, platforms::of_driver)?;
     let is_rusticl = |platform: &Platform| platform.name().is_ok_and(|name| name == "rusticl");
     let mut missing = match &platforms[..] {
-        [] => Missing::Driver,
-        some if some.iter().any(is_rusticl) => Missing::NotEnabled,
-        _ => Missing::Device,
+        [] => DiscoveryError::Driver,
+        some if some.iter().any(is_rusticl) => DiscoveryError::NotEnabled,
+        _ => DiscoveryError::Device,
     };
     let mut found = Vec::new();
     for platform in platforms {
         match devices_of(platform) {
             Ok(devices) => found.extend(devices.into_iter().map(|id| inspect(platform, Device::new(id)))),
             Err(ClError(CL_DEVICE_NOT_FOUND)) => (),
-            Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)) => return Err(Missing::Loader),
-            Err(error) => missing = Missing::Broken(describe("listing devices", &error)),
+            Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)) => return Err(DiscoveryError::Loader),
+            Err(error) => missing = DiscoveryError::Broken(describe("listing devices", &error)),
         }
     }
     if found.is_empty() { Err(missing) } else { Ok(found) }
@@ -78,7 +78,7 @@ fn devices_of(platform: Platform) -> opencl3::Result<Vec<cl_device_id>> {
     list()
 }
 
-fn inspect(platform: Platform, handle: Device) -> Handle {
+fn inspect(platform: Platform, handle: Device) -> DeviceHandle {
     fn ask(
         queries: &[Query],
         get: impl Fn(u32) -> opencl3::Result<Vec<u8>>,
@@ -102,5 +102,5 @@ fn inspect(platform: Platform, handle: Device) -> Handle {
             properties.0.extend(ask(queries, of_device));
         }
     }
-    Handle { properties, id: handle }
+    DeviceHandle { properties, id: handle }
 }

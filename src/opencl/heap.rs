@@ -33,42 +33,42 @@ impl Heap {
         wanted: &[Memory],
         allocate: impl Fn(Memory) -> Result<Allocation>,
     ) -> Result<Vec<bool>> {
-        let mut places: Vec<Option<Allocation>> = wanted.iter().map(|_| None).collect();
-        for (place, allocation) in self.active.drain(..).enumerate() {
-            if wanted.get(place).is_some_and(|&memory| serves(allocation.memory, memory)) {
-                places[place] = Some(allocation);
+        let mut slots: Vec<Option<Allocation>> = wanted.iter().map(|_| None).collect();
+        for (index, allocation) in self.active.drain(..).enumerate() {
+            if wanted.get(index).is_some_and(|&memory| serves(allocation.memory, memory)) {
+                slots[index] = Some(allocation);
             } else if allocation.memory.bytes() >= LARGE {
                 self.spare.push(allocation);
             }
         }
-        let kept = places.iter().map(Option::is_some).collect();
-        for (place, &memory) in places.iter_mut().zip(wanted).filter(|(place, _)| place.is_none()) {
-            *place = self
+        let kept = slots.iter().map(Option::is_some).collect();
+        for (index, &memory) in slots.iter_mut().zip(wanted).filter(|(index, _)| index.is_none()) {
+            *index = self
                 .spare
                 .iter()
                 .position(|spare| serves(spare.memory, memory))
                 .map(|found| self.spare.remove(found));
         }
 
-        let held = |places: &[Option<Allocation>]| -> u64 {
-            places
+        let held = |slots: &[Option<Allocation>]| -> u64 {
+            slots
                 .iter()
                 .zip(wanted)
-                .map(|(place, memory)| place.as_ref().map_or(*memory, |held| held.memory).bytes())
+                .map(|(index, memory)| index.as_ref().map_or(*memory, |held| held.memory).bytes())
                 .sum()
         };
-        if held(&places) + self.spare.iter().map(|spare| spare.memory.bytes()).sum::<u64>() > self.budget {
+        if held(&slots) + self.spare.iter().map(|spare| spare.memory.bytes()).sum::<u64>() > self.budget {
             self.has_freed |= free(self.spare.drain(..));
         }
         // Allocations that are larger than asked can overrun the budget by themselves.
-        let overrun = held(&places) > self.budget.max(wanted.iter().map(|memory| memory.bytes()).sum());
+        let overrun = held(&slots) > self.budget.max(wanted.iter().map(|memory| memory.bytes()).sum());
         if overrun {
-            self.has_freed |= free(places.iter_mut().filter_map(Option::take));
+            self.has_freed |= free(slots.iter_mut().filter_map(Option::take));
         }
-        self.active = places
+        self.active = slots
             .into_iter()
             .zip(wanted)
-            .map(|(place, &memory)| place.map_or_else(|| allocate(memory), Ok))
+            .map(|(index, &memory)| index.map_or_else(|| allocate(memory), Ok))
             .collect::<Result<_>>()
             .inspect_err(|_| self.has_freed = true)?;
         Ok(if overrun { vec![false; wanted.len()] } else { kept })

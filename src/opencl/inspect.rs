@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::memory::{Allocation, Place};
+use super::memory::{Allocation, Location};
 use super::program::Programs;
 use super::queue::Queue;
 use crate::device::{Limits, Style};
@@ -55,11 +55,11 @@ impl Inspector {
 
     pub fn fill(&mut self, data: &mut Allocation, words: &Words, blank: u32) -> Result<(), MeasureError> {
         assert_within(data, words);
-        match (data.place(), words) {
-            (Place::Host(bytes), Words::Run(run)) => as_words(bytes)[run.start as usize..run.end as usize]
+        match (data.location(), words) {
+            (Location::Host(bytes), Words::Run(run)) => as_words(bytes)[run.start as usize..run.end as usize]
                 .par_chunks_mut(STRETCH as usize)
                 .for_each(|stretch| stretch.fill(blank)),
-            (Place::Host(bytes), Words::Scattered(indices)) => {
+            (Location::Host(bytes), Words::Scattered(indices)) => {
                 let all = as_words(bytes);
                 indices.iter().for_each(|&index| all[index as usize] = blank);
             }
@@ -79,11 +79,11 @@ impl Inspector {
 
     pub fn read(&mut self, data: &mut Allocation, words: &Words) -> Result<Vec<u32>, MeasureError> {
         assert_within(data, words);
-        Ok(match (data.place(), words) {
-            (Place::Host(bytes), Words::Run(run)) => {
+        Ok(match (data.location(), words) {
+            (Location::Host(bytes), Words::Run(run)) => {
                 as_words(bytes)[run.start as usize..run.end as usize].to_vec()
             }
-            (Place::Host(bytes), Words::Scattered(indices)) => {
+            (Location::Host(bytes), Words::Scattered(indices)) => {
                 let all = as_words(bytes);
                 indices.iter().map(|&index| all[index as usize]).collect()
             }
@@ -95,9 +95,9 @@ impl Inspector {
     pub fn digests(&mut self, data: &mut Allocation, blocks: Blocks) -> Result<Vec<u32>, MeasureError> {
         let Blocks { first, words, count, step, salt } = blocks;
         assert_within(data, &Words::Run(first..words.saturating_mul(count).saturating_add(first)));
-        if let Place::Host(bytes) = data.place() {
+        if let Location::Host(bytes) = data.location() {
             let all = as_words(bytes)[first as usize..].par_chunks(words as usize).take(count as usize);
-            return Ok(all.enumerate().map(|(place, words)| blocks.digest(place as u32, words)).collect());
+            return Ok(all.enumerate().map(|(index, words)| blocks.digest(index as u32, words)).collect());
         }
         self.make_room(count)?;
         // The sums start from a new number each time, so that an earlier digest cannot pass for this one.

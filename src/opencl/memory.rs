@@ -11,7 +11,7 @@ use opencl3::memory::*;
 use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_image_desc, cl_image_format, cl_map_flags, cl_mem};
 
 use super::error::{Doing, Result};
-use super::queue::{Queue, Watch};
+use super::queue::{Queue, Stopwatch};
 use crate::measure::Timing;
 use crate::plan::{Memory, Span, Transfer};
 
@@ -73,14 +73,14 @@ impl Allocation {
         }
     }
 
-    pub fn place(&mut self) -> Place<'_> {
+    pub fn location(&mut self) -> Location<'_> {
         match &mut self.storage {
-            Storage::Buffer(buffer) => Place::Device(buffer),
+            Storage::Buffer(buffer) => Location::Device(buffer),
             Storage::Pageable(bytes) => {
                 let skipped = bytes.as_ptr().align_offset(PAGE);
-                Place::Host(&mut bytes[skipped..])
+                Location::Host(&mut bytes[skipped..])
             }
-            Storage::Pinned { mapping, .. } => Place::Host(mapping.bytes()),
+            Storage::Pinned { mapping, .. } => Location::Host(mapping.bytes()),
             Storage::Image(_) => panic!("a plan copies or checks an image"),
         }
     }
@@ -137,16 +137,16 @@ impl Allocation {
 }
 
 /// Where an allocation's bytes are.
-pub enum Place<'a> {
+pub enum Location<'a> {
     Device(&'a mut Buffer<u8>),
     Host(&'a mut [u8]),
 }
 
-fn ends(memory: &mut [Allocation], transfer: Transfer) -> [Place<'_>; 2] {
+fn ends(memory: &mut [Allocation], transfer: Transfer) -> [Location<'_>; 2] {
     memory
         .get_disjoint_mut([transfer.from, transfer.to])
         .expect("a transfer has two allocations")
-        .map(Allocation::place)
+        .map(Allocation::location)
 }
 
 /// Queues a copy.
@@ -159,13 +159,15 @@ pub unsafe fn enqueue_copy(queue: &Queue, memory: &mut [Allocation], transfer: T
     // SAFETY: the slices bound the host's side, and the caller keeps them alive and untouched.
     unsafe {
         match ends(memory, transfer) {
-            [Place::Host(from), Place::Device(to)] => {
+            [Location::Host(from), Location::Device(to)] => {
                 queue.enqueue_write_buffer(to, CL_NON_BLOCKING, 0, &from[..bytes], &[])
             }
-            [Place::Device(from), Place::Host(to)] => {
+            [Location::Device(from), Location::Host(to)] => {
                 queue.enqueue_read_buffer(from, CL_NON_BLOCKING, 0, &mut to[..bytes], &[])
             }
-            [Place::Device(from), Place::Device(to)] => queue.enqueue_copy_buffer(from, to, 0, 0, bytes, &[]),
+            [Location::Device(from), Location::Device(to)] => {
+                queue.enqueue_copy_buffer(from, to, 0, 0, bytes, &[])
+            }
             _ => panic!("a plan copies within the host"),
         }
     }
@@ -177,17 +179,17 @@ pub unsafe fn enqueue_copy(queue: &Queue, memory: &mut [Allocation], transfer: T
 pub fn copy_by_mapping(queue: &Queue, memory: &mut [Allocation], transfer: Transfer) -> Result<Timing> {
     let bytes = transfer.bytes as usize;
     match ends(memory, transfer) {
-        [Place::Device(from), Place::Host(to)] => {
-            let watch = Watch::start(Span::Host);
+        [Location::Device(from), Location::Host(to)] => {
+            let watch = Stopwatch::start(Span::Host);
             let mut mapping = Mapping::new(queue, from, CL_MAP_READ, bytes)?;
             let timing = watch.stop();
             to[..bytes].copy_from_slice(mapping.bytes());
             Ok(timing)
         }
-        [Place::Host(from), Place::Device(to)] => {
+        [Location::Host(from), Location::Device(to)] => {
             let mut mapping = Mapping::new(queue, to, CL_MAP_WRITE, bytes)?;
             mapping.bytes().copy_from_slice(&from[..bytes]);
-            let watch = Watch::start(Span::Host);
+            let watch = Stopwatch::start(Span::Host);
             drop(mapping);
             Ok(watch.stop())
         }

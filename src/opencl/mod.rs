@@ -17,8 +17,8 @@ mod program;
 mod queue;
 mod session;
 
-pub use discover::{Handle, Missing, discover};
-pub use program::Examined;
+pub use discover::{DeviceHandle, DiscoveryError, discover};
+pub use program::CompiledKernel;
 pub use session::Session;
 
 /// Ends the process at once. `std::process::exit` would run the driver's exit handlers, which

@@ -7,22 +7,22 @@ use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError, DLOPEN_RUNTIME_LO
 use opencl3::platform::{Platform, get_platforms};
 use opencl3::types::cl_platform_id;
 
-use super::Missing;
+use super::DiscoveryError;
 use super::error::describe;
 
 /// What the system's loader offers.
-pub fn of_loader() -> Result<Vec<Platform>, Missing> {
+pub fn of_loader() -> Result<Vec<Platform>, DiscoveryError> {
     match get_platforms() {
         Ok(platforms) => Ok(platforms),
-        Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)) => Err(Missing::Loader),
+        Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)) => Err(DiscoveryError::Loader),
         Err(ClError(CL_PLATFORM_NOT_FOUND_KHR)) => Ok(Vec::new()),
-        Err(error) => Err(Missing::Broken(describe("listing platforms", &error))),
+        Err(error) => Err(DiscoveryError::Broken(describe("listing platforms", &error))),
     }
 }
 
 /// The platforms that are proven to be those of a driver's library. Some loaders add the system's
 /// drivers to the one that they are told to load, and some ignore it.
-pub fn of_driver(library: &str) -> Result<Vec<Platform>, Missing> {
+pub fn of_driver(library: &str) -> Result<Vec<Platform>, DiscoveryError> {
     // Once asked for platforms, Windows's loader opens every driver. Unasked, it only passes each
     // call on to the driver that owns the object.
     if cfg!(windows) {
@@ -34,17 +34,17 @@ pub fn of_driver(library: &str) -> Result<Vec<Platform>, Missing> {
     let mut platforms = of_loader()?;
     let own = Driver::load(library)?.platforms()?;
     platforms.retain(|platform| own.contains(&platform.id()));
-    if platforms.is_empty() && !own.is_empty() { Err(Missing::Ignored) } else { Ok(platforms) }
+    if platforms.is_empty() && !own.is_empty() { Err(DiscoveryError::Ignored) } else { Ok(platforms) }
 }
 
 /// A driver's library, as a loader sees it: one function, which finds the others by name.
 struct Driver(unsafe extern "system" fn(*const c_char) -> *mut c_void);
 
 impl Driver {
-    fn load(library: &str) -> Result<Self, Missing> {
+    fn load(library: &str) -> Result<Self, DiscoveryError> {
         // The loader keeps the reason why a library does not load to itself.
         let broken = |error: libloading::Error| {
-            Missing::Broken(
+            DiscoveryError::Broken(
                 std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string),
             )
         };
@@ -64,12 +64,13 @@ impl Driver {
         !self.function(c"clIcdSetPlatformDispatchDataKHR").is_null()
     }
 
-    fn platforms(&self) -> Result<Vec<cl_platform_id>, Missing> {
+    fn platforms(&self) -> Result<Vec<cl_platform_id>, DiscoveryError> {
         type List = unsafe extern "system" fn(u32, *mut cl_platform_id, *mut u32) -> i32;
         let address = self.function(c"clIcdGetPlatformIDsKHR");
         // SAFETY: cl_khr_icd gives the function this signature.
         let list = unsafe { std::mem::transmute::<*mut c_void, Option<List>>(address) };
-        let list = list.ok_or_else(|| Missing::Broken("it is not a driver that a loader can load".into()))?;
+        let list =
+            list.ok_or_else(|| DiscoveryError::Broken("it is not a driver that a loader can load".into()))?;
         let (mut platforms, mut count) = (vec![ptr::null_mut(); 64], 0);
         // SAFETY: there is room for as many platforms as are asked for.
         unsafe {

@@ -22,7 +22,7 @@ const HOPPER_MARK: &str = "//sm_90a ";
 
 /// What a driver has made of a kernel.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Examined {
+pub struct CompiledKernel {
     /// The binary or assembly of its program.
     pub binary: Vec<u8>,
     /// Its parameters, or none if the driver does not tell.
@@ -52,14 +52,14 @@ impl Programs {
 
     /// The kernel of the launch at a place in its sequence. It fails if the built kernel does not
     /// allow the launch's group size.
-    pub fn kernel(&mut self, launch: &Launch, place: usize) -> Result<Rc<Kernel>, MeasureError> {
+    pub fn kernel(&mut self, launch: &Launch, index: usize) -> Result<Rc<Kernel>, MeasureError> {
         let (program, kernels) = match self.built.entry(launch.source.clone()) {
             Entry::Occupied(built) => built.into_mut(),
             Entry::Vacant(new) => {
                 new.insert((build(&self.context, &launch.source, &self.options)?, HashMap::new()))
             }
         };
-        let kernel = match kernels.entry((launch.kernel.clone(), place)) {
+        let kernel = match kernels.entry((launch.kernel.clone(), index)) {
             Entry::Occupied(made) => made.into_mut(),
             Entry::Vacant(new) => {
                 let made = Kernel::of(&self.context, program, &launch.kernel).map_err(|error| match &launch
@@ -105,11 +105,11 @@ impl Programs {
         source: &Source,
         kernel: &str,
         version: (u32, u32),
-    ) -> Result<Examined, MeasureError> {
+    ) -> Result<CompiledKernel, MeasureError> {
         let binaries =
             build(&self.context, source, &self.options)?.get_binaries().doing("reading a binary")?;
         let telling = build(&self.context, &source.clone().telling_parameters(version), &self.options)?;
-        Ok(Examined {
+        Ok(CompiledKernel {
             binary: binaries.concat(),
             parameters: Kernel::of(&self.context, &telling, kernel)?.parameters(),
         })
@@ -178,14 +178,14 @@ impl Kernel {
 
     /// Its parameters, or none if the driver does not tell.
     fn parameters(&self) -> Vec<Parameter> {
-        let parameter = |place| {
-            let passing = match self.handle.get_arg_address_qualifier(place)? {
+        let parameter = |index| {
+            let passing = match self.handle.get_arg_address_qualifier(index)? {
                 kernel::CL_KERNEL_ARG_ADDRESS_PRIVATE => Passing::Value,
                 kernel::CL_KERNEL_ARG_ADDRESS_LOCAL => Passing::Local,
                 _ => Passing::Buffer,
             };
-            let type_name = self.handle.get_arg_type_name(place)?.trim_end_matches(['*', ' ']).to_owned();
-            Ok(Parameter { name: self.handle.get_arg_name(place)?, type_name, passing })
+            let type_name = self.handle.get_arg_type_name(index)?.trim_end_matches(['*', ' ']).to_owned();
+            Ok(Parameter { name: self.handle.get_arg_name(index)?, type_name, passing })
         };
         let all: opencl3::Result<_> =
             self.handle.num_args().and_then(|count| (0..count).map(parameter).collect());
@@ -194,17 +194,17 @@ impl Kernel {
 
     /// Sets the arguments. `value` stands for the trips or the salt.
     pub fn bind(&self, launch: &Launch, memory: &[&Allocation], value: u32) -> error::Result<()> {
-        (0..).zip(&launch.args).try_for_each(|(place, arg)| {
+        (0..).zip(&launch.args).try_for_each(|(index, arg)| {
             // SAFETY: the driver copies each value, and checks its size against the parameter.
             unsafe {
                 match arg {
-                    Arg::Memory(index) => self.handle.set_arg(place, &memory[*index].handle()),
+                    Arg::Memory(allocation) => self.handle.set_arg(index, &memory[*allocation].handle()),
                     Arg::Value(bytes) => {
-                        kernel::set_kernel_arg(self.handle.get(), place, bytes.len(), bytes.as_ptr().cast())
+                        kernel::set_kernel_arg(self.handle.get(), index, bytes.len(), bytes.as_ptr().cast())
                             .map_err(Into::into)
                     }
-                    Arg::Local(bytes) => self.handle.set_arg_local_buffer(place, *bytes as usize),
-                    Arg::Trips | Arg::Salt => self.handle.set_arg(place, &value),
+                    Arg::Local(bytes) => self.handle.set_arg_local_buffer(index, *bytes as usize),
+                    Arg::Trips | Arg::Salt => self.handle.set_arg(index, &value),
                 }
             }
             .doing("setting an argument")

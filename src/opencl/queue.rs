@@ -10,7 +10,7 @@ use opencl3::event::{CL_COMPLETE, Event};
 use opencl3::types::cl_command_queue_properties;
 
 use super::error::{Doing, Result};
-use crate::measure::{Stamps, Timing};
+use crate::measure::{EventTimes, Timing};
 use crate::plan::{Scale, Span};
 
 /// A queue with its context. Clones share both.
@@ -48,13 +48,13 @@ impl Queue {
         mut enqueue: impl FnMut(usize) -> Result<Event>,
     ) -> Result<Timing> {
         let repeats = if matches!(scale, Scale::Trips(_)) { 1 } else { iterations as usize };
-        let watch = Watch::start(span);
+        let watch = Stopwatch::start(span);
         let (first, mut last) = (enqueue(0)?, None);
-        for place in (1..repeats * commands).map(|count| count % commands) {
-            if scale == Scale::RoundTrips && place == 0 {
+        for index in (1..repeats * commands).map(|count| count % commands) {
+            if scale == Scale::RoundTrips && index == 0 {
                 self.complete(last.as_ref().unwrap_or(&first))?;
             }
-            last = Some(enqueue(place)?);
+            last = Some(enqueue(index)?);
         }
         let last = last.as_ref().unwrap_or(&first);
         self.complete(last)?;
@@ -64,13 +64,13 @@ impl Queue {
 }
 
 /// The host's clocks, from the start of a sample.
-pub struct Watch {
+pub struct Stopwatch {
     at: SystemTime,
     processor: Option<ProcessTime>,
     start: Instant,
 }
 
-impl Watch {
+impl Stopwatch {
     pub fn start(span: Span) -> Self {
         let processor = (span == Span::Waiting).then(ProcessTime::now);
         Self { at: SystemTime::now(), processor, start: Instant::now() }
@@ -88,8 +88,8 @@ impl Watch {
     }
 }
 
-fn stamps(first: &Event, last: &Event) -> opencl3::Result<Stamps> {
-    Ok(Stamps {
+fn stamps(first: &Event, last: &Event) -> opencl3::Result<EventTimes> {
+    Ok(EventTimes {
         queued: first.profiling_command_queued()?,
         start: first.profiling_command_start()?,
         end: last.profiling_command_end()?,

@@ -7,13 +7,13 @@ use itertools::Itertools;
 use opencl3::command_queue::CL_QUEUE_PROFILING_ENABLE;
 use opencl3::context::Context;
 
-use super::Handle;
+use super::DeviceHandle;
 use super::error::{self, Doing};
 use super::heap::Heap;
 use super::inspect::Inspector;
 use super::memory::{self, Allocation};
-use super::program::{Examined, Programs};
-use super::queue::{Queue, Watch};
+use super::program::{CompiledKernel, Programs};
+use super::queue::{Queue, Stopwatch};
 use crate::device::Limits;
 use crate::measure::{Backend, Blocks, Footprint, MeasureError, Timing, Words};
 use crate::plan::{Command, Launch, Plan, Scale, Source, Span, Transfer, require};
@@ -33,7 +33,7 @@ pub struct Session {
 
 impl Session {
     /// Opens a device. It uses memory within `limits`, and builds with their options.
-    pub fn open(device: &Handle, limits: &Limits) -> Result<Self, MeasureError> {
+    pub fn open(device: &DeviceHandle, limits: &Limits) -> Result<Self, MeasureError> {
         let context = Rc::new(Context::from_device(&device.id).doing("creating a context")?);
         // A driver that refuses profiling is timed by the host.
         let profiled =
@@ -51,7 +51,7 @@ impl Session {
     }
 
     /// What the driver makes of a kernel.
-    pub fn examine(&self, source: &Source, kernel: &str) -> Result<Examined, MeasureError> {
+    pub fn examine(&self, source: &Source, kernel: &str) -> Result<CompiledKernel, MeasureError> {
         self.programs.examine(source, kernel, self.version)
     }
 
@@ -59,8 +59,8 @@ impl Session {
         self.build(plan)?;
         let earlier = self.loaded.take();
         let kept = self.heap.activate(&plan.memory, |memory| Allocation::new(memory, &self.plain))?;
-        let is_intact = |place: usize| {
-            kept[place] && earlier.as_ref().is_some_and(|earlier| earlier.memory[place] == plan.memory[place])
+        let is_intact = |index: usize| {
+            kept[index] && earlier.as_ref().is_some_and(|earlier| earlier.memory[index] == plan.memory[index])
         };
         let is_set_up = earlier.as_ref().is_some_and(|earlier| earlier.setup == plan.setup)
             && plan.setup.iter().flat_map(Command::memory).all(is_intact);
@@ -103,7 +103,7 @@ impl Session {
     ) -> Result<Timing, MeasureError> {
         let queue = if plan.span == Span::Host { self.plain.clone() } else { self.profiled.clone() };
         let (pace, memory) = ((plan.span, scale, iterations), &mut self.heap.active);
-        let watch = Watch::start(Span::Host);
+        let watch = Stopwatch::start(Span::Host);
         let timing = match commands {
             [Command::Fill(to, pattern)] => {
                 memory[*to].fill(&queue, plan.memory[*to].bytes(), pattern).map(|()| watch.stop())
@@ -123,11 +123,11 @@ impl Session {
                 let kernel = programs.kernel(&salted, 0)?;
                 kernel.run(&queue, launch, memory, salt).map(|()| watch.stop())
             }
-            [Command::Renew(place, launch)] => {
+            [Command::Renew(index, launch)] => {
                 let kernel = self.programs.kernel(launch, 0)?;
-                drop(memory.remove(*place));
-                Allocation::new(plan.memory[*place], &queue).and_then(|fresh| {
-                    memory.insert(*place, fresh);
+                drop(memory.remove(*index));
+                Allocation::new(plan.memory[*index], &queue).and_then(|fresh| {
+                    memory.insert(*index, fresh);
                     kernel.run(&queue, launch, memory, 0).map(|()| watch.stop())
                 })
             }
@@ -141,15 +141,15 @@ impl Session {
             [Command::Map(transfer)] => memory::copy_by_mapping(&queue, memory, *transfer),
             sequence => {
                 let mut kernels = Vec::new();
-                for (place, command) in sequence.iter().enumerate() {
+                for (index, command) in sequence.iter().enumerate() {
                     let kernel = command.launch().map(|launch| {
-                        let kernel = self.programs.kernel(launch, place)?;
+                        let kernel = self.programs.kernel(launch, index)?;
                         kernel.bind(launch, &memory.iter().collect_vec(), iterations as u32)?;
                         Ok::<_, MeasureError>((kernel, &launch.range))
                     });
                     kernels.push(kernel.transpose()?);
                 }
-                queue.time(pace, sequence.len(), |place| match (&kernels[place], &sequence[place]) {
+                queue.time(pace, sequence.len(), |index| match (&kernels[index], &sequence[index]) {
                     (Some((kernel, range)), _) => kernel.enqueue(&queue, range),
                     // SAFETY: `time` waits for the copy, and after an error the host's memory is leaked.
                     (None, Command::Copy(transfer)) => unsafe {

@@ -54,17 +54,17 @@ fn check_commands(plan: &Plan) -> Result<(), PlanError> {
 
 fn check_command(command: &Command, memory: &[Memory]) -> Result<(), PlanError> {
     let used = command.memory();
-    rule(used.iter().all(|&place| place < memory.len()), "a command uses an allocation that is not there")?;
+    rule(used.iter().all(|&index| index < memory.len()), "a command uses an allocation that is not there")?;
     if let Some(launch) = command.launch() {
         rule(launch.range.is_whole(), "a range needs one to three sizes, which its groups divide")?;
-        rule(used.iter().all(|&place| !memory[place].is_on_host()), "a kernel is given the host's memory")?;
+        rule(used.iter().all(|&index| !memory[index].is_on_host()), "a kernel is given the host's memory")?;
     }
-    if let Command::Fill(place, pattern) = command {
-        let is_buffer = matches!(memory[*place], Memory::Device(_));
+    if let Command::Fill(index, pattern) = command {
+        let is_buffer = matches!(memory[*index], Memory::Device(_));
         rule(is_buffer && !pattern.is_empty(), "a fill needs a buffer on the device, and a pattern")?;
     }
-    if let Command::Write(place, data) = command {
-        let holds = matches!(memory[*place], Memory::Device(bytes) if data.bytes <= bytes);
+    if let Command::Write(index, data) = command {
+        let holds = matches!(memory[*index], Memory::Device(bytes) if data.bytes <= bytes);
         rule(holds, "a write needs a buffer on the device that holds it")?;
     }
     command.transfers().into_iter().try_for_each(|transfer| {

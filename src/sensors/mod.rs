@@ -1,5 +1,7 @@
 //! A device's clock, power and temperature, from NVML or from Linux's sysfs. Having none is no error.
 
+pub mod control;
+pub mod native;
 mod nvml;
 mod sysfs;
 

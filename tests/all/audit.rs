@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use clgauge::internals::{
-    Backend, Benchmark, Blocks, Check, Extent, Handle, Host, KIB, Limits, Operation, Plan, Scale, Session,
-    Suite, Words, discover,
+    Backend, Benchmark, Blocks, Check, DeviceHandle, Extent, Host, KIB, Limits, Operation, Plan, Scale,
+    Session, Suite, Words, discover,
 };
 use clgauge::{Kind, Unit};
 use itertools::Itertools;
@@ -84,7 +84,7 @@ fn simulate(kind: Kind) {
 }
 
 /// The suite's outputs are too small here to need the kernels of `check.cl`.
-fn check_a_large_output(device: &Handle, limits: &Limits) {
+fn check_a_large_output(device: &DeviceHandle, limits: &Limits) {
     let mut session = Session::open(device, limits).unwrap();
     session
         .load(

@@ -1,6 +1,6 @@
 //! An exported benchmark runs again as a user's kernel, and does the same work.
 
-use clgauge::internals::{Benchmark, Suite, Versions, read_devices};
+use clgauge::internals::{Benchmark, KernelVersions, Suite, read_devices};
 
 use crate::support::{Machine, POCL, assert_has, project};
 
@@ -16,7 +16,7 @@ fn every_row_of_ordinary_code_runs_again_against_its_own_answers() {
     let record = &machine.measure(&format!("{kernels} --quick --timeout 120"), 0)[0];
     let device = &read_devices(&[machine.path("run")]).unwrap()[0];
     let folders: Vec<_> = rows.iter().map(|row| machine.path(&row.id)).collect();
-    let suite = Versions::read(&folders, &[]).unwrap().suite();
+    let suite = KernelVersions::read(&folders, &[]).unwrap().suite();
     let launch = |benchmark: &Benchmark| {
         let plan = benchmark.plan("plain", &device.limits).unwrap();
         (benchmark.unit, plan.amount(1), plan.launch().unwrap().range.clone())

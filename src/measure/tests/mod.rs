@@ -3,7 +3,7 @@
 mod scripted;
 
 use self::scripted::{EventClock, Scripted};
-use super::pace::MS;
+use super::sampling::MS;
 use super::testing::{WORK_PER_TRIP, plan};
 use super::*;
 use crate::device::{Host, Limits, Properties, Value};
@@ -18,7 +18,7 @@ fn benchmark() -> Benchmark {
     })
 }
 
-fn gauge(device: Scripted) -> Gauge<Scripted> {
+fn executor(device: Scripted) -> Executor<Scripted> {
     let properties = Properties::from([
         ("CL_DEVICE_GLOBAL_MEM_SIZE", Value::Number(GIB)),
         ("CL_DEVICE_MAX_MEM_ALLOC_SIZE", Value::Number(GIB)),
@@ -26,10 +26,10 @@ fn gauge(device: Scripted) -> Gauge<Scripted> {
         // At the usual pace, the survey's kernel does two operations per clock.
         ("CL_DEVICE_MAX_CLOCK_FREQUENCY", Value::Number(1393)),
     ]);
-    Gauge::new(device, Limits::new(&properties, &Host::default()))
+    Executor::new(device, Limits::new(&properties, &Host::default()))
 }
 
-impl Gauge<Scripted> {
+impl Executor<Scripted> {
     /// Finds the best variant, and measures one round of it.
     fn measure(&mut self, benchmark: &Benchmark) -> Result<Reading, Failure> {
         let choice = self.search(benchmark, &Hint::default()).choice?;
@@ -38,7 +38,7 @@ impl Gauge<Scripted> {
 }
 
 fn read(device: Scripted) -> Reading {
-    gauge(device).measure(&benchmark()).unwrap()
+    executor(device).measure(&benchmark()).unwrap()
 }
 
 #[test]
@@ -89,9 +89,9 @@ fn an_occasional_short_event_time_cannot_flatter_the_value() {
 #[test]
 fn launches_last_a_few_milliseconds_on_fast_and_slow_devices() {
     for pace in [|_: &str, _| 300, |_: &str, _| 900_000] as [fn(&str, u64) -> u64; 2] {
-        let mut gauge = gauge(Scripted { pace, ..Scripted::default() });
-        gauge.measure(&benchmark()).unwrap();
-        let longest = gauge.backend.launches.take().into_iter().max().unwrap();
+        let mut executor = executor(Scripted { pace, ..Scripted::default() });
+        executor.measure(&benchmark()).unwrap();
+        let longest = executor.backend.launches.take().into_iter().max().unwrap();
         assert!((1_500_000..4_000_000).contains(&longest), "{longest}");
     }
 }
@@ -104,16 +104,16 @@ fn a_clock_that_ramps_up_is_waited_for() {
 
 #[test]
 fn the_wiping_of_freed_memory_is_waited_for() {
-    let (mut gauge, stream) = (gauge(Scripted::default()), pass(150, Span::Device));
-    let choice = gauge.search(&stream, &Hint::default()).choice.unwrap();
-    gauge.backend.freed_at = Some(gauge.backend.now);
-    let round = gauge.round(&stream, &choice).unwrap();
+    let (mut executor, stream) = (executor(Scripted::default()), pass(150, Span::Device));
+    let choice = executor.search(&stream, &Hint::default()).choice.unwrap();
+    executor.backend.freed_at = Some(executor.backend.now);
+    let round = executor.round(&stream, &choice).unwrap();
     assert_eq!(Reading::of(&[round], stream.unit).unwrap().samples.min, 100.0);
 }
 
 #[test]
 fn a_variant_that_cheats_loses_however_fast_it_looks() {
-    let search = gauge(Scripted { cheats: |variant, _| variant == "fast", ..Scripted::default() })
+    let search = executor(Scripted { cheats: |variant, _| variant == "fast", ..Scripted::default() })
         .search(&benchmark(), &Hint::default());
     assert_eq!(search.choice.unwrap().variant, "slow");
     assert_eq!(search.trials[1].outcome.as_ref().unwrap_err().status, Status::WrongResult);
@@ -121,17 +121,17 @@ fn a_variant_that_cheats_loses_however_fast_it_looks() {
 
 #[test]
 fn one_cheating_launch_voids_its_round() {
-    let mut gauge = gauge(Scripted { cheats: |_, launch| launch == 10_002, ..Scripted::default() });
-    let choice = gauge.search(&benchmark(), &Hint::default()).choice.unwrap();
-    gauge.backend.launches.replace(vec![0; 10_000]);
-    assert_eq!(gauge.round(&benchmark(), &choice).unwrap_err().status, Status::WrongResult);
+    let mut executor = executor(Scripted { cheats: |_, launch| launch == 10_002, ..Scripted::default() });
+    let choice = executor.search(&benchmark(), &Hint::default()).choice.unwrap();
+    executor.backend.launches.replace(vec![0; 10_000]);
+    assert_eq!(executor.round(&benchmark(), &choice).unwrap_err().status, Status::WrongResult);
 }
 
 #[test]
 fn only_a_trusted_hint_that_works_skips_the_search() {
     let tried = |trusted, cheats| {
         let hint = Hint { first: Some("fast".into()), trusted, avoid: Vec::new() };
-        let search = gauge(Scripted { cheats, ..Scripted::default() }).search(&benchmark(), &hint);
+        let search = executor(Scripted { cheats, ..Scripted::default() }).search(&benchmark(), &hint);
         search.trials.into_iter().map(|trial| trial.variant).collect::<Vec<_>>()
     };
     assert_eq!(tried(true, |_, _| false), ["fast"]);
@@ -144,7 +144,7 @@ fn throttling_and_disagreeing_rounds_are_noted_with_a_remedy() {
     let reading = |paces: &[fn(&str, u64) -> u64]| {
         let choice = Choice { variant: "fast".into(), iterations: 200, max_group: 1, memory_bytes: GIB };
         let round = |&pace| {
-            gauge(Scripted { pace, ..Scripted::default() }).samples(&benchmark(), &choice, 9).unwrap()
+            executor(Scripted { pace, ..Scripted::default() }).samples(&benchmark(), &choice, 9).unwrap()
         };
         Reading::of(&paces.iter().map(round).collect::<Vec<_>>(), Unit::Gflops).unwrap()
     };
@@ -160,7 +160,7 @@ fn an_unlisted_extension_that_does_not_build_is_no_failure() {
     let hopeful = Benchmark::new("test/half", Unit::Gflops, "", |_| {
         Variant::only("fast", |_| Plan { support: Support::Unlisted("cl_khr_fp16"), ..plan() })
     });
-    assert_eq!(gauge(Scripted::default()).measure(&hopeful).unwrap_err().status, Status::Unsupported);
+    assert_eq!(executor(Scripted::default()).measure(&hopeful).unwrap_err().status, Status::Unsupported);
 }
 
 #[test]
@@ -169,7 +169,7 @@ fn a_wrong_result_counts_against_a_driver_unless_the_code_is_untried() {
         let vendors = Benchmark::new("test/matrix", Unit::Gflops, "", move |_| {
             Variant::only("fast", move |_| Plan { support, ..plan() })
         });
-        gauge(Scripted { cheats: |variant, _| variant == "fast", ..Scripted::default() })
+        executor(Scripted { cheats: |variant, _| variant == "fast", ..Scripted::default() })
             .measure(&vendors)
             .unwrap_err()
             .status
@@ -200,7 +200,7 @@ fn a_plan_that_cannot_be_right_is_refused() {
         };
         let benchmark =
             Benchmark::new("test/flawed", Unit::Gflops, "", move |_| Variant::only("fast", spoilt));
-        let failure = gauge(Scripted::default()).measure(&benchmark).unwrap_err();
+        let failure = executor(Scripted::default()).measure(&benchmark).unwrap_err();
         assert!(failure.status == Status::Internal && failure.reason.contains(cause), "{failure}");
     }
 }
@@ -223,27 +223,27 @@ fn short_passes_are_batched_until_the_wait_does_not_count() {
         ..Scripted::default()
     };
     for span in [Span::Device, Span::Host] {
-        let reading = gauge(apple()).measure(&pass(100, span)).unwrap();
+        let reading = executor(apple()).measure(&pass(100, span)).unwrap();
         assert!((99.0..100.0).contains(&reading.value), "{}", reading.value);
     }
     // Events leave the wait out by themselves.
-    let mut gauge = gauge(Scripted { overhead: 150_007, ..Scripted::default() });
-    assert_eq!(gauge.measure(&pass(100, Span::Device)).unwrap().value, 100.0);
-    assert!(gauge.backend.launches.take().iter().all(|&length| length == MS));
+    let mut executor = executor(Scripted { overhead: 150_007, ..Scripted::default() });
+    assert_eq!(executor.measure(&pass(100, Span::Device)).unwrap().value, 100.0);
+    assert!(executor.backend.launches.take().iter().all(|&length| length == MS));
 }
 
 #[test]
 fn passes_that_a_driver_merges_are_not_batched() {
-    let mut gauge =
-        gauge(Scripted { overhead: 150_007, cheats: |_, launch| launch == 2, ..Scripted::default() });
-    gauge.warm = true;
-    assert_eq!(gauge.search(&pass(100, Span::Host), &Hint::default()).choice.unwrap().iterations, 1);
+    let mut executor =
+        executor(Scripted { overhead: 150_007, cheats: |_, launch| launch == 2, ..Scripted::default() });
+    executor.warm = true;
+    assert_eq!(executor.search(&pass(100, Span::Host), &Hint::default()).choice.unwrap().iterations, 1);
 }
 
 #[test]
 fn compute_units_that_the_driver_hides_are_found() {
     let found =
-        |units, events| gauge(Scripted { units, events, ..Scripted::default() }).survey().compute_units;
+        |units, events| executor(Scripted { units, events, ..Scripted::default() }).probe().compute_units;
     for events in [Scripted::default().events, |_, _| None] {
         assert_eq!([1, 2, 80, 132].map(|units| found(units, events)), [None, Some(2), Some(80), Some(132)]);
     }
@@ -251,14 +251,14 @@ fn compute_units_that_the_driver_hides_are_found() {
 
 #[test]
 fn every_family_fills_a_titan_v_that_clvk_reports_with_one_unit() {
-    let mut gauge = gauge(Scripted { units: 80, ..Scripted::default() });
-    (gauge.limits.memory_bytes, gauge.limits.max_buffer_bytes) = (4 * GIB, 4 * GIB);
-    gauge.limits.local_bytes = 48 << 10;
-    gauge.survey();
+    let mut executor = executor(Scripted { units: 80, ..Scripted::default() });
+    (executor.limits.memory_bytes, executor.limits.max_buffer_bytes) = (4 * GIB, 4 * GIB);
+    executor.limits.local_bytes = 48 << 10;
+    executor.probe();
     // A swap loop on one address has few rivals on purpose.
     let fills = |benchmark: &&Benchmark| benchmark.unit.is_rate() && !benchmark.id.ends_with("f32/contended");
     for benchmark in Suite::built_in().benchmarks().filter(fills) {
-        for plan in benchmark.plans(&gauge.limits).into_iter().flatten() {
+        for plan in benchmark.plans(&executor.limits).into_iter().flatten() {
             let groups = plan.launch().map(|launch| launch.items() / launch.range.group().unwrap());
             assert!(groups.is_none_or(|groups| groups >= 80), "{} has {groups:?}", benchmark.id);
         }
@@ -267,43 +267,43 @@ fn every_family_fills_a_titan_v_that_clvk_reports_with_one_unit() {
 
 #[test]
 fn beside_another_process_short_launches_give_the_true_value_and_the_rest_none() {
-    let mut gauge = gauge(Scripted { is_shared: |_| true, ..Scripted::default() });
-    gauge.naps = 1;
-    let reading = gauge.measure(&benchmark()).unwrap();
+    let mut executor = executor(Scripted { is_shared: |_| true, ..Scripted::default() });
+    executor.retries = 1;
+    let reading = executor.measure(&benchmark()).unwrap();
     assert_eq!((reading.value, reading.clock), (100.0, Clock::Event));
     assert!(reading.notes[0].contains("another process"));
-    assert_eq!(gauge.measure(&pass(50, Span::Device)).unwrap().value, 100.0);
+    assert_eq!(executor.measure(&pass(50, Span::Device)).unwrap().value, 100.0);
     for too_long in [pass(300, Span::Device), pass(50, Span::Host)] {
-        assert_eq!(gauge.measure(&too_long).unwrap_err().status, Status::Busy);
+        assert_eq!(executor.measure(&too_long).unwrap_err().status, Status::Busy);
     }
 }
 
 #[test]
 fn a_process_that_comes_during_a_round_voids_it_and_the_next_is_true() {
-    let mut gauge = gauge(Scripted { is_shared: |launch| launch > 10_000, ..Scripted::default() });
-    let choice = gauge.search(&benchmark(), &Hint::default()).choice.unwrap();
-    gauge.backend.launches.replace(vec![0; 10_000]);
-    assert_eq!(gauge.round(&benchmark(), &choice).unwrap_err().status, Status::Busy);
-    assert_eq!(gauge.round(&benchmark(), &choice).unwrap().best_speed(), 100.0);
+    let mut executor = executor(Scripted { is_shared: |launch| launch > 10_000, ..Scripted::default() });
+    let choice = executor.search(&benchmark(), &Hint::default()).choice.unwrap();
+    executor.backend.launches.replace(vec![0; 10_000]);
+    assert_eq!(executor.round(&benchmark(), &choice).unwrap_err().status, Status::Busy);
+    assert_eq!(executor.round(&benchmark(), &choice).unwrap().best_speed(), 100.0);
 }
 
 #[test]
 fn a_neighbour_that_lowers_the_clock_leaves_no_value() {
     let throttled = |variant: &str, now| (Scripted::default().pace)(variant, now) * 115 / 100;
-    let mut never_alone = gauge(Scripted { is_shared: |_| true, pace: throttled, ..Scripted::default() });
-    let mut alone_at_first = gauge(Scripted::default());
-    alone_at_first.survey();
+    let mut never_alone = executor(Scripted { is_shared: |_| true, pace: throttled, ..Scripted::default() });
+    let mut alone_at_first = executor(Scripted::default());
+    alone_at_first.probe();
     (alone_at_first.backend.is_shared, alone_at_first.backend.pace) = (|_| true, throttled);
-    for gauge in [&mut never_alone, &mut alone_at_first] {
-        gauge.naps = 1;
-        assert_eq!(gauge.measure(&benchmark()).unwrap_err().status, Status::Busy);
+    for executor in [&mut never_alone, &mut alone_at_first] {
+        executor.retries = 1;
+        assert_eq!(executor.measure(&benchmark()).unwrap_err().status, Status::Busy);
     }
 }
 
 #[test]
 fn a_driver_that_is_just_slow_to_launch_is_not_taken_for_a_busy_gpu() {
-    let mut gauge = gauge(Scripted { overhead: 900_007, ..Scripted::default() });
-    assert_eq!(gauge.measure(&pass(300, Span::Device)).unwrap().value, 100.0);
+    let mut executor = executor(Scripted { overhead: 900_007, ..Scripted::default() });
+    assert_eq!(executor.measure(&pass(300, Span::Device)).unwrap().value, 100.0);
 }
 
 #[test]

@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use crate::measure::pace::MS;
-use crate::measure::{Backend, Blocks, MeasureError, Stamps, Timing, Words};
+use crate::measure::sampling::MS;
+use crate::measure::{Backend, Blocks, EventTimes, MeasureError, Timing, Words};
 use crate::plan::{Answers, Plan};
 
 /// Launching costs the host this long beyond the device's own time.
@@ -93,7 +93,7 @@ impl Backend for Scripted {
             self.output = Ok(plan.outputs[0].models[0](done));
         }
         let stamps =
-            (self.events)(start, start + length).map(|(start, end)| Stamps { queued: start, start, end });
+            (self.events)(start, start + length).map(|(start, end)| EventTimes { queued: start, start, end });
         Ok(Timing { at_ns: start, host_ns, wait_ns: 0, processor_ns: None, stamps })
     }
 

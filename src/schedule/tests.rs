@@ -1,0 +1,221 @@
+//! What is measured when and by which worker, and what a failure costs.
+
+use std::time::Duration;
+
+use itertools::Itertools;
+
+use super::{FurtherRounds, RunConfig, run};
+use crate::analysis::tuning::Tuning;
+use crate::drivers::{Inventory, SideConfig};
+use crate::measure::{Status, testing};
+use crate::results::{Record, Row};
+use crate::suite::{Benchmark, Variant};
+use crate::units::Unit;
+use crate::worker::scripted::{Action, Call, ScriptedLauncher};
+
+const SEVEN_ROWS: &[&str] = &["a/1", "a/2", "a/3", "a/4", "b/1", "c/1", "d/1"];
+
+pub fn variants_of(row: &str) -> Vec<String> {
+    let names: &[&str] = if row.ends_with("/shapes") { &["x", "y", "z"] } else { &["x"] };
+    names.iter().map(|&name| name.into()).collect()
+}
+
+/// A row that ends in `/shapes` has three variants, and one in the family `matrix` is power-hungry.
+fn benchmark(id: &'static str) -> Benchmark {
+    let variant = |name| Variant::new(name, |_| testing::plan());
+    let benchmark =
+        Benchmark::new(id, Unit::Gflops, "", move |_| Ok(variants_of(id).into_iter().map(variant).collect()));
+    if id.starts_with("matrix/") { benchmark.power_hungry() } else { benchmark }
+}
+
+/// A run to play. By default one side has five rounds, and no worker builds ahead.
+#[derive(Clone, Copy)]
+struct Scenario {
+    rows: &'static [&'static str],
+    drivers: &'static [&'static str],
+    rounds: u32,
+    jobs: usize,
+    further_rounds: Option<FurtherRounds>,
+}
+
+const LONE: Scenario =
+    Scenario { rows: &["a/1"], drivers: &["old"], rounds: 5, jobs: 1, further_rounds: None };
+const PAIRED: Scenario = Scenario { drivers: &["old", "new"], ..LONE };
+
+struct Played {
+    records: Vec<Record>,
+    calls: Vec<Call>,
+}
+
+impl Scenario {
+    fn play(self, script: impl Fn(&Call) -> Result<f64, Status> + Send + Sync + 'static) -> Played {
+        let (launcher, tuning) = (ScriptedLauncher::new(script), Tuning::default());
+        let inventory =
+            Inventory::take(&launcher, &self.drivers.iter().map(SideConfig::of_icd).collect_vec()).unwrap();
+        let benchmarks = self.rows.iter().map(|id| benchmark(id)).collect();
+        let config = RunConfig {
+            rounds: self.rounds,
+            jobs: Some(self.jobs),
+            further_rounds: self.further_rounds,
+            ..RunConfig::new((&launcher, &inventory, &tuning), inventory.select(&[]).unwrap(), benchmarks)
+        };
+        let records = run(&config, tempfile::tempdir().unwrap().path(), |_| ()).unwrap();
+        Played { records, calls: launcher.calls.lock().unwrap().clone() }
+    }
+}
+
+impl Played {
+    fn of(&self, action: Action) -> impl Iterator<Item = &Call> {
+        self.calls.iter().filter(move |call| call.action == action)
+    }
+
+    /// Each round's row and worker, as in `a/1:2`.
+    fn visits(&self) -> String {
+        self.of(Action::Round).map(|call| format!("{}:{}", call.row, call.worker)).join(" ")
+    }
+
+    /// The rows of the side that was named last.
+    fn rows(&self) -> &[Row] {
+        &self.records.last().unwrap().rows
+    }
+}
+
+fn rounds(row: &Row) -> Vec<u32> {
+    row.measured.iter().flat_map(|measured| &measured.rounds).map(|round| round.number).collect()
+}
+
+/// A script in which the calls that `applies` names fail, and the variants are fastest in their order.
+fn failing(status: Status, applies: impl Fn(&Call) -> bool) -> impl Fn(&Call) -> Result<f64, Status> {
+    move |call| match call.variant.as_str() {
+        _ if applies(call) => Err(status),
+        "y" => Ok(80.0),
+        "z" => Ok(10.0),
+        _ => Ok(100.0),
+    }
+}
+
+fn sound() -> impl Fn(&Call) -> Result<f64, Status> {
+    failing(Status::Crashed, |_| false)
+}
+
+#[test]
+fn each_round_has_a_fresh_worker_and_only_the_first_searches() {
+    let played = Scenario { rows: &["a/shapes", "b/1"], rounds: 2, ..LONE }.play(sound());
+    assert_eq!(played.visits(), "a/shapes:1 b/1:1 a/shapes:2 b/1:2");
+    assert!(played.of(Action::Pilot).all(|call| call.worker == 1));
+    assert!(played.of(Action::Round).all(|call| call.variant == "x"));
+    assert_eq!(played.of(Action::Sample).count(), 0, "a lone device needs no message for each launch");
+    assert_eq!(played.of(Action::Close).count(), 2);
+}
+
+#[test]
+fn the_workers_of_all_rounds_build_before_anything_is_timed() {
+    let played = Scenario { rows: &["a/shapes", "b/1"], jobs: 5, ..LONE }.play(sound());
+    let last_build =
+        played.calls.iter().rposition(|call| matches!(call.action, Action::Open | Action::Build));
+    assert!(last_build < played.calls.iter().position(|call| call.action == Action::Pilot));
+    assert_eq!(played.of(Action::Build).unique_by(|call| (&call.row, &call.variant)).count(), 4);
+    assert_eq!(played.of(Action::Open).count(), 5);
+    assert_eq!(played.of(Action::Round).unique_by(|call| call.worker).count(), 5);
+}
+
+#[test]
+fn power_hungry_rows_come_last_and_use_the_same_workers_if_all_were_there() {
+    let scenario = Scenario { rows: &["matrix/1", "a/1"], rounds: 2, ..LONE };
+    assert_eq!(scenario.play(sound()).visits(), "a/1:1 a/1:2 matrix/1:3 matrix/1:4");
+    let played = Scenario { jobs: 2, ..scenario }.play(sound());
+    assert_eq!(played.of(Action::Round).map(|call| &call.row).join(" "), "a/1 a/1 matrix/1 matrix/1");
+    assert_eq!(played.of(Action::Open).count(), 2);
+}
+
+#[test]
+fn sides_take_turns_sample_by_sample() {
+    let played = Scenario { rounds: 1, ..PAIRED }.play(sound());
+    let drivers = played.of(Action::Sample).map(|call| &call.driver).collect_vec();
+    assert_eq!((drivers.len(), drivers.iter().dedup().count()), (4, 4));
+}
+
+#[test]
+fn sides_take_turns_round_by_round_on_a_gpu_in_exclusive_mode() {
+    let exclusive = failing(Status::LaunchFailed, |call| call.action == Action::Open && call.holders > 1);
+    let played = Scenario { jobs: 4, ..PAIRED }.play(exclusive);
+    assert_eq!(played.of(Action::Sample).count(), 0);
+    for row in played.records.iter().map(|record| &record.rows[0]) {
+        assert_eq!((rounds(row).len(), row.reason()), (5, String::new()));
+    }
+}
+
+#[test]
+fn only_open_rows_get_further_rounds() {
+    let further_rounds = Some(FurtherRounds { threshold: 0.05, budget: Some(Duration::from_secs(600)) });
+    let noisy = |call: &Call| match (call.row.as_str(), call.driver.as_str()) {
+        ("b/1", "new") => Ok([97.0, 103.0][call.worker % 2]),
+        _ => Ok(100.0),
+    };
+    let played = Scenario { rows: &["a/1", "b/1"], further_rounds, ..PAIRED }.play(noisy);
+    let counts = played.rows().iter().map(|row| rounds(row).len()).collect_vec();
+    assert!(counts[0] == 5 && (6..20).contains(&counts[1]), "{counts:?}");
+}
+
+#[test]
+fn a_variant_that_collapses_on_one_side_gets_a_row_of_its_own() {
+    let collapsing =
+        |call: &Call| if call.driver == "new" && call.variant == "y" { Ok(8.0) } else { sound()(call) };
+    let played = Scenario { rows: &["a/shapes", "b/1"], ..PAIRED }.play(collapsing);
+    let rows = played.rows().iter().map(|row| (row.benchmark.as_str(), rounds(row).len())).collect_vec();
+    assert_eq!(rows, [("a/shapes", 5), ("a/shapes@y", 5), ("b/1", 5)]);
+}
+
+#[test]
+fn a_variant_that_crashes_costs_only_itself() {
+    let played =
+        Scenario { rows: &["a/shapes"], ..LONE }.play(failing(Status::Crashed, |call| call.variant == "x"));
+    let row = &played.rows()[0];
+    assert_eq!((rounds(row).len(), row.measured.as_ref().unwrap().variant.as_str()), (5, "y"));
+    assert_eq!(row.failed_variants, [("x".into(), Status::Crashed)]);
+}
+
+#[test]
+fn a_family_that_crashes_waits_behind_the_others() {
+    let played = Scenario { rows: SEVEN_ROWS, rounds: 1, ..LONE }
+        .play(failing(Status::Crashed, |call| call.row.starts_with("a/")));
+    let tried = played.of(Action::Pilot).map(|call| &call.row).take(5).join(" ");
+    assert_eq!(tried, "a/1 b/1 c/1 d/1 a/2");
+    assert!(played.rows()[4..].iter().all(|row| row.status == Status::Ok && row.notes.is_empty()));
+}
+
+#[test]
+fn a_driver_that_dies_from_some_round_on_loses_every_later_round_of_every_row() {
+    for status in [Status::Crashed, Status::LaunchFailed, Status::BuildFailed, Status::TimedOut] {
+        let dying = failing(status, |call| call.action == Action::Round && call.worker >= 3);
+        let played = Scenario { rows: SEVEN_ROWS, ..LONE }.play(dying);
+        assert_eq!(played.of(Action::Round).count(), 2 * SEVEN_ROWS.len() + 4, "the device is given up");
+        for row in played.rows() {
+            assert_eq!(row.lost_rounds.iter().map(|lost| lost.0).collect_vec(), [3, 4, 5]);
+            assert_eq!(rounds(row), [1, 2]);
+        }
+    }
+}
+
+#[test]
+fn a_row_is_tried_as_often_as_its_failure_is_worth() {
+    let tries = |status| {
+        let played = Scenario { rows: SEVEN_ROWS, ..LONE }.play(failing(status, |call| call.row == "a/1"));
+        assert_eq!(played.rows()[0].status, status);
+        played.calls.iter().filter(|call| call.row == "a/1").count()
+    };
+    use Status::*;
+    assert_eq!(
+        [Unsupported, WrongResult, TimedOut, Crashed, LaunchFailed, Busy].map(tries),
+        [1, 1, 2, 3, 3, 5]
+    );
+}
+
+#[test]
+fn a_busy_gpu_costs_only_the_rounds_in_which_it_was_busy() {
+    let played = LONE.play(failing(Status::Busy, |call| call.action == Action::Round && call.worker == 1));
+    assert_eq!(
+        (played.rows()[0].status, &played.rows()[0].lost_rounds[..]),
+        (Status::Ok, &[(1, Status::Busy)][..])
+    );
+}
