@@ -4,7 +4,9 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use serde::Serializer;
-use serde_json::Value;
+use serde_json::Value as Json;
+
+use crate::units::Unit;
 
 /// A spreadsheet takes text that starts with one of these as a formula. The apostrophe is the
 /// guard against that, and so needs guarding itself.
@@ -43,9 +45,9 @@ impl Cell {
         }
     }
 
-    fn json(&self) -> Value {
+    fn json(&self) -> Json {
         match self {
-            Self::Empty => Value::Null,
+            Self::Empty => Json::Null,
             Self::Text(text) | Self::Toned(_, text) => text.as_str().into(),
             Self::Number(number) => rounded(*number).into(),
             Self::Integer(integer) => (*integer).into(),
@@ -68,6 +70,12 @@ impl From<&String> for Cell {
 impl From<String> for Cell {
     fn from(text: String) -> Self {
         Self::Text(text)
+    }
+}
+
+impl From<Unit> for Cell {
+    fn from(unit: Unit) -> Self {
+        Self::Text(unit.to_string())
     }
 }
 
@@ -108,11 +116,17 @@ impl<T: Into<Cell>> From<Option<T>> for Cell {
     }
 }
 
-/// Makes a row from anything that converts to a [`Cell`].
-macro_rules! cells {
-    ($($cell:expr),* $(,)?) => { vec![$($crate::table::Cell::from($cell)),*] };
+/// Makes a table with a row per item. Each column has its name beside its value, so that the two
+/// cannot drift apart.
+macro_rules! table {
+    (for $item:pat in $items:expr; $($name:expr => $value:expr),* $(,)?) => {
+        $crate::table::Table {
+            columns: vec![$($name.to_string()),*],
+            rows: $items.into_iter().map(|$item| vec![$($crate::table::Cell::from($value)),*]).collect(),
+        }
+    };
 }
-pub(crate) use cells;
+pub(crate) use table;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Table {
@@ -121,20 +135,11 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn new(columns: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>) -> Self {
-        Self {
-            columns: columns.iter().map(|&name| name.to_owned()).collect(),
-            rows: rows.into_iter().collect(),
-        }
-    }
-
-    /// A table with a row per item. Each column has a name, and makes its cell from the item.
-    pub fn of<T, F: Fn(T) -> Cell>(columns: &[(&str, F)], items: impl IntoIterator<Item = T>) -> Self
-    where
-        T: Copy,
-    {
-        let names: Vec<_> = columns.iter().map(|&(name, _)| name).collect();
-        Self::new(&names, items.into_iter().map(|item| columns.iter().map(|(_, cell)| cell(item)).collect()))
+    /// Adds a row that is the heading of those that follow.
+    pub fn push_heading(&mut self, heading: &str) {
+        let mut row = vec![Cell::Toned(Tone::Heading, heading.into())];
+        row.resize(self.columns.len(), Cell::Empty);
+        self.rows.push(row);
     }
 
     /// The table as CSV, in which no text is a formula.
@@ -157,10 +162,11 @@ impl Table {
         String::from_utf8(writer.into_inner().expect("memory takes every write")).expect("every cell is text")
     }
 
-    /// Writes tables that have the same columns as one CSV table.
+    /// Writes tables that have the same columns as one CSV table. One without columns is left out.
     pub fn write_csv(parts: impl Iterator<Item = Self>, out: &mut dyn Write) -> io::Result<()> {
         let text =
             |(place, part): (usize, Self)| if place == 0 { part.csv() } else { Self::csv_lines(&part.rows) };
+        let parts = parts.filter(|part| !part.columns.is_empty());
         parts.enumerate().map(text).try_for_each(|text| out.write_all(text.as_bytes()))
     }
 
@@ -168,7 +174,7 @@ impl Table {
     pub fn write_json(parts: impl Iterator<Item = Self>, out: &mut dyn Write) -> io::Result<()> {
         let objects = |Self { columns, rows }| {
             let object = move |row: Vec<Cell>| {
-                Value::from_iter(columns.iter().cloned().zip(row.iter().map(Cell::json)))
+                Json::from_iter(columns.iter().cloned().zip(row.iter().map(Cell::json)))
             };
             rows.into_iter().map(object)
         };
@@ -177,7 +183,7 @@ impl Table {
 }
 
 /// Writes an array item by item. As one value, a large one would take ten times the memory of its text.
-pub fn write_json_array(items: impl Iterator<Item = Value>, out: &mut dyn Write) -> io::Result<()> {
+pub fn write_json_array(items: impl Iterator<Item = Json>, out: &mut dyn Write) -> io::Result<()> {
     serde_json::Serializer::pretty(&mut *out).collect_seq(items)?;
     writeln!(out)
 }
@@ -198,10 +204,9 @@ mod tests {
 
     #[test]
     fn text_is_no_formula_and_numbers_stay_numbers() {
-        let table = Table::new(
-            &["a", "b", "c", "d"],
-            [cells!["=1+1, \"x\"", -1.23456789, f64::INFINITY, None::<u64>]],
-        );
+        let table = table! { for text in ["=1+1, \"x\""];
+            "a" => text, "b" => -1.23456789, "c" => f64::INFINITY, "d" => None::<u64>
+        };
         assert_eq!(table.csv(), "a,b,c,d\n\"'=1+1, \"\"x\"\"\",-1.23457,,\n");
         assert_eq!([unguarded("'=1"), unguarded("''a"), unguarded("'a")], ["=1", "'a", "'a"]);
     }

@@ -55,6 +55,13 @@ impl<'a> Pool<'a> {
 }
 
 impl<'a> Pooled<'a> {
+    /// One run's row as it stands.
+    pub fn single(row: &'a Row) -> Self {
+        let value = row.measured.as_ref().map(|measured| measured.value);
+        let interval = row.measured.as_ref().and_then(|measured| measured.interval);
+        Self { latest: row, value, interval, cards: None, failures: 0, warnings: Vec::new() }
+    }
+
     /// The standard deviation between cards, as a share of their mean.
     pub fn spread(&self) -> Option<f64> {
         self.cards.and_then(|cards| Some(cards.stddev? / cards.mean))

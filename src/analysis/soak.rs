@@ -51,7 +51,7 @@ impl Trouble<'_> {
     /// Its place in that order, where a wrong result comes before any other failure.
     pub fn rank(self) -> u8 {
         match self {
-            Self::Failed(period, _) => u8::from(status(period) != Status::WrongResult),
+            Self::Failed(period, _) => u8::from(period.status() != Status::WrongResult),
             Self::Slowed(_) => 2,
             Self::Throttled(..) => 3,
             Self::TooShort => 4,
@@ -80,6 +80,10 @@ impl<'a> DeviceSoak<'a> {
         (0..).map_while(soaked).collect()
     }
 
+    pub fn each_load(&self) -> impl Iterator<Item = (&Self, &LoadSeries<'a>)> {
+        self.loads.iter().map(move |held| (self, held))
+    }
+
     /// Whether it held some load, and had no trouble with any.
     pub fn passed(&self) -> bool {
         self.loads.iter().any(|held| !held.speeds.is_empty())
@@ -89,7 +93,7 @@ impl<'a> DeviceSoak<'a> {
 
 impl<'a> LoadSeries<'a> {
     fn new(periods: Vec<&'a Period>, kind: Kind, spell_seconds: f64) -> Self {
-        let speed = |&period: &&'a Period| Some((period, period.unit.speed(period.outcome.as_ref().ok()?.0)));
+        let speed = |&period: &&'a Period| Some((period, period.unit.speed(period.value()?)));
         let tolerance = if kind == Kind::Cpu { LOSS_ON_HOST } else { LOSS_ON_CARD };
         Self { speeds: periods.iter().filter_map(speed).collect(), periods, tolerance, spell_seconds }
     }
@@ -135,12 +139,12 @@ impl<'a> LoadSeries<'a> {
 
     /// What went wrong, if anything did. A card is made to run at its power limit, so that alone is nothing.
     pub fn trouble(&self) -> Option<Trouble<'a>> {
-        let failed = self.periods.iter().filter(|period| status(period).is_fault());
-        if let Some(gravest) = failed.clone().min_by_key(|period| status(period) != Status::WrongResult) {
+        let failed = self.periods.iter().filter(|period| period.status().is_fault());
+        if let Some(gravest) = failed.clone().min_by_key(|period| period.status() != Status::WrongResult) {
             return Some(Trouble::Failed(gravest, failed.count()));
         }
         if self.speeds.len() < 2 * FEW || 2 * self.speeds.len() < self.periods.len() {
-            return (status(self.periods[0]) != Status::Unsupported).then_some(Trouble::TooShort);
+            return (self.periods[0].status() != Status::Unsupported).then_some(Trouble::TooShort);
         }
         if self.sustained()? < (1.0 - self.tolerance) * self.first()? {
             return Some(Trouble::Slowed(self.first_slow().unwrap_or(self.end()[0].0)));
@@ -149,10 +153,6 @@ impl<'a> LoadSeries<'a> {
             self.first_throttled().filter(|(_, why)| matches!(why, Throttle::Heat | Throttle::Hardware));
         protects.map(|(period, why)| Trouble::Throttled(period, why))
     }
-}
-
-fn status(period: &Period) -> Status {
-    period.outcome.as_ref().err().map_or(Status::Ok, |failure| failure.status)
 }
 
 fn median_speed(speeds: &[(&Period, f64)]) -> Option<f64> {

@@ -10,7 +10,7 @@ use crate::device::{Device, Identity, Kind};
 use crate::measure::Hint;
 use crate::results::{Ranking, Record, built_in_rankings};
 use crate::stats::geometric_mean;
-use crate::suite::{Benchmark, Suite};
+use crate::suite::Benchmark;
 
 /// The score of a variant that failed or was not tried: bad, but it leaves a geometric mean.
 const UNKNOWN_SCORE: f64 = 0.01;
@@ -93,14 +93,6 @@ impl Tuning {
         let variants =
             benchmark.plans(&device.limits).ok()?.into_iter().map(|plan| plan.variant).collect_vec();
         self.look_up(&benchmark.id, &device.identity, &variants)
-    }
-
-    /// The advice for each benchmark of a suite that the table knows, with the benchmark's id.
-    pub fn advice_for_all<'a>(&self, suite: &'a Suite, device: &Device) -> Vec<(&'a str, String, Fit)> {
-        let advice = |benchmark: &'a Benchmark| {
-            self.advice(benchmark, device).map(|(variant, fit)| (benchmark.id.as_str(), variant, fit))
-        };
-        suite.benchmarks().filter_map(advice).collect()
     }
 
     /// What to try first. Only an exact match is trusted, since a wrong shape can cost a factor of 26.

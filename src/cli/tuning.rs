@@ -32,10 +32,7 @@ impl Args {
     pub fn execute(self) -> Result<u8> {
         let tuning = load(&self.paths)?;
         let view = if self.look_up {
-            let devices = self.devices.selected(&[])?;
-            listing::advice(
-                devices.iter().map(|device| (device, tuning.advice_for_all(Suite::built_in(), device))),
-            )
+            listing::advice(&tuning, Suite::built_in(), &self.devices.selected(&[])?)
         } else {
             ensure!(self.devices.device.is_empty(), "--device needs --look-up");
             listing::tuning(&tuning)

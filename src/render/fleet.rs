@@ -10,8 +10,8 @@ use crate::analysis::fleet::{Card, Concern, Fleet, Node};
 use crate::analysis::ordered_groups;
 use crate::analysis::pool::Pool;
 use crate::measure::Status;
-use crate::results::{Record, lists};
-use crate::table::{Cell, Table, Tone, cells};
+use crate::results::{Record, Row, lists};
+use crate::table::{Cell, Table, Tone, table};
 use crate::units::{counted, figure};
 
 const MOST_LINES: usize = 30;
@@ -197,31 +197,30 @@ impl<'a> Outliers<'a> {
 
 /// A row per card and run with a column per benchmark, in parts.
 pub fn cards(records: &[Record]) -> impl Iterator<Item = Table> {
-    #[rustfmt::skip]
-    const COLUMNS: [&str; 10] =
-        ["run", "time", "runner", "card", "hardware", "driver", "side", "commit", "tags", "failed"];
     let benchmarks =
         records.iter().flat_map(|record| &record.rows).unique_by(|row| &row.benchmark).collect_vec();
-    let names = benchmarks.iter().map(|row| format!("{} ({})", row.benchmark, row.unit));
-    let columns = COLUMNS.into_iter().map(String::from).chain(names).collect_vec();
-    let line = move |record @ Record { origin, identity, .. }: &Record| {
-        let failed = record.rows.iter().filter(|row| row.status.is_failure());
-        let mut line = cells![
-            &origin.run,
-            origin.started().map(|time| time.to_string()),
-            &origin.runner,
-            identity.ordinal,
-            &identity.hardware,
-            identity.driver_label(),
-            record.side_name(),
-            &origin.commit,
-            lists::settings(&origin.tags),
-            lists::pairs(failed.map(|row| (&row.benchmark, row.status)))
-        ];
-        line.extend(benchmarks.iter().map(|row| Cell::from(record.value(&row.benchmark))));
-        line
+    let failed = |rows: &[Row]| {
+        lists::pairs(
+            rows.iter().filter(|row| row.status.is_failure()).map(|row| (&row.benchmark, row.status)),
+        )
     };
-    records
-        .chunks(1000)
-        .map(move |part| Table { columns: columns.clone(), rows: part.iter().map(&line).collect() })
+    records.chunks(1000).map(move |part| {
+        let mut table = table! { for record @ Record { origin, identity, .. } in part;
+            "run" => &origin.run,
+            "time" => origin.started().map(|time| time.to_string()),
+            "runner" => &origin.runner,
+            "card" => identity.ordinal,
+            "hardware" => &identity.hardware,
+            "driver" => identity.driver_label(),
+            "side" => record.side_name(),
+            "commit" => &origin.commit,
+            "tags" => lists::settings(&origin.tags),
+            "failed" => failed(&record.rows),
+        };
+        table.columns.extend(benchmarks.iter().map(|row| format!("{} ({})", row.benchmark, row.unit)));
+        for (line, record) in table.rows.iter_mut().zip(part) {
+            line.extend(benchmarks.iter().map(|row| Cell::from(record.value(&row.benchmark))));
+        }
+        table
+    })
 }

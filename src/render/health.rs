@@ -2,14 +2,14 @@
 
 use itertools::Itertools;
 
-use super::{abridged, figure_cell, right};
+use super::abridged;
 use crate::analysis::health::{Cause, Health, typical};
 use crate::analysis::{Observation, ordered_groups};
 use crate::device::Kind;
 use crate::measure::Status;
-use crate::results::{Record, Row, TheoreticalPeak};
+use crate::results::{Record, TheoreticalPeak};
 use crate::sensors::{Sensed, Throttle};
-use crate::table::{Cell, Tone};
+use crate::table::Tone;
 use crate::units::counted;
 
 /// A share of the limit beyond this needs explaining.
@@ -107,12 +107,6 @@ pub(super) fn reason(throttle: Throttle) -> &'static str {
 
 pub(super) fn whole_percent(share: f64) -> String {
     format!("{:.0}%", 100.0 * share)
-}
-
-/// A row's limit, and the share of it that `value` is.
-pub(super) fn limit_cells(row: &Row, value: f64) -> [Cell; 2] {
-    let limit = row.limit().map(|limit| limit.value);
-    [figure_cell(limit), limit.map(|limit| right(whole_percent(value / limit))).into()]
 }
 
 /// A line on how the limits were derived, if there are any.

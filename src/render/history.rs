@@ -3,16 +3,16 @@
 use itertools::Itertools;
 
 use super::compare::property_changes;
-use super::{Block, View, figure_cell, first_lines, right, times};
+use super::{Block, View, figure_cell, first_lines, quiet, right, times};
 use crate::analysis::compare::changes;
 use crate::analysis::history::{FEWEST_RUNS, History, Series, Step};
-use crate::analysis::ordered_groups;
 use crate::analysis::track::Track;
+use crate::analysis::{Observation, ordered_groups};
 use crate::device::Device;
 use crate::results::Record;
 use crate::results::lists::{settings, texts};
-use crate::table::{Cell, Table, Tone, cells};
-use crate::units::{counted, exact_percent};
+use crate::table::{Cell, Table, Tone, table};
+use crate::units::{counted, exact_percent, figure};
 
 /// People are shown the steps of this many runs: regressions first, then the most recent.
 const MOST_RUNS: usize = 20;
@@ -36,7 +36,7 @@ pub fn view(history: &History, threshold: f64, device: impl Fn(&Record) -> Optio
     let by_run = ordered_groups(all, |(_, _, step)| (step.first.record.key(), step.last_before.record.key()));
     let mut events = by_run.iter().map(|steps| lines(steps, threshold, &device)).collect_vec();
     events.sort_by_key(|lines| lines[0].step.first.record.key());
-    let data = Table::of(COLUMNS, events.iter().flatten());
+    let data = data(&events);
 
     events.sort_by_key(|lines| lines.iter().any(|line| line.is_regression));
     let (tone, sentence) = answer(history, threshold);
@@ -172,55 +172,50 @@ fn event(lines: &[Line]) -> [Block; 3] {
         format!("Last run before it: {}", run(step.last_before.record)),
     ];
     facts.extend(in_run.iter().map(|change| format!("Changed then: {change}")));
-    let row = |Line { step, is_regression, in_row, .. }: &Line| {
-        let (tone, verdict) = match step.after {
-            None => (Tone::Bad, step.first.row.status.to_string()),
-            Some(_) if *is_regression => (Tone::Bad, "slower".into()),
-            Some(_) if step.ratio() > 1.0 => (Tone::Good, "faster".into()),
-            Some(_) if step.ratio_regained > step.ratio().sqrt() => {
-                (Tone::Quiet, "slower, since made good".into())
-            }
-            Some(_) => (Tone::Quiet, "slower".into()),
-        };
-        cells![
-            &step.first.row.benchmark,
-            figure_cell(Some(step.before)),
-            figure_cell(step.after),
-            step.first.row.unit.to_string(),
-            step.after.map(|_| right(format!("{:.3}", step.ratio()))),
-            Cell::Toned(tone, verdict),
-            in_row.join(", ")
-        ]
+    let table = table! { for line @ Line { step, in_row, .. } in lines;
+        "benchmark" => &step.first.row.benchmark,
+        "before" => right(figure(step.before)),
+        "after" => figure_cell(step.after),
+        "unit" => step.first.row.unit,
+        "ratio" => step.after.map(|_| right(format!("{:.3}", step.ratio()))),
+        "verdict" => verdict(line),
+        "also changed" => in_row.join(", "),
     };
-    let columns = ["benchmark", "before", "after", "unit", "ratio", "verdict", "also changed"];
-    [
-        Block::Heading(format!("{}: {}", step.first.record.origin.date(), track.title())),
-        Block::Table(Table::new(&columns, lines.iter().map(row))),
-        Block::List(facts),
-    ]
+    let heading = format!("{}: {}", step.first.record.origin.date(), track.title());
+    [Block::Heading(heading), Block::Table(table), Block::List(facts)]
 }
 
-type Column = (&'static str, fn(&Line) -> Cell);
+fn verdict(Line { step, is_regression, .. }: &Line) -> Cell {
+    match step.after {
+        None => Cell::Toned(Tone::Bad, step.first.row.status.to_string()),
+        Some(_) if *is_regression => Cell::Toned(Tone::Bad, "slower".into()),
+        Some(_) if step.ratio() > 1.0 => Cell::Toned(Tone::Good, "faster".into()),
+        Some(_) if step.ratio_regained > step.ratio().sqrt() => quiet("slower, since made good"),
+        Some(_) => quiet("slower"),
+    }
+}
 
-#[rustfmt::skip]
-const COLUMNS: &[Column] = &[
-    ("benchmark", |of| of.step.first.row.benchmark.as_str().into()),
-    ("run", |of| of.step.first.record.origin.run.as_str().into()),
-    ("time", |of| of.step.first.record.origin.started().map(|time| time.to_string()).into()),
-    ("commit", |of| of.step.first.record.origin.commit.as_str().into()),
-    ("before", |of| of.step.before.into()),
-    ("after", |of| of.step.after.into()),
-    ("ratio", |of| of.step.after.map(|_| of.step.ratio()).into()),
-    ("unit", |of| of.step.first.row.unit.to_string().into()),
-    ("status", |of| of.step.first.row.status.to_string().into()),
-    ("regression", |of| of.is_regression.into()),
-    ("previous_run", |of| of.step.last_before.record.origin.run.as_str().into()),
-    ("previous_commit", |of| of.step.last_before.record.origin.commit.as_str().into()),
-    ("changes", |of| texts(&[&of.in_run[..], &of.in_row].concat()).into()),
-    ("runner", |of| of.step.first.record.origin.runner.as_str().into()),
-    ("card", |of| of.step.first.record.identity.ordinal.into()),
-    ("hardware", |of| of.step.first.record.identity.hardware.as_str().into()),
-    ("driver", |of| of.step.first.record.identity.driver_label().into()),
-    ("side", |of| of.step.first.record.side_name().into()),
-    ("tags", |of| settings(&of.step.first.record.origin.tags).into()),
-];
+fn data(events: &[Vec<Line>]) -> Table {
+    let lines = events.iter().flatten().map(|line| (line, line.step, line.step.first));
+    table! { for (line, step, Observation { record, row }) in lines;
+        "benchmark" => &row.benchmark,
+        "run" => &record.origin.run,
+        "time" => record.origin.started().map(|time| time.to_string()),
+        "commit" => &record.origin.commit,
+        "before" => step.before,
+        "after" => step.after,
+        "ratio" => step.after.map(|_| step.ratio()),
+        "unit" => row.unit,
+        "status" => row.status.to_string(),
+        "regression" => line.is_regression,
+        "previous_run" => &step.last_before.record.origin.run,
+        "previous_commit" => &step.last_before.record.origin.commit,
+        "changes" => texts(&[&line.in_run[..], &line.in_row].concat()),
+        "runner" => &record.origin.runner,
+        "card" => record.identity.ordinal,
+        "hardware" => &record.identity.hardware,
+        "driver" => record.identity.driver_label(),
+        "side" => record.side_name(),
+        "tags" => settings(&record.origin.tags),
+    }
+}

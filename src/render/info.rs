@@ -1,12 +1,14 @@
 //! The results of `clgauge info`: live devices, and the catalogue of saved ones.
 
+use std::iter::{once, repeat};
+
 use itertools::Itertools;
 
 use super::{Block, View, abridged, quiet};
-use crate::analysis::catalogue::{Finding, Profile, Property};
+use crate::analysis::catalogue::{Finding, Profile};
 use crate::device::queries::{self, Query};
 use crate::device::{Device, Form, Value};
-use crate::table::{Cell, Table, cells};
+use crate::table::{Cell, table};
 use crate::units::{counted, size};
 
 /// The facts that matter most, under the names that people use.
@@ -30,7 +32,7 @@ const FACTS: &[(&str, &str)] = &[
 const PRECISIONS: [(&str, &str); 2] = [("half", "cl_khr_fp16"), ("double", "cl_khr_fp64")];
 
 pub fn devices(devices: &[Device], full: bool) -> View {
-    let (mut document, mut data) = (Vec::new(), Vec::new());
+    let (mut document, mut all) = (Vec::new(), Vec::new());
     for Device { identity, limits } in devices {
         let answered =
             |&Query(_, name, form): &Query| Some((name, name, form, limits.properties.0.get(name)?.clone()));
@@ -45,68 +47,55 @@ pub fn devices(devices: &[Device], full: bool) -> View {
         } else {
             FACTS.iter().filter_map(fact).chain(precisions).collect()
         };
-        data.extend(
-            shown
-                .iter()
-                .map(|(_, name, _, value)| cells![&identity.device, &identity.driver, *name, raw(value)]),
-        );
-        let lines = shown.iter().map(|(label, _, form, value)| cells![*label, readable(*form, value)]);
-        document.extend([
-            Block::Heading(identity.title()),
-            Block::Table(Table::new(&["property", "value"], lines)),
-        ]);
+        let table = table! { for (label, _, form, value) in &shown;
+            "property" => *label,
+            "value" => readable(*form, value),
+        };
+        document.extend([Block::Heading(identity.title()), Block::Table(table)]);
+        all.extend(repeat(identity).zip(shown));
     }
-    View { document, data: Table::new(&["device", "driver", "property", "value"], data) }
+    let data = table! { for (identity, (_, name, _, value)) in all;
+        "device" => &identity.device,
+        "driver" => &identity.driver,
+        "property" => name,
+        "value" => raw(&value),
+    };
+    View { document, data }
 }
 
 pub fn catalogue(profiles: &[Profile]) -> View {
-    let rows = profiles.iter().flat_map(|profile| {
-        profile.properties.iter().flat_map(move |property| {
-            property.findings.iter().map(move |(finding, drivers)| {
-                let value = if let Finding::Value(value) = finding {
-                    raw(value)
-                } else {
-                    describe(finding, Value::to_string, usize::MAX).into()
-                };
-                cells![&profile.hardware, property.query.1, property.varies, value, drivers]
-            })
-        })
-    });
-    View {
-        document: profiles.iter().flat_map(|each| profile(each, true)).collect(),
-        data: Table::new(&["hardware", "property", "varies", "value", "drivers"], rows),
-    }
+    let properties = profiles.iter().flat_map(|profile| repeat(profile).zip(&profile.properties));
+    let findings =
+        properties.flat_map(|(profile, property)| repeat((profile, property)).zip(&property.findings));
+    let data = table! { for ((profile, property), (finding, drivers)) in findings;
+        "hardware" => &profile.hardware,
+        "property" => property.query.1,
+        "varies" => property.varies,
+        "value" => match finding {
+            Finding::Value(value) => raw(value),
+            _ => describe(finding, Value::to_string, usize::MAX).into(),
+        },
+        "drivers" => drivers,
+    };
+    let section = |each: &Profile| once(Block::Heading(each.hardware.clone())).chain(profile(each, true));
+    View { document: profiles.iter().flat_map(section).collect(), data }
 }
 
 /// One profile for people. With `brief`, long lists that vary are cut.
-pub(super) fn profile(profile: &Profile, brief: bool) -> Vec<Block> {
-    let lines = |property: &Property| {
-        let lines = property.findings.iter().enumerate().map(|(place, (found, drivers))| {
-            cells![
-                if place == 0 { property.query.1 } else { "" },
-                finding(property.query, found, brief && property.varies),
-                property.varies.then(|| quiet(drivers))
-            ]
-        });
-        lines.collect_vec()
+pub(super) fn profile(profile: &Profile, brief: bool) -> [Block; 3] {
+    let table = |title: &str, varies: bool| {
+        let properties = profile.properties.iter().filter(|property| property.varies == varies);
+        let findings =
+            properties.flat_map(|property| repeat(property.query).zip(&property.findings).enumerate());
+        Block::Table(table! { for (index, (query, (found, drivers))) in findings;
+            title => (index == 0).then_some(query.1),
+            "value" => finding(query, found, brief && varies),
+            "drivers" => varies.then(|| quiet(drivers)),
+        })
     };
-    let table = |title, varies| {
-        Block::Table(Table::new(
-            &[title, "value", "drivers"],
-            profile.properties.iter().filter(|property| property.varies == varies).flat_map(lines),
-        ))
-    };
-    let seen = format!(
-        "Seen under {}: {}.",
-        counted(profile.drivers.len(), "driver"),
-        abridged(&profile.drivers, if brief { 6 } else { usize::MAX })
-    );
-    vec![
-        Block::Heading(profile.hardware.clone()),
-        Block::Text(seen),
-        table("property that varies", true),
-        table("property", false),
-    ]
+    let drivers = abridged(&profile.drivers, if brief { 6 } else { usize::MAX });
+    let drivers = format!("Seen under {}: {drivers}.", counted(profile.drivers.len(), "driver"));
+    [Block::Text(drivers), table("property that varies", true), table("property", false)]
 }
 
 /// A finding for people. With `brief`, long lists are cut, except for changes of the device's extensions.

@@ -1,192 +1,111 @@
 //! The results of `clgauge devices`, `list`, `plan` and `tuning`.
 
+use std::iter::repeat;
+
 use itertools::Itertools;
 
 use super::{Block, View, quiet, right, status_cell};
 use crate::analysis::sizing::{Sizes, Sizing};
-use crate::analysis::tuning::{Fit, Tuning};
-use crate::device::Device;
+use crate::analysis::tuning::Tuning;
+use crate::device::{Device, Identity};
 use crate::measure::Status;
 use crate::plan::Unsupported;
 use crate::results::{FailedDriver, tuning_table};
-use crate::suite::Benchmark;
-use crate::table::{Cell, Table, Tone, cells};
+use crate::suite::{Benchmark, Suite};
+use crate::table::{Cell, Tone, table};
 use crate::units::{percent, size};
 
 pub fn devices(devices: &[Device], failed: &[FailedDriver]) -> View {
-    let device = |(index, Device { identity, .. }): (usize, &Device)| {
-        cells![
-            index,
-            "ok",
-            identity.kind.to_string(),
-            &identity.device,
-            &identity.hardware,
-            &identity.platform,
-            &identity.driver,
-            &identity.icd,
-            identity.ordinal,
-            ""
-        ]
+    let working = table! { for (index, Device { identity, .. }) in devices.iter().enumerate();
+        "index" => index,
+        "type" => identity.kind.to_string(),
+        "device" => identity.device_label(),
+        "driver" => identity.driver_label(),
+        "from" => quiet(&identity.icd),
     };
-    let driver = |driver: &FailedDriver| {
-        cells![
-            None::<u64>,
-            if driver.broken { "broken" } else { "no-device" },
-            "",
-            "",
-            "",
-            "",
-            "",
-            &driver.icd,
-            None::<u64>,
-            &driver.reason
-        ]
+    let failing = table! { for driver in failed;
+        "driver without a device" => &driver.icd,
+        "reason" => Cell::Toned(if driver.broken { Tone::Bad } else { Tone::Quiet }, driver.reason.clone()),
     };
-    let line = |(index, Device { identity, .. }): (usize, &Device)| {
-        cells![
-            index,
-            identity.kind.to_string(),
-            identity.device_label(),
-            identity.driver_label(),
-            quiet(&identity.icd)
-        ]
+    let devices =
+        devices.iter().enumerate().map(|(index, device)| (Some(index), "ok", device.identity.clone(), ""));
+    let drivers = failed.iter().map(|FailedDriver { icd, reason, broken }| {
+        let status = if *broken { "broken" } else { "no-device" };
+        (None, status, Identity { icd: icd.clone(), ..Identity::default() }, reason.as_str())
+    });
+    let data = table! { for (index, status, identity, reason) in devices.chain(drivers);
+        "index" => index,
+        "status" => status,
+        "device_type" => index.map_or_default(|_| identity.kind.to_string()),
+        "device" => identity.device,
+        "hardware" => identity.hardware,
+        "platform" => identity.platform,
+        "driver" => identity.driver,
+        "icd" => identity.icd,
+        "ordinal" => index.map(|_| identity.ordinal),
+        "reason" => reason,
     };
-    let reason = |driver: &FailedDriver| {
-        cells![
-            &driver.icd,
-            Cell::Toned(if driver.broken { Tone::Bad } else { Tone::Quiet }, driver.reason.clone())
-        ]
-    };
-    let columns = [
-        "index",
-        "status",
-        "device_type",
-        "device",
-        "hardware",
-        "platform",
-        "driver",
-        "icd",
-        "ordinal",
-        "reason",
-    ];
-    View {
-        document: vec![
-            Block::Table(Table::new(
-                &["index", "type", "device", "driver", "from"],
-                devices.iter().enumerate().map(line),
-            )),
-            Block::Table(Table::new(&["driver without a device", "reason"], failed.iter().map(reason))),
-        ],
-        data: Table::new(&columns, devices.iter().enumerate().map(device).chain(failed.iter().map(driver))),
-    }
+    View { document: vec![Block::Table(working), Block::Table(failing)], data }
 }
 
 /// The benchmarks. For people, a curve takes one line.
 pub fn benchmarks(benchmarks: &[&Benchmark]) -> View {
-    let line = |points: &[&Benchmark]| {
-        let first = points[0];
-        let about = if first.point.is_some() {
-            format!("{} ({} points)", first.about, points.len())
-        } else {
-            first.about.clone()
-        };
-        cells![
-            first.name(),
-            first.unit.to_string(),
-            quiet(if first.default { "default" } else { "--all" }),
-            about
-        ]
+    let lines = benchmarks.chunk_by(|a, b| a.name() == b.name()).map(|points| (points[0], points.len()));
+    let table = table! { for (first, points) in lines;
+        "benchmark" => first.name(),
+        "unit" => first.unit,
+        "set" => quiet(if first.default { "default" } else { "--all" }),
+        "measures" => first.point.map_or(first.about.clone(), |_| format!("{} ({points} points)", first.about)),
     };
-    let row = |benchmark: &&Benchmark| {
-        cells![
-            &benchmark.id,
-            benchmark.unit.to_string(),
-            benchmark.default,
-            benchmark.revision,
-            &benchmark.about
-        ]
+    let data = table! { for benchmark in benchmarks;
+        "benchmark" => &benchmark.id,
+        "unit" => benchmark.unit,
+        "default" => benchmark.default,
+        "revision" => benchmark.revision,
+        "about" => &benchmark.about,
     };
-    View {
-        document: vec![Block::Table(Table::new(
-            &["benchmark", "unit", "set", "measures"],
-            benchmarks.chunk_by(|a, b| a.name() == b.name()).map(line),
-        ))],
-        data: Table::new(&["benchmark", "unit", "default", "revision", "about"], benchmarks.iter().map(row)),
-    }
+    View { document: vec![Block::Table(table)], data }
 }
 
 pub fn plans(sizings: &[Sizing]) -> View {
-    let line = |planned: Planned| {
-        let Some(sizes) = planned.sizes() else {
-            return cells![
-                planned.id,
-                "",
-                "",
-                "",
-                "",
-                "",
-                status_cell(Status::Unsupported, planned.reason())
-            ];
-        };
-        let readable = |bytes: u64| (bytes > 0).then(|| right(size(bytes)));
-        let (local, total) = (readable(sizes.local_bytes), readable(sizes.total_bytes));
-        cells![planned.id, &sizes.variant, sizes.items, sizes.group, local, total, quiet(planned.reason())]
-    };
+    let memory = |bytes: u64| (bytes > 0).then(|| right(size(bytes)));
     let section = |sizing: &Sizing| {
-        let columns = ["benchmark", "variant", "items", "group", "local", "memory", "note"];
-        [
-            Block::Heading(sizing.device.identity.title()),
-            Block::Table(Table::new(&columns, Planned::all(sizing).map(line))),
-        ]
+        let table = table! { for (id, sizes, note) in planned(sizing);
+            "benchmark" => id,
+            "variant" => sizes.map(|sizes| &sizes.variant),
+            "items" => sizes.and_then(|sizes| sizes.items),
+            "group" => sizes.and_then(|sizes| sizes.group),
+            "local" => sizes.and_then(|sizes| memory(sizes.local_bytes)),
+            "memory" => sizes.and_then(|sizes| memory(sizes.total_bytes)),
+            "note" => if sizes.is_some() { quiet(note) } else { status_cell(Status::Unsupported, note) },
+        };
+        [Block::Heading(sizing.device.identity.title()), Block::Table(table)]
     };
-    View {
-        document: sizings.iter().flat_map(section).collect(),
-        data: Table::of(PLAN_COLUMNS, sizings.iter().flat_map(Planned::all)),
-    }
+    let all = sizings.iter().flat_map(|sizing| repeat(&sizing.device.identity).zip(planned(sizing)));
+    let data = table! { for (identity, (id, sizes, note)) in all;
+        "benchmark" => id,
+        "variant" => sizes.map(|sizes| &sizes.variant),
+        "status" => if sizes.is_some() { Status::Ok } else { Status::Unsupported }.to_string(),
+        "reason" => note,
+        "global_size" => sizes.and_then(|sizes| sizes.items),
+        "local_size" => sizes.and_then(|sizes| sizes.group),
+        "local_bytes" => sizes.map(|sizes| sizes.local_bytes),
+        "largest_buffer_bytes" => sizes.map(|sizes| sizes.largest_bytes),
+        "total_bytes" => sizes.map(|sizes| sizes.total_bytes),
+        "device" => &identity.device,
+        "driver" => &identity.driver,
+    };
+    View { document: sizings.iter().flat_map(section).collect(), data }
 }
 
-/// One variant on one device, or a benchmark that has none there.
-#[derive(Clone, Copy)]
-struct Planned<'a> {
-    device: &'a Device,
-    id: &'a str,
-    outcome: &'a Result<Sizes, Unsupported>,
+/// The benchmark's id, the sizes and a note for each variant. A benchmark that has none comes without sizes.
+fn planned<'a>(sizing: &'a Sizing) -> impl Iterator<Item = (&'a str, Option<&'a Sizes>, &'a str)> {
+    sizing.variants.iter().map(|(id, outcome)| match outcome {
+        Ok(sizes) if sizes.may_fit_cache => (*id, Some(sizes), "the working set may fit in cache"),
+        Ok(sizes) => (*id, Some(sizes), ""),
+        Err(Unsupported(reason)) => (*id, None, reason.as_str()),
+    })
 }
-
-impl<'a> Planned<'a> {
-    fn all(sizing: &'a Sizing<'a>) -> impl Iterator<Item = Self> {
-        sizing.variants.iter().map(|(id, outcome)| Self { device: sizing.device, id, outcome })
-    }
-
-    fn sizes(self) -> Option<&'a Sizes> {
-        self.outcome.as_ref().ok()
-    }
-
-    fn reason(self) -> &'a str {
-        match self.outcome {
-            Ok(sizes) if sizes.may_fit_cache => "the working set may fit in cache",
-            Ok(_) => "",
-            Err(Unsupported(reason)) => reason,
-        }
-    }
-}
-
-type PlanColumn = (&'static str, fn(Planned) -> Cell);
-
-#[rustfmt::skip]
-const PLAN_COLUMNS: &[PlanColumn] = &[
-    ("benchmark", |of| of.id.into()),
-    ("variant", |of| of.sizes().map(|sizes| &sizes.variant).into()),
-    ("status", |of| if of.outcome.is_ok() { Status::Ok } else { Status::Unsupported }.to_string().into()),
-    ("reason", |of| of.reason().into()),
-    ("global_size", |of| of.sizes().and_then(|sizes| sizes.items).into()),
-    ("local_size", |of| of.sizes().and_then(|sizes| sizes.group).into()),
-    ("local_bytes", |of| of.sizes().map(|sizes| sizes.local_bytes).into()),
-    ("largest_buffer_bytes", |of| of.sizes().map(|sizes| sizes.largest_bytes).into()),
-    ("total_bytes", |of| of.sizes().map(|sizes| sizes.total_bytes).into()),
-    ("device", |of| of.device.identity.device.as_str().into()),
-    ("driver", |of| of.device.identity.driver.as_str().into()),
-];
 
 /// A tuning table, with a section per hardware and driver for people.
 pub fn tuning(tuning: &Tuning) -> View {
@@ -194,36 +113,39 @@ pub fn tuning(tuning: &Tuning) -> View {
         format!("{} · {}", ranking.identity.hardware, ranking.identity.driver_label())
     });
     let sections = by_device.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)).flat_map(|(title, rankings)| {
-        let lines = rankings.into_iter().map(|ranking| {
-            let margin = ranking.margin().map(|margin| right(percent(margin)));
-            cells![
-                &ranking.benchmark,
-                &ranking.scores[0].0,
-                margin,
-                ranking.scores.get(1).map(|(runner_up, _)| quiet(runner_up))
-            ]
-        });
-        [
-            Block::Heading(title),
-            Block::Table(Table::new(&["benchmark", "best variant", "margin", "over"], lines)),
-        ]
+        let table = table! { for ranking in rankings;
+            "benchmark" => &ranking.benchmark,
+            "best variant" => &ranking.scores[0].0,
+            "margin" => ranking.margin().map(percent).map(right),
+            "over" => ranking.scores.get(1).map(|(runner_up, _)| quiet(runner_up)),
+        };
+        [Block::Heading(title), Block::Table(table)]
     });
     View { document: sections.collect(), data: tuning_table(&tuning.0) }
 }
 
-/// What a tuning table advises for each device, and the level that answered.
-pub fn advice<'a>(devices: impl Iterator<Item = (&'a Device, Vec<(&'a str, String, Fit)>)>) -> View {
-    let (mut document, mut data) = (Vec::new(), Vec::new());
-    for (device, advice) in devices {
-        let answers = advice.into_iter().map(|(id, variant, fit)| cells![id, variant, fit.to_string()]);
-        let table = Table::new(&["benchmark", "variant", "level"], answers);
-        data.extend(
-            table
-                .rows
-                .iter()
-                .map(|row| [row.clone(), cells![&device.identity.device, &device.identity.driver]].concat()),
-        );
+/// What a tuning table advises for the benchmarks of a suite on each device, and the level that answered.
+pub fn advice(tuning: &Tuning, suite: &Suite, devices: &[Device]) -> View {
+    let (mut document, mut all) = (Vec::new(), Vec::new());
+    for device in devices {
+        let advice = suite
+            .benchmarks()
+            .filter_map(|benchmark| Some((&benchmark.id, tuning.advice(benchmark, device)?)));
+        let advice = advice.collect_vec();
+        let table = table! { for (id, (variant, level)) in &advice;
+            "benchmark" => *id,
+            "variant" => variant,
+            "level" => level.to_string(),
+        };
         document.extend([Block::Heading(device.identity.title()), Block::Table(table)]);
+        all.extend(repeat(&device.identity).zip(advice));
     }
-    View { document, data: Table::new(&["benchmark", "variant", "level", "device", "driver"], data) }
+    let data = table! { for (identity, (id, (variant, level))) in all;
+        "benchmark" => id,
+        "variant" => variant,
+        "level" => level.to_string(),
+        "device" => &identity.device,
+        "driver" => &identity.driver,
+    };
+    View { document, data }
 }

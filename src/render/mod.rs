@@ -2,7 +2,6 @@
 
 pub mod ci;
 pub mod compare;
-mod curve;
 pub mod fleet;
 mod health;
 pub mod history;
@@ -15,6 +14,7 @@ pub mod report;
 pub mod run;
 pub mod soak;
 mod terminal;
+mod values;
 mod variants;
 
 pub use markdown::markdown;

@@ -3,14 +3,14 @@
 use itertools::Itertools;
 
 use super::fleet::{self, Outliers};
-use super::{Block, View, curve, figure_cell, health, margin, quiet, right, source, status_cell, variants};
+use super::{Block, View, health, quiet, source, values, variants};
 use crate::analysis::fleet::Fleet;
 use crate::analysis::insight;
-use crate::analysis::pool::{Pool, Pooled};
+use crate::analysis::pool::Pool;
 use crate::device::Device;
 use crate::results::{DevicesFile, Record, lists};
-use crate::table::{Cell, Table, Tone, cells};
-use crate::units::{counted, percent};
+use crate::table::{Cell, Table, Tone, table};
+use crate::units::counted;
 
 /// Among more builds than this, people are shown only those that some card still has.
 const FEW_BUILDS: usize = 8;
@@ -36,7 +36,7 @@ pub fn views(
         document: if shown { section(pool, saved(pool.group.latest())) } else { Vec::new() },
         data: data(pool, &outliers),
     };
-    let answer = View { document: answer, data: Table::of(COLUMNS, []) };
+    let answer = View { document: answer, data: Table::default() };
     [answer].into_iter().chain(pools.iter().zip(shown).map(part))
 }
 
@@ -45,7 +45,7 @@ fn section(pool: &Pool, saved: Option<DevicesFile>) -> Vec<Block> {
         Block::Heading(pool.group.title()),
         Block::Text(extent(pool)),
         Block::Table(table(pool)),
-        Block::Table(curve::table(pool.rows.iter().map(|row| (row.latest, row.value)))),
+        Block::Table(values::curves(&pool.rows)),
         Block::List(warnings(pool)),
         Block::List(variants::key(pool.rows.iter().map(|row| row.latest)).into_iter().collect()),
         Block::List(insights(pool, |record| saved.as_ref()?.device(record.index))),
@@ -105,105 +105,43 @@ pub(super) fn extent(pool: &Pool) -> String {
 }
 
 pub(super) fn table(pool: &Pool) -> Table {
-    let line = |row: &Pooled| {
-        let (Some(value), Some(measured)) = (row.value, &row.latest.measured) else {
-            return cells![
-                &row.latest.benchmark,
-                right("–"),
-                "",
-                "",
-                "",
-                "",
-                "",
-                "",
-                "",
-                status_cell(row.latest.status, &row.latest.reason())
-            ];
-        };
-        let several = row.cards.filter(|cards| cards.count > 1);
-        let note = match row.failures {
-            0 if measured.may_fit_cache => quiet(format!("{}; may fit in cache", measured.variant)),
-            0 => quiet(&measured.variant),
-            failures => Cell::Toned(Tone::Bad, format!("failed in {}", counted(failures, "run"))),
-        };
-        let (least, most) =
-            (figure_cell(several.map(|cards| cards.min)), figure_cell(several.map(|cards| cards.max)));
-        let [limit, share] = health::limit_cells(row.latest, value);
-        cells![
-            &row.latest.benchmark,
-            figure_cell(Some(value)),
-            row.latest.unit.to_string(),
-            right(margin(value, row.interval)),
-            limit,
-            share,
-            row.spread().map(percent).map(right),
-            least,
-            most,
-            note
-        ]
-    };
-    let lines = pool.rows.iter().filter(|row| row.latest.point.is_none()).map(line);
-    Table::new(
-        &["benchmark", "value", "unit", "95%", "limit", "share", "spread", "min", "max", "variant"],
-        lines,
-    )
+    values::benchmarks(&pool.rows, |row, measured| match row.failures {
+        0 if measured.may_fit_cache => quiet(format!("{}; may fit in cache", measured.variant)),
+        0 => quiet(&measured.variant),
+        failures => Cell::Toned(Tone::Bad, format!("failed in {}", counted(failures, "run"))),
+    })
 }
 
-#[derive(Clone, Copy)]
-struct Line<'a> {
-    record: &'a Record,
-    row: &'a Pooled<'a>,
-    runs: usize,
-    runners: usize,
-    outliers: Option<&'a String>,
-}
-
-type Column = (&'static str, fn(Line) -> Cell);
-
-#[rustfmt::skip]
-const COLUMNS: &[Column] = &[
-    ("benchmark", |of| of.row.latest.benchmark.as_str().into()),
-    ("value", |of| of.row.value.into()),
-    ("unit", |of| of.row.latest.unit.to_string().into()),
-    ("ci_low", |of| of.row.interval.map(|(low, _)| low).into()),
-    ("ci_high", |of| of.row.interval.map(|(_, high)| high).into()),
-    ("status", |of| of.row.latest.status.to_string().into()),
-    ("variant", |of| of.row.latest.measured.as_ref().map(|measured| &measured.variant).into()),
-    ("hardware", |of| of.record.identity.hardware.as_str().into()),
-    ("platform", |of| of.record.identity.platform.as_str().into()),
-    ("driver", |of| of.record.identity.driver.as_str().into()),
-    ("icd", |of| of.record.identity.icd.as_str().into()),
-    ("tags", |of| lists::settings(&of.record.origin.tags).into()),
-    ("runs", |of| of.runs.into()),
-    ("runners", |of| of.runners.into()),
-    ("cards", |of| of.row.cards.map(|cards| cards.count).into()),
-    ("min", |of| of.row.cards.map(|cards| cards.min).into()),
-    ("median", |of| of.row.cards.map(|cards| cards.median).into()),
-    ("max", |of| of.row.cards.map(|cards| cards.max).into()),
-    ("spread", |of| of.row.spread().into()),
-    ("failures", |of| of.row.failures.into()),
-    ("outliers", |of| of.outliers.into()),
-    ("side", |of| of.record.side_name().into()),
-    ("options", |of| of.record.side.options.as_str().into()),
-    ("variables", |of| lists::settings(&of.record.side.variables).into()),
-    ("reason", |of| reason(of.row).into()),
-    ("limit", |of| of.row.latest.limit().map(|limit| limit.value).into()),
-];
-
-fn data(pool @ Pool { group, rows }: &Pool, outliers: &Outliers) -> Table {
-    let (record, runs, runners) = (group.latest(), group.runs().len(), group.runners().len());
+fn data(pool: &Pool, outliers: &Outliers) -> Table {
+    let record @ Record { identity, origin, side, .. } = pool.group.latest();
+    let (runs, runners) = (pool.group.runs().len(), pool.group.runners().len());
     let outliers = outliers.by_benchmark(pool);
-    let lines = rows.iter().map(|row| Line {
-        record,
-        row,
-        runs,
-        runners,
-        outliers: outliers.get(row.latest.benchmark.as_str()),
-    });
-    Table::of(COLUMNS, lines)
-}
-
-/// Why it has no value, or the warnings about its values.
-fn reason(row: &Pooled) -> String {
-    if row.value.is_some() { lists::texts(&row.warnings) } else { lists::texts(&row.latest.notes) }
+    table! { for row in &pool.rows;
+        "benchmark" => &row.latest.benchmark,
+        "value" => row.value,
+        "unit" => row.latest.unit,
+        "ci_low" => row.interval.map(|(low, _)| low),
+        "ci_high" => row.interval.map(|(_, high)| high),
+        "status" => row.latest.status.to_string(),
+        "variant" => row.latest.measured.as_ref().map(|measured| &measured.variant),
+        "hardware" => &identity.hardware,
+        "platform" => &identity.platform,
+        "driver" => &identity.driver,
+        "icd" => &identity.icd,
+        "tags" => lists::settings(&origin.tags),
+        "runs" => runs,
+        "runners" => runners,
+        "cards" => row.cards.map(|cards| cards.count),
+        "min" => row.cards.map(|cards| cards.min),
+        "median" => row.cards.map(|cards| cards.median),
+        "max" => row.cards.map(|cards| cards.max),
+        "spread" => row.spread(),
+        "failures" => row.failures,
+        "outliers" => outliers.get(row.latest.benchmark.as_str()),
+        "side" => record.side_name(),
+        "options" => &side.options,
+        "variables" => lists::settings(&side.variables),
+        "reason" => if row.value.is_some() { lists::texts(&row.warnings) } else { lists::texts(&row.latest.notes) },
+        "limit" => row.latest.limit().map(|limit| limit.value),
+    }
 }

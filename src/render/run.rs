@@ -4,12 +4,13 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use super::{Block, View, curve, figure_cell, health, margin, quiet, right, status_cell, variants};
+use super::{Block, View, health, quiet, values, variants};
+use crate::analysis::pool::Pooled;
 use crate::analysis::{Group, insight};
 use crate::device::Properties;
-use crate::results::{Record, Row, summary_table};
+use crate::results::{Measured, Record, Row, summary_table};
 use crate::suite::family_of;
-use crate::table::{Cell, Table, Tone, cells};
+use crate::table::Table;
 use crate::units::figure;
 
 /// A table with no more rows than this can be taken in at a glance, and needs no headlines or headings.
@@ -51,15 +52,14 @@ fn section(heading: String, record: &Record, properties: &Properties) -> Vec<Blo
     let plain = record.rows.iter().filter(|row| row.point.is_none()).collect_vec();
     let footnotes =
         plain.iter().filter(|row| row.measured.is_some()).flat_map(|row| &row.notes).unique().collect_vec();
-    let all_values =
-        record.rows.iter().map(|row| (row, row.measured.as_ref().map(|measured| measured.value)));
-    let values = all_values.clone().filter_map(|(row, value)| Some((row, value?))).collect_vec();
+    let rows = record.rows.iter().map(Pooled::single).collect_vec();
+    let values = record.rows.iter().filter_map(|row| Some((row, row.measured.as_ref()?.value))).collect_vec();
     let mut blocks = vec![
         Block::Heading(heading),
         Block::List(headlines(&values).filter(|_| plain.len() > SHORT).into_iter().collect()),
-        Block::Table(table(&plain, &footnotes)),
+        Block::Table(table(&rows, &footnotes, plain.len() > SHORT)),
         Block::List(footnotes.iter().zip(1..).map(|(note, number)| format!("[{number}] {note}")).collect()),
-        Block::Table(curve::table(all_values)),
+        Block::Table(values::curves(&rows)),
         Block::List(
             variants::key(&record.rows)
                 .into_iter()
@@ -80,43 +80,24 @@ fn headlines(values: &[(&Row, f64)]) -> Option<String> {
     Some(figures.format(" · ").to_string()).filter(|line| !line.is_empty())
 }
 
-fn table(rows: &[&Row], footnotes: &[&String]) -> Table {
-    let columns = ["benchmark", "value", "unit", "95%", "limit", "share", "variant"];
-    let place = |row: &Row| {
-        HEADINGS
-            .iter()
-            .position(|(_, families)| families.contains(&family_of(&row.benchmark)))
-            .unwrap_or(HEADINGS.len() - 1)
+fn table(rows: &[Pooled], footnotes: &[&String], has_headings: bool) -> Table {
+    let note = |row: &Pooled, measured: &Measured| {
+        let numbers = footnotes.iter().positions(|note| row.latest.notes.contains(note));
+        quiet(measured.variant.clone() + &numbers.map(|index| format!(" [{}]", index + 1)).join(""))
     };
-    let mut lines = Vec::new();
-    for (place, members) in &rows.iter().sorted_by_key(|row| place(row)).chunk_by(|row| place(row)) {
-        if rows.len() > SHORT {
-            lines.push(cells![Cell::Toned(Tone::Heading, HEADINGS[place].0.into()), "", "", "", "", "", ""]);
+    let heading_of = |row: &Pooled| {
+        let has_it = |(_, families): &&(&str, &[&str])| families.contains(&family_of(&row.latest.benchmark));
+        HEADINGS.iter().find_or_last(has_it)
+    };
+    let mut table = values::benchmarks([], note);
+    for heading in HEADINGS {
+        let lines = values::benchmarks(rows.iter().filter(|row| heading_of(row) == Some(heading)), note).rows;
+        if has_headings && !lines.is_empty() {
+            table.push_heading(heading.0);
         }
-        lines.extend(members.map(|row| line(row, footnotes)));
+        table.rows.extend(lines);
     }
-    Table::new(&columns, lines)
-}
-
-fn line(row: &Row, footnotes: &[&String]) -> Vec<Cell> {
-    let Some(measured) = &row.measured else {
-        return cells![&row.benchmark, right("–"), "", "", "", "", status_cell(row.status, &row.reason())];
-    };
-    let marks = footnotes
-        .iter()
-        .positions(|note| row.notes.contains(note))
-        .map(|place| format!(" [{}]", place + 1))
-        .join("");
-    let [limit, share] = health::limit_cells(row, measured.value);
-    cells![
-        &row.benchmark,
-        figure_cell(Some(measured.value)),
-        row.unit.to_string(),
-        right(margin(measured.value, measured.interval)),
-        limit,
-        share,
-        quiet(measured.variant.clone() + &marks)
-    ]
+    table
 }
 
 #[cfg(test)]

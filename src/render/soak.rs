@@ -7,17 +7,16 @@ use super::{Block, View, figure_cell, right, source};
 use crate::analysis::soak::{DeviceSoak, LoadSeries, Trouble};
 use crate::results::{Origin, Period, Soak};
 use crate::stats::median;
-use crate::table::{Cell, Table, Tone, cells};
+use crate::table::{Table, Tone, table};
 use crate::units::{counted, figure};
 
 pub fn view(soak: &Soak, devices: &[DeviceSoak]) -> View {
     let (tone, sentence) = answer(soak, devices);
     let mut document = vec![Block::Answer(tone, sentence)];
     for soaked in devices {
-        let columns = ["load", "first", "sustained", "unit", "kept", "MHz", "°C", "W", "per joule"];
         document.extend([
             Block::Heading(soaked.device.identity.title()),
-            Block::Table(Table::new(&columns, soaked.loads.iter().map(line))),
+            Block::Table(loads_table(&soaked.loads)),
             Block::List(
                 soaked.loads.iter().flat_map(|held| trouble(held).into_iter().chain(remarks(held))).collect(),
             ),
@@ -25,8 +24,7 @@ pub fn view(soak: &Soak, devices: &[DeviceSoak]) -> View {
     }
     let origin = Origin { run: soak.devices.run.clone(), ..Origin::default() };
     document.push(source(&origin, Some((&soak.devices.clgauge, &soak.devices.host))));
-    let loads = devices.iter().flat_map(|soaked| soaked.loads.iter().map(move |held| (soaked, held)));
-    View { document, data: Table::of(COLUMNS, loads) }
+    View { document, data: data(devices) }
 }
 
 fn answer(soak: &Soak, devices: &[DeviceSoak]) -> (Tone, String) {
@@ -50,7 +48,7 @@ fn answer(soak: &Soak, devices: &[DeviceSoak]) -> (Tone, String) {
             )
         };
     };
-    let loads = failed.iter().flat_map(|&soaked| soaked.loads.iter().map(move |held| (soaked, held)));
+    let loads = failed.iter().flat_map(|soaked| soaked.each_load());
     let troubles = loads.filter_map(|(soaked, held)| Some((soaked, held.trouble()?, trouble(held)?)));
     let (soaked, opening, what) = match troubles.min_by_key(|(_, trouble, _)| trouble.rank()) {
         Some((soaked, Trouble::TooShort, what)) => (soaked, "Cannot be judged", what),
@@ -155,40 +153,39 @@ fn value(held: &LoadSeries, speed: Option<f64>) -> Option<f64> {
     speed.map(|speed| held.periods[0].unit.value(speed))
 }
 
-fn line(held: &LoadSeries) -> Vec<Cell> {
-    let Period { load, unit, .. } = held.periods[0];
-    let sensed = |quantity| at_end(held, quantity).map(|number| right(format!("{number:.0}")));
-    let work = unit.to_string().replace("/s", "");
-    cells![
-        load,
-        figure_cell(value(held, held.first())),
-        figure_cell(value(held, held.sustained())),
-        unit.to_string(),
-        kept(held).map(|share| right(format!("{:.1}%", 100.0 * share))),
-        sensed(CLOCK),
-        sensed(TEMPERATURE),
-        sensed(POWER),
-        held.per_joule().map(|amount| right(format!("{} {work}", figure(amount))))
-    ]
+fn loads_table(loads: &[LoadSeries]) -> Table {
+    let sensed = |held, quantity| at_end(held, quantity).map(|number| right(format!("{number:.0}")));
+    table! { for (held, Period { load, unit, .. }) in loads.iter().map(|held| (held, held.periods[0]));
+        "load" => load,
+        "first" => figure_cell(value(held, held.first())),
+        "sustained" => figure_cell(value(held, held.sustained())),
+        "unit" => *unit,
+        "kept" => kept(held).map(|share| right(format!("{:.1}%", 100.0 * share))),
+        "MHz" => sensed(held, CLOCK),
+        "°C" => sensed(held, TEMPERATURE),
+        "W" => sensed(held, POWER),
+        "per joule" => held
+            .per_joule()
+            .map(|work| right(format!("{} {}", figure(work), unit.to_string().replace("/s", "")))),
+    }
 }
 
-type Column = (&'static str, fn((&DeviceSoak, &LoadSeries)) -> Cell);
-
-#[rustfmt::skip]
-const COLUMNS: &[Column] = &[
-    ("device_index", |(soaked, _)| soaked.index.into()),
-    ("device", |(soaked, _)| soaked.device.identity.device_label().into()),
-    ("load", |(_, held)| held.periods[0].load.as_str().into()),
-    ("first", |(_, held)| value(held, held.first()).into()),
-    ("sustained", |(_, held)| value(held, held.sustained()).into()),
-    ("unit", |(_, held)| held.periods[0].unit.to_string().into()),
-    ("ratio", |(_, held)| kept(held).into()),
-    ("mhz", |(_, held)| at_end(held, CLOCK).into()),
-    ("celsius", |(_, held)| at_end(held, TEMPERATURE).into()),
-    ("watts", |(_, held)| at_end(held, POWER).into()),
-    ("per_joule", |(_, held)| held.per_joule().into()),
-    ("slow_from", |(_, held)| held.first_slow().map(|period| period.seconds).into()),
-    ("throttled_from", |(_, held)| held.first_throttled().map(|(period, _)| period.seconds).into()),
-    ("throttle", |(_, held)| held.first_throttled().map(|(_, why)| why.to_string()).into()),
-    ("trouble", |(_, held)| trouble(held).into()),
-];
+fn data(devices: &[DeviceSoak]) -> Table {
+    table! { for (soaked, held) in devices.iter().flat_map(DeviceSoak::each_load);
+        "device_index" => soaked.index,
+        "device" => soaked.device.identity.device_label(),
+        "load" => &held.periods[0].load,
+        "first" => value(held, held.first()),
+        "sustained" => value(held, held.sustained()),
+        "unit" => held.periods[0].unit,
+        "ratio" => kept(held),
+        "mhz" => at_end(held, CLOCK),
+        "celsius" => at_end(held, TEMPERATURE),
+        "watts" => at_end(held, POWER),
+        "per_joule" => held.per_joule(),
+        "slow_from" => held.first_slow().map(|period| period.seconds),
+        "throttled_from" => held.first_throttled().map(|(period, _)| period.seconds),
+        "throttle" => held.first_throttled().map(|(_, why)| why.to_string()),
+        "trouble" => trouble(held),
+    }
+}

@@ -116,14 +116,13 @@ fn lines(row: &[Cell], columns: &[(usize, bool)], widths: &[usize], wraps: bool)
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::table::cells;
+    use crate::table::table;
 
     #[test]
     fn a_narrow_terminal_wraps_text_and_keeps_numbers_whole() {
-        let table = Table::new(
-            &["id", "n", "empty", "why"],
-            [cells!["atomics/global/add-i32/private", 123456u64, "", "it is \x1b[31mlong"]],
-        );
+        let table = table! { for id in ["atomics/global/add-i32/private"];
+            "id" => id, "n" => 123456u64, "empty" => "", "why" => "it is \x1b[31mlong"
+        };
         let text = console::strip_ansi_codes(&terminal(&[Block::Table(table)], Some(40))).into_owned();
         assert!(text.lines().all(|line| measure_text_width(line) <= 40), "{text}");
         assert!(

@@ -2,14 +2,14 @@
 
 use itertools::Itertools;
 
-use super::{Block, figure_cell, right};
+use super::{Block, right};
 use crate::analysis::ordered_groups;
 use crate::device::compare_versions;
 use crate::manifest::settings_of;
 use crate::measure::{Footprint, Status};
 use crate::results::{Measured, Roofline, Row, UserKernel};
 use crate::stats::median;
-use crate::table::{Table, cells};
+use crate::table::{Table, table};
 use crate::units::{counted, figure, percent, size};
 
 /// This many of the fastest variants are listed, and then the slowest.
@@ -103,13 +103,12 @@ fn footprint(Footprint { private_bytes, local_bytes }: Footprint) -> Option<Stri
 
 fn ranking(row: &Row, ranked: &[Ranked]) -> Table {
     let listed = ranked.iter().zip(1usize..).filter(|&(_, rank)| rank <= LISTED || rank == ranked.len());
-    let line = |(variant, rank): (&Ranked, usize)| {
-        cells![rank, variant.name, figure_cell(Some(variant.value)), right(percent(variant.share))]
-    };
-    Table::new(
-        &["rank", "variant", &format!("{} in the search", row.unit), "of the fastest"],
-        listed.map(line),
-    )
+    table! { for (variant, rank) in listed;
+        "rank" => rank,
+        "variant" => variant.name,
+        format!("{} in the search", row.unit) => right(figure(variant.value)),
+        "of the fastest" => right(percent(variant.share)),
+    }
 }
 
 /// For each value of each parameter, how fast the variants with that value are.
@@ -117,22 +116,17 @@ fn effects(ranked: &[Ranked]) -> Table {
     let settings = ranked
         .iter()
         .flat_map(|variant| settings_of(variant.name).map(|(name, value)| (name, value, variant.share)));
-    let mut lines = Vec::new();
-    for parameter in ordered_groups(settings, |(name, ..)| name) {
-        let mut values = ordered_groups(parameter, |(_, value, _)| value);
-        values.sort_by(|a, b| compare_versions(a[0].1, b[0].1));
-        for (place, alike) in values.iter().enumerate() {
-            let ((name, value, best), shares) =
-                (alike[0], alike.iter().map(|setting| setting.2).collect_vec());
-            let typical = median(&shares).map(|share| right(percent(share)));
-            lines.push(cells![
-                if place == 0 { name } else { "" },
-                right(value),
-                right(percent(best)),
-                typical,
-                alike.len()
-            ]);
-        }
+    let lines = ordered_groups(settings, |(name, ..)| name).into_iter().flat_map(|parameter| {
+        let values = ordered_groups(parameter, |(_, value, _)| value).into_iter();
+        values.sorted_by(|a, b| compare_versions(a[0].1, b[0].1)).enumerate()
+    });
+    let lines =
+        lines.map(|(index, alike)| (index, alike[0], alike.iter().map(|&(.., share)| share).collect_vec()));
+    table! { for (index, (name, value, best), shares) in lines;
+        "parameter" => (index == 0).then_some(name),
+        "value" => right(value),
+        "best" => right(percent(best)),
+        "median" => median(&shares).map(percent).map(right),
+        "variants" => shares.len(),
     }
-    Table::new(&["parameter", "value", "best", "median", "variants"], lines)
 }

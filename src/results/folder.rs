@@ -4,33 +4,15 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use jiff::Timestamp;
-
 use super::format::{DEVICES, SAMPLES, SUMMARY};
+use super::samples::{Sample, samples_table};
 use super::summary::Draft;
 use super::{DevicesFile, Record};
 use crate::files::FileError;
-use crate::measure::{Batch, Clock, Timing};
+use crate::measure::Batch;
 use crate::suite::Benchmark;
-use crate::table::{Table, cells};
+use crate::table::Table;
 
-const SAMPLE_COLUMNS: &[&str] = &[
-    "benchmark",
-    "variant",
-    "round",
-    "sample",
-    "event_ns",
-    "host_ns",
-    "work",
-    "event_value",
-    "host_value",
-    "unit",
-    "device_index",
-    "device",
-    "driver",
-    "side",
-    "time",
-];
 const LOGS: &str = "logs";
 
 #[derive(Debug, thiserror::Error)]
@@ -47,11 +29,11 @@ pub struct RunFolder {
 impl RunFolder {
     /// Makes the folder, or claims one that holds no run.
     pub fn create(path: &Path) -> Result<Self, FileError> {
-        Self::claim(path, SAMPLES, SAMPLE_COLUMNS)
+        Self::claim(path, SAMPLES, samples_table([]))
     }
 
     /// The same, for any file that grows line by line.
-    pub(super) fn claim(path: &Path, name: &'static str, columns: &[&str]) -> Result<Self, FileError> {
+    pub(super) fn claim(path: &Path, name: &'static str, header: Table) -> Result<Self, FileError> {
         let taken = || {
             FileError::new(path, "it already holds a run, which is never overwritten; choose another --out")
         };
@@ -66,7 +48,7 @@ impl RunFolder {
             file => file.map_err(unwritable)?,
         };
         let mut folder = Self { path: path.to_owned(), lines: (file, name), summary: Draft::default() };
-        folder.append(&Table::new(columns, []).csv())?;
+        folder.append(&header.csv())?;
         Ok(folder)
     }
 
@@ -87,30 +69,10 @@ impl RunFolder {
         round: u32,
         batch: &Batch,
     ) -> Result<(), FileError> {
-        let row = |(sample, timing): (usize, &Timing)| {
-            let (event, host) = (timing.by_events(batch.span), timing.nanoseconds(batch.span, Clock::Host));
-            let value = |nanoseconds: f64| benchmark.unit.value(batch.amount / nanoseconds);
-            let event_value = event.filter(|&event| event > 0).map(|event| value(event as f64));
-            let time = Timestamp::from_nanosecond(timing.at_ns.into()).ok();
-            cells![
-                &benchmark.id,
-                &batch.choice.variant,
-                round,
-                sample + 1,
-                event,
-                timing.host_ns,
-                batch.amount as u64,
-                event_value,
-                value(host),
-                benchmark.unit.to_string(),
-                record.index,
-                &record.identity.device,
-                &record.identity.driver,
-                &record.side.name,
-                time.map(|time| format!("{time:.6}"))
-            ]
-        };
-        self.append(&Table::csv_lines(&batch.timings.iter().enumerate().map(row).collect::<Vec<_>>()))
+        let samples = batch.timings.iter().zip(1..);
+        let samples =
+            samples.map(|(timing, number)| Sample { record, benchmark, round, batch, number, timing });
+        self.append(&Table::csv_lines(&samples_table(samples).rows))
     }
 
     /// Adds text to the log of this name, and returns the log's path within the folder.

@@ -11,6 +11,7 @@ pub mod lists;
 mod numbers;
 mod record;
 mod runs;
+mod samples;
 mod sensed;
 mod sheet;
 mod soak;

@@ -188,10 +188,14 @@ impl Row {
         self.notes.join("; ")
     }
 
+    /// The rounds that gave a value.
+    pub fn rounds(&self) -> &[Round] {
+        self.measured.as_ref().map_or(&[], |measured| &measured.rounds)
+    }
+
     /// Whether it has no value although the device supports it, or stopped working for good.
     pub fn has_failed(&self) -> bool {
-        let last_value =
-            self.measured.iter().flat_map(|measured| &measured.rounds).map(|round| round.number).max();
+        let last_value = self.rounds().iter().map(|round| round.number).max();
         let is_for_good =
             |&(round, status): &(u32, Status)| status != Status::Busy && Some(round) > last_value;
         self.status.is_failure() || self.lost_rounds.iter().any(is_for_good)

@@ -1,14 +1,10 @@
-//! Readings of sensors as columns, which `summary.csv` and `soak.csv` share.
+//! Reads the columns of sensors, which `summary.csv` and `soak.csv` share.
 
 use std::collections::BTreeMap;
 
-use itertools::Itertools;
-
 use super::format::FormatError;
-use super::lists::pairs;
 use super::sheet::Line;
 use crate::sensors::{Sensed, Throttle};
-use crate::table::{Cell, rounded};
 
 /// The name of a number, and its place in a reading.
 type Number = (&'static str, fn(&mut Sensed) -> &mut Option<f64>);
@@ -21,22 +17,7 @@ pub(super) const NUMBERS: [Number; 5] = [
     ("celsius", |sensed| &mut sensed.celsius),
 ];
 
-/// A list by round of each number, then one with a pair for each reason to throttle in each round.
-pub(super) fn by_round(rounds: &[(u32, Sensed)]) -> Vec<Cell> {
-    let numbers = NUMBERS.map(|(_, place)| {
-        pairs(
-            rounds
-                .iter()
-                .cloned()
-                .filter_map(|(round, mut sensed)| Some((round, rounded((*place(&mut sensed))?)))),
-        )
-    });
-    let throttles =
-        rounds.iter().flat_map(|(round, sensed)| sensed.throttles.iter().map(move |why| (round, why)));
-    numbers.into_iter().chain([pairs(throttles)]).map(Cell::from).collect()
-}
-
-/// Reads those lists, as far as the file has their columns.
+/// Reads the lists by round, as far as the file has their columns.
 pub(super) fn read_rounds(line: &Line) -> Result<Vec<(u32, Sensed)>, FormatError> {
     let mut rounds = BTreeMap::<u32, Sensed>::new();
     for (name, place) in NUMBERS {
@@ -48,5 +29,5 @@ pub(super) fn read_rounds(line: &Line) -> Result<Vec<(u32, Sensed)>, FormatError
     for (round, why) in line.optional("round_throttles", Line::pairs::<u32, Throttle>)? {
         rounds.entry(round).or_default().throttles.push(why);
     }
-    Ok(rounds.into_iter().collect_vec())
+    Ok(rounds.into_iter().collect())
 }

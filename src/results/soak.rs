@@ -13,15 +13,11 @@ use super::{DevicesFile, RunFolder};
 use crate::files::FileError;
 use crate::measure::{Failure, Status};
 use crate::sensors::Sensed;
-use crate::table::{Cell, Table, cells};
+use crate::table::{Table, table};
 use crate::units::Unit;
 
 const SOAK: &str = "soak.csv";
-#[rustfmt::skip]
-const COLUMNS: &[&str] = &[
-    "device_index", "load", "seconds", "value", "unit", "busy", "status", "reason",
-    "mhz", "memory_mhz", "watts", "power_limit", "celsius", "throttles", "planned_seconds",
-];
+const MARKS: &[&str] = &["device_index", "load", "seconds"];
 
 /// A few seconds of one load on one device.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,6 +34,16 @@ pub struct Period {
     pub sensed: Sensed,
 }
 
+impl Period {
+    pub fn value(&self) -> Option<f64> {
+        self.outcome.as_ref().ok().map(|&(value, _)| value)
+    }
+
+    pub fn status(&self) -> Status {
+        self.outcome.as_ref().err().map_or(Status::Ok, |failure| failure.status)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Soak {
     /// Its id, its host and its devices.
@@ -49,26 +55,31 @@ pub struct Soak {
 
 impl RunFolder {
     pub fn for_soak(path: &Path) -> Result<Self, FileError> {
-        Self::claim(path, SOAK, COLUMNS)
+        Self::claim(path, SOAK, periods_table(None, 0.0))
     }
 
     pub fn save_period(&mut self, period: &Period, planned_seconds: f64) -> Result<(), FileError> {
-        let (value, busy) = period.outcome.as_ref().ok().copied().unzip();
-        let failure = period.outcome.as_ref().err();
-        let mut row = cells![
-            period.device,
-            &period.load,
-            period.seconds,
-            value,
-            period.unit.to_string(),
-            busy,
-            failure.map_or(Status::Ok, |failure| failure.status).to_string(),
-            failure.map(|failure| &failure.reason)
-        ];
-        let mut sensed = period.sensed.clone();
-        row.extend(NUMBERS.map(|(_, place)| Cell::from(*place(&mut sensed))));
-        row.extend(cells![sensed.throttles.iter().join(" "), planned_seconds]);
-        self.append(&Table::csv_lines([&row]))
+        self.append(&Table::csv_lines(&periods_table(Some(period), planned_seconds).rows))
+    }
+}
+
+fn periods_table(period: Option<&Period>, planned_seconds: f64) -> Table {
+    table! { for period @ Period { outcome, sensed, .. } in period;
+        "device_index" => period.device,
+        "load" => &period.load,
+        "seconds" => period.seconds,
+        "value" => period.value(),
+        "unit" => period.unit,
+        "busy" => outcome.as_ref().ok().map(|&(_, busy)| busy),
+        "status" => period.status().to_string(),
+        "reason" => outcome.as_ref().err().map(|failure| &failure.reason),
+        "mhz" => sensed.megahertz,
+        "memory_mhz" => sensed.memory_megahertz,
+        "watts" => sensed.watts,
+        "power_limit" => sensed.power_limit,
+        "celsius" => sensed.celsius,
+        "throttles" => sensed.throttles.iter().join(" "),
+        "planned_seconds" => planned_seconds,
     }
 }
 
@@ -85,7 +96,7 @@ impl Soak {
         let (path, devices) = (folder.join(SOAK), read_devices_file(folder.join(DEVICES))?);
         let (text, mut soak) =
             (read_text(&path)?, Self { devices, planned_seconds: 0.0, periods: Vec::new() });
-        Sheet::find(&path, &text, &COLUMNS[..3])?.each_line(NumberFormat::OURS, |line| {
+        Sheet::find(&path, &text, MARKS)?.each_line(NumberFormat::OURS, |line| {
             soak.planned_seconds = required(line, "planned_seconds")?;
             let period = period(line)?;
             if period.device >= soak.devices.devices.len() {

@@ -8,24 +8,10 @@ use super::numbers::NumberFormat;
 use super::sheet::Sheet;
 use crate::device::Identity;
 use crate::files::FileError;
-use crate::table::{Cell, Table};
+use crate::table::{Table, table};
 
 /// The columns by which the header is found.
 const MARKS: &[&str] = &["benchmark", "variant", "scores"];
-
-type Column = (&'static str, fn(&Ranking) -> Cell);
-
-#[rustfmt::skip]
-const COLUMNS: &[Column] = &[
-    ("benchmark", |of| of.benchmark.as_str().into()),
-    ("hardware", |of| of.identity.hardware.as_str().into()),
-    ("device_type", |of| of.identity.kind.to_string().into()),
-    ("platform", |of| of.identity.platform.as_str().into()),
-    ("driver", |of| of.identity.driver.as_str().into()),
-    ("variant", |of| of.scores[0].0.as_str().into()),
-    ("margin_percent", |of| of.margin().map(|margin| (margin * 1000.0).round() / 10.0).into()),
-    ("scores", |of| pairs(of.scores.iter().map(|(variant, score)| (variant, format!("{score:.3}")))).into()),
-];
 
 /// How one benchmark's variants did on one piece of hardware under one driver.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,7 +31,16 @@ impl Ranking {
 }
 
 pub fn tuning_table(rankings: &[Ranking]) -> Table {
-    Table::of(COLUMNS, rankings)
+    table! { for ranking @ Ranking { benchmark, identity, scores } in rankings;
+        "benchmark" => benchmark,
+        "hardware" => &identity.hardware,
+        "device_type" => identity.kind.to_string(),
+        "platform" => &identity.platform,
+        "driver" => &identity.driver,
+        "variant" => &scores[0].0,
+        "margin_percent" => ranking.margin().map(|margin| (margin * 1000.0).round() / 10.0),
+        "scores" => pairs(scores.iter().map(|(variant, score)| (variant, format!("{score:.3}")))),
+    }
 }
 
 /// The rankings made from the reference runs.

@@ -230,9 +230,7 @@ pub fn level(side: &[Observation]) -> f64 {
 }
 
 fn rounds<'a>(side: &[Observation<'a>]) -> impl Iterator<Item = (Observation<'a>, &'a Round)> {
-    side.iter().flat_map(|&seen| {
-        seen.measured().into_iter().flat_map(|measured| &measured.rounds).map(move |round| (seen, round))
-    })
+    side.iter().flat_map(|&seen| seen.row.rounds().iter().map(move |round| (seen, round)))
 }
 
 fn speed((seen, round): (Observation, &Round)) -> f64 {

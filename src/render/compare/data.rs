@@ -3,7 +3,7 @@
 use super::remarks;
 use crate::analysis::compare::{Comparison, Doubt, Judged, Pair, Verdict};
 use crate::results::lists::texts;
-use crate::table::{Cell, Table};
+use crate::table::{Table, table};
 
 /// A line of the table: a benchmark, or something that could not be compared.
 struct Line<'a> {
@@ -13,30 +13,6 @@ struct Line<'a> {
     row: Option<&'a Judged>,
     pair: Option<&'a Pair<'a>>,
 }
-
-type Column = (&'static str, fn(&Line) -> Cell);
-
-#[rustfmt::skip]
-const COLUMNS: &[Column] = &[
-    ("benchmark", |of| of.benchmark.into()),
-    ("base", |of| of.row.and_then(|row| row.base).into()),
-    ("new", |of| of.row.and_then(|row| row.new).into()),
-    ("ratio", |of| of.row.and_then(|row| row.ratio).into()),
-    ("ratio_low", |of| of.row.and_then(|row| row.interval).map(|(low, _)| low).into()),
-    ("ratio_high", |of| of.row.and_then(|row| row.interval).map(|(_, high)| high).into()),
-    ("verdict", |of| of.verdict.to_string().into()),
-    ("reason", |of| of.reason.as_str().into()),
-    ("unit", |of| of.row.map(|row| row.unit.to_string()).into()),
-    ("detectable", |of| of.row.and_then(|row| row.detectable).into()),
-    ("changes", |of| of.row.map(|row| remarks(row).join(", ")).into()),
-    ("hardware", |of| of.pair.map(|pair| &pair.new.identity().hardware).into()),
-    ("base_driver", |of| of.pair.map(|pair| &pair.base.label).into()),
-    ("new_driver", |of| of.pair.map(|pair| &pair.new.label).into()),
-    ("method", |of| of.pair.map(|pair| pair.design.to_string()).into()),
-    ("threshold", |of| of.row.map(|row| row.threshold).into()),
-    ("open", |of| of.row.map(|row| row.doubt > Doubt::None).into()),
-    ("warnings", |of| of.row.map(|row| texts(&row.warnings)).into()),
-];
 
 pub fn table(comparison: &Comparison) -> Table {
     let bare = |verdict, reason: String| Line { benchmark: "", verdict, reason, row: None, pair: None };
@@ -58,5 +34,24 @@ pub fn table(comparison: &Comparison) -> Table {
     }
     lines.extend(comparison.vanished.iter().map(|gone| bare(gone.verdict(), super::missing(gone))));
     lines.extend(comparison.unmatched.iter().map(|line| bare(Verdict::Incomparable, line.clone())));
-    Table::of(COLUMNS, &lines)
+    table! { for Line { benchmark, verdict, reason, row, pair } in lines;
+        "benchmark" => benchmark,
+        "base" => row.and_then(|row| row.base),
+        "new" => row.and_then(|row| row.new),
+        "ratio" => row.and_then(|row| row.ratio),
+        "ratio_low" => row.and_then(|row| row.interval).map(|(low, _)| low),
+        "ratio_high" => row.and_then(|row| row.interval).map(|(_, high)| high),
+        "verdict" => verdict.to_string(),
+        "reason" => reason,
+        "unit" => row.map(|row| row.unit),
+        "detectable" => row.and_then(|row| row.detectable),
+        "changes" => row.map(|row| remarks(row).join(", ")),
+        "hardware" => pair.map(|pair| &pair.new.identity().hardware),
+        "base_driver" => pair.map(|pair| &pair.base.label),
+        "new_driver" => pair.map(|pair| &pair.new.label),
+        "method" => pair.map(|pair| pair.design.to_string()),
+        "threshold" => row.map(|row| row.threshold),
+        "open" => row.map(|row| row.doubt > Doubt::None),
+        "warnings" => row.map(|row| texts(&row.warnings)),
+    }
 }

@@ -14,7 +14,7 @@ use crate::device::Device;
 use crate::results::Record;
 use crate::stats::median;
 use crate::suite::{Suite, curve_of, family_of, has_kernel};
-use crate::table::{Cell, Table, Tone, cells};
+use crate::table::{Cell, Table, Tone, table};
 use crate::units::{counted, figure, percent};
 
 /// Of the inconclusive rows, this many are listed: those that moved most.
@@ -112,12 +112,7 @@ pub(super) fn details(pair: &Pair, all_rows: bool, device: impl Fn(&Record) -> O
         ))
         .chain(left_out(pair))
         .chain(export_commands(pair, &rows));
-    let columns = ["benchmark", "base", "new", "unit", "ratio", "interval", "verdict"];
-    [
-        Block::Table(Table::new(&columns, worst_first.map(line))),
-        Block::List(notes.collect()),
-        Block::Text(method(pair)),
-    ]
+    [Block::Table(rows_table(worst_first)), Block::List(notes.collect()), Block::Text(method(pair))]
 }
 
 /// The rows that get a line of their own, and the rest.
@@ -199,25 +194,21 @@ fn left_out(pair: &Pair) -> impl Iterator<Item = String> {
     lines.into_iter().flatten()
 }
 
-fn line(row: &Judged) -> Vec<Cell> {
-    let tone = match row.verdict {
-        verdict if verdict.is_regression() => Tone::Bad,
+fn rows_table<'a>(rows: impl Iterator<Item = &'a Judged>) -> Table {
+    let tone = |verdict| match verdict {
+        Verdict::Broken | Verdict::Slower => Tone::Bad,
         Verdict::Fixed | Verdict::Faster => Tone::Good,
         _ => Tone::Quiet,
     };
-    let (ratio, interval) = (
-        row.ratio.map(|ratio| right(format!("{ratio:.3}"))),
-        row.interval.map(|(low, high)| right(format!("{low:.3}–{high:.3}"))),
-    );
-    cells![
-        &row.benchmark,
-        figure_cell(row.base),
-        figure_cell(row.new),
-        row.unit.to_string(),
-        ratio,
-        interval,
-        Cell::Toned(tone, row.verdict.to_string())
-    ]
+    table! { for row in rows;
+        "benchmark" => &row.benchmark,
+        "base" => figure_cell(row.base),
+        "new" => figure_cell(row.new),
+        "unit" => row.unit,
+        "ratio" => row.ratio.map(|ratio| right(format!("{ratio:.3}"))),
+        "interval" => row.interval.map(|(low, high)| right(format!("{low:.3}–{high:.3}"))),
+        "verdict" => Cell::Toned(tone(row.verdict), row.verdict.to_string()),
+    }
 }
 
 /// How the clocks and the properties that can move a result differ between two records' devices.

@@ -229,7 +229,7 @@ fn properties(catalogue: &[Profile]) -> Markup {
     html! {
         (left_out(catalogue.len(), CATALOGUED, "These are the first"))
         @for profile in catalogue.iter().take(CATALOGUED) {
-            details { summary { (profile.hardware) } (document(&info::profile(profile, false)[1..])) }
+            details { summary { (profile.hardware) } (document(&info::profile(profile, false))) }
         }
     }
 }

@@ -3,9 +3,9 @@
 use itertools::Itertools;
 use maud::{Markup, html};
 
-use super::document::{about, table};
+use super::document::{self, about};
 use crate::render::figure_cell;
-use crate::table::{Cell, Table, cells};
+use crate::table::{Cell, Table, table};
 use crate::units::figure;
 
 const SIZE: (f64, f64) = (420.0, 250.0);
@@ -126,7 +126,7 @@ impl Plot<'_> {
                 }
                 @if are_numbered { ol.marks { @for (_, label) in &marks { li { (label) } } } }
                 p.legend { @for series in self.drawn() { span class=(series.class()) { (series.name) } } }
-                details { summary { "Numbers" } @for series in self.drawn() { (table(&self.numbers(series))) } }
+                details { summary { "Numbers" } @for series in self.drawn() { (document::table(&self.numbers(series))) } }
             }
         })
     }
@@ -154,8 +154,10 @@ impl Plot<'_> {
 
     /// A table per series, since several side by side would not fit below the picture.
     fn numbers(&self, series: &Series) -> Table {
-        let rows = series.points.iter().map(|point| cells![self.name(point), figure_cell(Some(point.y))]);
-        Table::new(&[&format!("{}, by {}", series.name, self.x_label), &self.y_label], rows)
+        table! { for point in &series.points;
+            format!("{}, by {}", series.name, self.x_label) => self.name(point),
+            self.y_label => figure_cell(Some(point.y)),
+        }
     }
 }
 

@@ -19,7 +19,7 @@ const POINTS: usize = 120;
 
 /// The page for a soak's devices, which opens with its document.
 pub fn soak_page(devices: &[DeviceSoak], blocks: &[Block]) -> String {
-    let loads = devices.iter().flat_map(|soaked| soaked.loads.iter().map(move |held| (soaked, held)));
+    let loads = devices.iter().flat_map(DeviceSoak::each_load);
     let sections = ordered_groups(loads, |(_, held)| &held.periods[0].load).into_iter().filter_map(|lines| {
         let Period { load, unit, .. } = lines[0].1.periods[0];
         let plot = |title: &str, y_label: String, y: &dyn Fn(&Period) -> Option<f64>| {
@@ -40,7 +40,7 @@ pub fn soak_page(devices: &[DeviceSoak], blocks: &[Block]) -> String {
             Plot { title, x_label: "time", y_label, logarithmic: false, name_x: &duration, series, marks }
                 .draw()
         };
-        let rate = plot(load, unit_label(*unit), &|period| Some(period.outcome.as_ref().ok()?.0));
+        let rate = plot(load, unit_label(*unit), &Period::value);
         let sensed = [CLOCK, TEMPERATURE, POWER]
             .map(|(name, unit, quantity)| plot(name, unit.into(), &|period| quantity(&period.sensed)));
         let charts = grid("", [rate].into_iter().chain(sensed).flatten().collect_vec())?;

@@ -1,10 +1,12 @@
 //! The summary of a run in progress. A run saves it after every row, so making all of its lines
 //! each time would take longer than measuring them, once there are some hundreds.
 
+use std::slice;
+
 use itertools::Itertools;
 
-use super::{COLUMNS, Source, summary_table};
-use crate::results::{Record, Row, sensed};
+use super::write::{self, summary_table};
+use crate::results::Record;
 use crate::table::Table;
 
 /// The lines of the last summary, and the records that they were made from.
@@ -20,11 +22,13 @@ impl Draft {
         if !self.records.iter().map(shared).eq(records.iter().map(shared)) {
             *self = Self::of(records);
         }
+        let run_rows = self.lines.len();
         let mut lines = self.lines.iter_mut();
         for (known, record) in self.records.iter_mut().zip(records) {
             for ((known, row), line) in known.rows.iter_mut().zip(&record.rows).zip(&mut lines) {
                 if known != row {
-                    (*known, *line) = (row.clone(), line_of(records, record, row));
+                    *known = row.clone();
+                    *line = Table::csv_lines(&write::lines(record, slice::from_ref(row), run_rows).rows);
                 }
             }
         }
@@ -41,12 +45,6 @@ impl Draft {
 fn shared(record: &Record) -> impl PartialEq {
     let Record { origin, identity, side, index, rows, sensed, file: _ } = record;
     (origin, identity, side, index, rows.len(), sensed)
-}
-
-fn line_of(run: &[Record], record: &Record, row: &Row) -> String {
-    let (sensed, run_rows) =
-        (sensed::by_round(&record.sensed), run.iter().map(|record| record.rows.len()).sum());
-    Table::csv_lines(&Table::of(COLUMNS, [Source::new(record, row, &sensed, run_rows)]).rows)
 }
 
 #[cfg(test)]

@@ -9,9 +9,10 @@ use crate::device::Identity;
 use crate::measure::{Clock, Footprint, Status};
 use crate::results::sheet::Sheet;
 use crate::results::testing::{failed, measured, record};
-use crate::results::{Origin, Roofline, Side};
+use crate::results::{Measured, Origin, Record, Roofline, Round, Row, Side, UserKernel};
 use crate::sensors::{Sensed, Throttle};
 use crate::stats::Summary;
+use crate::table::rounded;
 
 fn parse(text: &str) -> Result<Vec<Record>, String> {
     Sheet::find(Path::new("s.csv"), text, MARKS)
@@ -148,7 +149,7 @@ fn format_2_may_lack_the_limits_and_the_sensors() {
 }
 
 fn place(column: &str) -> usize {
-    COLUMNS.iter().position(|&(name, _)| name == column).unwrap()
+    summary_table(&[]).columns.iter().position(|name| name == column).unwrap()
 }
 
 /// Numbers of every size, many of which look like whole numbers with a mark between the thousands.
