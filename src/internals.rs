@@ -10,9 +10,9 @@ pub use crate::opencl::{DeviceHandle, Session, discover};
 pub use crate::plan::{
     Answers, Arg, Command, Launch, Operation, Output, Plan, Range, Scale, Source, Transfer,
 };
+pub use crate::results::format::MAX_FILE_BYTES;
 pub use crate::results::{
-    DevicesFile, MAX_FILE_BYTES, Measured, Record, Row, Side, TheoreticalPeak, read_devices, read_runs,
-    summary_table,
+    DevicesFile, Measured, Record, Row, Side, TheoreticalPeak, read_devices, read_runs, summary_table,
 };
 pub use crate::schedule::KernelVersions;
 pub use crate::sensors::{Sensed, Throttle};

@@ -15,7 +15,7 @@ const FORMULA_STARTS: [char; 7] = ['=', '+', '-', '@', '\t', '\r', '\''];
 /// How text for people is shown.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tone {
-    /// A number, aligned to the right.
+    /// A number, aligned to the right, or news that is neither good nor bad.
     Figure,
     /// The heading of the rows below it.
     Heading,
@@ -42,6 +42,14 @@ impl Cell {
             Self::Text(text) | Self::Toned(_, text) => text.into(),
             Self::Number(number) => rounded(*number).to_string().into(),
             Self::Integer(integer) => integer.to_string().into(),
+        }
+    }
+
+    pub fn tone(&self) -> Option<Tone> {
+        match self {
+            Self::Toned(tone, _) => Some(*tone),
+            Self::Number(_) | Self::Integer(_) => Some(Tone::Figure),
+            Self::Empty | Self::Text(_) => None,
         }
     }
 
@@ -135,6 +143,14 @@ pub struct Table {
 }
 
 impl Table {
+    /// The index of each column that holds anything, and whether it holds numbers.
+    pub fn shown_columns(&self) -> Vec<(usize, bool)> {
+        let column = |index: usize| self.rows.iter().map(move |row| &row[index]);
+        let shown =
+            (0..self.columns.len()).filter(|&index| column(index).any(|cell| !cell.text().is_empty()));
+        shown.map(|index| (index, column(index).any(|cell| cell.tone() == Some(Tone::Figure)))).collect()
+    }
+
     /// Adds a row that is the heading of those that follow.
     pub fn push_heading(&mut self, heading: &str) {
         let mut row = vec![Cell::Toned(Tone::Heading, heading.into())];

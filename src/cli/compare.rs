@@ -10,10 +10,10 @@ use crate::results::{Accepted, Record, saved_device};
 use crate::suite::{Filter, Suite};
 use anyhow::{Result, bail};
 
-use super::output::{Format, print_with, tell, tell_error};
+use super::output::{Format, print_with, tell_error};
 use super::page::Page;
 use super::source::{SameHardware, saved_runs};
-use super::{FAILED, STOP_BISECTING, UNUSABLE};
+use super::status::{FAILED, STOP_BISECTING, UNUSABLE, fail_gate};
 
 /// The status with which `git bisect run` leaves a commit out.
 const SKIP: u8 = 125;
@@ -121,20 +121,15 @@ impl Args {
             "junit" => ci::junit_comparison(&comparison, out),
             common => Format::named(common).write([view.clone()], out),
         })?;
-        if self.page.html.is_some() {
-            let others = comparison.other_pairs(&records);
-            self.page.save(&records, Lead::Comparison(&comparison, &view.document, &others))?;
-        }
+        self.page.save(&records, Lead::Comparison(&comparison), &view)?;
         if self.bisect {
             return Ok(bisect_status(&comparison));
         }
-        let status = match comparison.gate() {
-            Gate::Regression if self.fail_on_regression => FAILED,
-            Gate::Blind(_) if self.fail_on_regression => UNUSABLE,
-            _ => return Ok(0),
-        };
-        tell(format!("The gate fails. {}", compare::answer(&comparison).1));
-        Ok(status)
+        Ok(match comparison.gate() {
+            Gate::Regression if self.fail_on_regression => fail_gate(&view, FAILED),
+            Gate::Blind(_) if self.fail_on_regression => fail_gate(&view, UNUSABLE),
+            _ => 0,
+        })
     }
 }
 

@@ -8,10 +8,10 @@ use crate::results::saved_device;
 use anyhow::Result;
 
 use super::compare::share;
-use super::output::{Output, tell};
+use super::output::Output;
 use super::page::Page;
 use super::source::Saved;
-use super::{FAILED, UNUSABLE};
+use super::status::{FAILED, UNUSABLE, fail_gate};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -45,13 +45,11 @@ impl Args {
         let history = History::of(&records);
         let view = history::view(&history, self.threshold, saved_device);
         self.output.show(&view)?;
-        self.page.save(&records, Lead::History(&view.document))?;
-        let status = match history.regressions(self.threshold).next() {
-            Some(_) if self.fail_on_regression => FAILED,
-            None if self.fail_on_regression && !history.is_long_enough() => UNUSABLE,
-            _ => return Ok(0),
-        };
-        tell(format!("The gate fails. {}", history::answer(&history, self.threshold).1));
-        Ok(status)
+        self.page.save(&records, Lead::History, &view)?;
+        Ok(match history.regressions(self.threshold).next() {
+            Some(_) if self.fail_on_regression => fail_gate(&view, FAILED),
+            None if self.fail_on_regression && !history.is_long_enough() => fail_gate(&view, UNUSABLE),
+            _ => 0,
+        })
     }
 }

@@ -14,6 +14,7 @@ mod report;
 mod run;
 mod soak;
 mod source;
+mod status;
 mod tuning;
 
 use std::process::ExitCode;
@@ -21,13 +22,7 @@ use std::process::ExitCode;
 use crate::suite::BadFilter;
 use anyhow::anyhow;
 use clap::{CommandFactory, Parser, Subcommand};
-
-/// A benchmark failed, or the gate fired.
-const FAILED: u8 = 1;
-/// Bad usage, bad input or no device.
-const UNUSABLE: u8 = 2;
-/// Bad usage under `git bisect run`, which would take 2 for a bad commit.
-const STOP_BISECTING: u8 = 255;
+use status::{STOP_BISECTING, UNUSABLE};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -47,8 +47,8 @@ impl Format {
     pub fn write(self, parts: impl IntoIterator<Item = View>, out: &mut dyn Write) -> io::Result<()> {
         let (parts, width) = (parts.into_iter(), width());
         match self {
-            Self::Table => write_texts(parts.map(|part| render::terminal(&part.document, width)), out),
-            Self::Markdown => write_texts(parts.map(|part| render::markdown(&part.document)), out),
+            Self::Table => write_texts(parts.map(|part| render::terminal(&part.document(), width)), out),
+            Self::Markdown => write_texts(parts.map(|part| render::markdown(&part.document())), out),
             Self::Csv => Table::write_csv(parts.map(|part| part.data), out),
             Self::Json => Table::write_json(parts.map(|part| part.data), out),
         }

@@ -14,10 +14,10 @@ use crate::table::Table;
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
-use super::FAILED;
-use super::output::{Format, print_with, tell};
+use super::output::{Format, print_with};
 use super::page::{MOST_DEVICES, Page};
 use super::source::Saved;
+use super::status::{FAILED, fail_gate};
 
 const FORMATS: &[&str] = &["cards-csv", "prometheus", "github-rates", "github-latencies", "bencher", "junit"];
 
@@ -59,6 +59,7 @@ impl Args {
         // One after the other on this thread, so that each can reuse the memory that the last one freed.
         let fleet = Fleet::of(&records, &History::of(&records));
         let pools = Pool::of(&records);
+        let summary = fleet::summary(&pools, &fleet);
         print_with(|out| match self.format.as_str() {
             "cards-csv" => Table::write_csv(fleet::cards(&records), out),
             "prometheus" => prometheus::write(&fleet, out),
@@ -66,15 +67,12 @@ impl Args {
             "github-latencies" => ci::github(&pools, false, out),
             "bencher" => ci::bencher(&pools, out),
             "junit" => ci::junit_report(&pools, &fleet, out),
-            common => Format::named(common).write(report::views(&pools, &fleet, saved_devices), out),
+            common => Format::named(common)
+                .write(report::views(summary.clone(), &pools, &fleet, saved_devices), out),
         })?;
         drop(pools);
-        self.page.save(&records, Lead::Fleet(&fleet))?;
-        if !self.fail_on_outlier || fleet.standing_out() == 0 {
-            return Ok(0);
-        }
-        tell(format!("The gate fails. {}", fleet::answer(&fleet).1));
-        Ok(FAILED)
+        self.page.save(&records, Lead::Report, &summary)?;
+        Ok(if self.fail_on_outlier && fleet.standing_out() > 0 { fail_gate(&summary, FAILED) } else { 0 })
     }
 
     fn show_soak(&self, folder: &Path) -> Result<u8> {

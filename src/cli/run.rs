@@ -15,10 +15,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 use itertools::Itertools;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::FAILED;
 use super::compare::share;
 use super::output::{Output, tell};
 use super::source::{Devices, Kernels, key_value, seconds};
+use super::status::FAILED;
 
 /// The shell's status for a command that Ctrl-C ended.
 pub const INTERRUPTED: u8 = 130;
@@ -131,7 +131,7 @@ impl Args {
         let records = records?;
 
         let mut view = render::run::view(&records, &properties, &folder);
-        view.document
+        view.details
             .push(render::source(&config.origin, Some((env!("CARGO_PKG_VERSION"), &inventory.host))));
         self.output.show(&view)?;
         let complete = records.iter().all(|record| record.origin.complete);

@@ -13,11 +13,11 @@ use anyhow::{Result, ensure};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use itertools::Itertools;
 
-use super::FAILED;
 use super::output::{Output, tell};
 use super::page::Page;
 use super::run::{INTERRUPTED, stop_on_signals};
 use super::source::Devices;
+use super::status::FAILED;
 
 const LOADS: [&str; 2] = ["flops/f32", "global/copy"];
 /// Without a terminal, a device's first period and then one in this many gets a line. It is a prime,
@@ -101,7 +101,7 @@ pub fn show_saved(folder: &Path, page: &Page, show: impl FnOnce(&View) -> Result
     let devices = DeviceSoak::all(&saved);
     let view = soak::view(&saved, &devices);
     show(&view)?;
-    page.write(|| html::soak_page(&devices, &view.document))?;
+    page.write(|| html::soak_page(&devices, &view))?;
     Ok(match (devices.iter().all(DeviceSoak::passed), saved.is_complete()) {
         (true, true) => 0,
         (true, false) => INTERRUPTED,

@@ -1,13 +1,14 @@
 //! The formats that CI services read: github-action-benchmark, Bencher and JUnit.
 
 use std::io::{self, Write};
+use std::iter::once;
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use maud::{Markup, html};
 use serde::Serializer;
 use serde_json::{Map, json};
 
-use super::fleet::{self, Outliers};
+use super::fleet::{Gaps, Outliers};
 use super::{compare, printable};
 use crate::analysis::compare::{Comparison, Verdict};
 use crate::analysis::fleet::Fleet;
@@ -19,8 +20,9 @@ use crate::units::{Unit, figure};
 pub fn github(pools: &[Pool], rates: bool, out: &mut dyn Write) -> io::Result<()> {
     let in_direction = series(pools).filter(|(_, _, row, _)| row.latest.unit.is_rate() == rates);
     let entries = in_direction.map(|(name, pool, row, value)| {
-        let unit = row.latest.unit.to_string();
-        let mut entry = json!({ "name": name, "unit": unit, "value": value, "extra": with_warnings(pool.group.label.clone(), &row.warnings) });
+        let (unit, extra) =
+            (row.latest.unit.to_string(), with_warnings(pool.group.label.clone(), &row.warnings));
+        let mut entry = json!({ "name": name, "unit": unit, "value": value, "extra": extra });
         if let Some((_, high)) = row.interval {
             entry["range"] = format!("± {}", figure(high - value)).into();
         }
@@ -101,12 +103,10 @@ pub fn junit_report(pools: &[Pool], fleet: &Fleet, out: &mut dyn Write) -> io::R
             .map(|row| case(row, outliers.remove(row.latest.benchmark.as_str()).unwrap_or_default()));
         (pool.group.title(), cases.collect())
     };
-    let short = fleet
-        .nodes
-        .iter()
-        .filter_map(|node| Some((node.runner.into(), Outcome::Failed(fleet::shortage(node)?))));
-    let lost = fleet::lost_sides(fleet).into_iter().map(|line| (line.clone(), Outcome::Failed(line)));
-    let open = fleet::left_open(fleet).into_iter().map(|line| (line.clone(), Outcome::Skipped(line)));
+    let Gaps { shortages, lost_sides, unjudged } = Gaps::of(fleet);
+    let short = shortages.into_iter().map(|(runner, line)| (runner, Outcome::Failed(line)));
+    let lost = lost_sides.into_iter().map(|line| (line.clone(), Outcome::Failed(line)));
+    let open = unjudged.into_iter().map(|line| (line.clone(), Outcome::Skipped(line)));
     let gaps = [("missing cards", short.chain(lost).collect_vec()), ("missing values", open.collect())];
     let gaps =
         gaps.into_iter().filter(|(_, cases)| !cases.is_empty()).map(|(name, cases)| (name.into(), cases));
@@ -115,22 +115,19 @@ pub fn junit_report(pools: &[Pool], fleet: &Fleet, out: &mut dyn Write) -> io::R
 
 /// A comparison as JUnit XML. The gate is a test case too, so one that judged nothing fails.
 pub fn junit_comparison(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()> {
-    let (_, answer) = compare::answer(comparison);
+    let answer = compare::answer(comparison).text;
     let gate = if comparison.gate().passes() { Outcome::Passed(answer) } else { Outcome::Failed(answer) };
     let vanished = comparison.vanished.iter().map(|gone| {
         let outcome = if gone.accepted.is_some() { Outcome::Skipped } else { Outcome::Failed };
-        (gone.what.clone(), outcome(compare::missing(gone)))
+        (gone.what.clone(), outcome(gone.to_string()))
     });
     let pairs = comparison.pairs.iter().map(|pair| {
         let cases = pair.rows.iter().map(|row| {
             let ratio = row.ratio.map(|ratio| format!("ratio {ratio:.3}"));
             let interval = row.interval.map(|(low, high)| format!("interval {low:.3} to {high:.3}"));
-            let message = [Some(row.verdict.to_string()), ratio, interval, Some(row.reason.clone())]
-                .into_iter()
-                .flatten()
-                .chain(compare::remarks(row))
-                .filter(|part| !part.is_empty())
-                .join(", ");
+            let (verdict, reason) = (row.verdict.to_string(), row.reason.clone());
+            let parts = chain!([verdict], ratio, interval, [reason], compare::details::remarks(row));
+            let message = parts.filter(|part| !part.is_empty()).join(", ");
             let outcome = match row.verdict {
                 verdict if verdict.is_regression() => Outcome::Failed,
                 Verdict::Accepted | Verdict::Inconclusive | Verdict::Incomparable => Outcome::Skipped,
@@ -138,25 +135,17 @@ pub fn junit_comparison(comparison: &Comparison, out: &mut dyn Write) -> io::Res
             };
             (row.benchmark.clone(), outcome(with_warnings(message, &row.warnings)))
         });
-        (compare::title(pair), cases.collect())
+        (pair.title(), cases.collect())
     });
-    junit(
-        [("clgauge".into(), [("gate".into(), gate)].into_iter().chain(vanished).collect())]
-            .into_iter()
-            .chain(pairs),
-        out,
-    )
+    let whole = once(("gate".into(), gate)).chain(vanished).collect();
+    junit(once(("clgauge".into(), whole)).chain(pairs), out)
 }
 
 fn junit(suites: impl Iterator<Item = Suite>, out: &mut dyn Write) -> io::Result<()> {
     let suite = |(name, cases): &Suite| -> Markup {
         let name = printable(name);
-        let count =
-            |wanted: fn(&Outcome) -> bool| cases.iter().filter(|(_, outcome)| wanted(outcome)).count();
-        let (failures, skipped) = (
-            count(|outcome| matches!(outcome, Outcome::Failed(_))),
-            count(|outcome| matches!(outcome, Outcome::Skipped(_))),
-        );
+        let failures = cases.iter().filter(|(_, outcome)| matches!(outcome, Outcome::Failed(_))).count();
+        let skipped = cases.iter().filter(|(_, outcome)| matches!(outcome, Outcome::Skipped(_))).count();
         html! {
             testsuite name=(name) tests=(cases.len()) failures=(failures) errors="0" skipped=(skipped) {
                 @for (case, outcome) in cases {

@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
-use super::{Block, abridged, first_lines, health, history, times};
+use super::{Answer, Block, View, abridged, first_lines, health, history, times};
 use crate::analysis::fleet::{Card, Concern, Fleet, Node};
 use crate::analysis::ordered_groups;
 use crate::analysis::pool::Pool;
@@ -17,41 +17,59 @@ use crate::units::{counted, figure};
 const MOST_LINES: usize = 30;
 const UNCOMPARED: &str = "There are too few runners and runs for one to stand out.";
 
-/// The sentence that answers the question, what stands out, and how much was looked at.
-pub fn summary(pools: &[Pool], fleet: &Fleet) -> Vec<Block> {
-    let (tone, sentence) = answer(fleet);
-    let lines = fleet.nodes.iter().filter_map(shortage).chain(odd_cards(fleet).into_iter().map(line));
-    let unsound = fleet.cards.iter().filter(|_| fleet.cards.len() > 1).filter_map(|card| {
-        let (_, verdict) = health::verdict(card.record).filter(|(tone, _)| *tone == Tone::Bad)?;
-        Some(format!("{}: {verdict}", card.title))
-    });
-    let is_told = fleet.cards.len() == 1 && sentence.contains(health::NOT_JUDGED);
-    let open = left_open(fleet).into_iter().filter(|_| !is_told);
-    let lines = lines.chain(unsound).chain(lost_sides(fleet)).chain(open);
-    let lines = lines.filter(|line| !sentence.contains(line)).collect();
-    vec![
-        Block::Answer(tone, sentence),
-        Block::List(first_lines(lines, MOST_LINES, "--format csv names the cards")),
-        Block::Text(scope(pools)),
-    ]
+/// The cards and the values that are missing from a fleet, in words.
+pub(super) struct Gaps {
+    /// The name of each runner that lacks cards, and a line on it.
+    pub shortages: Vec<(String, String)>,
+    pub lost_sides: Vec<String>,
+    pub unjudged: Vec<String>,
 }
 
-pub fn answer(fleet: &Fleet) -> (Tone, String) {
-    let (short, odd) = (fleet.nodes.iter().filter(|node| node.missing() > 0).collect_vec(), odd_cards(fleet));
-    let runners =
-        short.iter().map(|node| node.runner).chain(odd.iter().map(|card| card.record.origin.runner.as_str()));
-    let sentence = match (&short[..], &odd[..], &runners.unique().collect_vec()[..]) {
-        ([], [], _) => return all_clear(fleet),
-        ([], [card], _) => format!("{} stands out: {}", card.record.card(), worst_first(card)[0].1),
-        ([node], [], _) => shortage(node).expect("it lacks cards"),
+impl Gaps {
+    pub fn of(fleet: &Fleet) -> Self {
+        let shortages = fleet.nodes.iter().filter(|node| node.missing() > 0);
+        Self {
+            shortages: shortages.map(|node| (node.runner.into(), shortage(node))).collect(),
+            lost_sides: lost_sides(fleet),
+            unjudged: left_open(fleet),
+        }
+    }
+}
+
+/// The answer, what stands out, and how much was looked at.
+pub fn summary(pools: &[Pool], fleet: &Fleet) -> View {
+    let (mut gaps, odd) = (Gaps::of(fleet), odd_cards(fleet));
+    let answer = answer(fleet, &odd, &mut gaps);
+    let unsound = fleet.cards.iter().filter(|_| fleet.cards.len() > 1).filter_map(|card| {
+        let verdict = health::verdict(card.record).filter(|verdict| verdict.tone == Tone::Bad)?;
+        Some(format!("{}: {}", card.title, verdict.text))
+    });
+    let shortages = gaps.shortages.into_iter().map(|(_, line)| line);
+    let lines = chain!(shortages, odd.into_iter().map(line), unsound, gaps.lost_sides, gaps.unjudged);
+    let lines = first_lines(lines.collect(), MOST_LINES, "--format csv names the cards");
+    View {
+        answer: Some(answer),
+        overview: vec![Block::List(lines), Block::Text(scope(pools))],
+        ..View::default()
+    }
+}
+
+/// A line that the answer says itself is taken out of `gaps`.
+fn answer(fleet: &Fleet, odd: &[&Card], gaps: &mut Gaps) -> Answer {
+    let short = gaps.shortages.iter().map(|(runner, _)| runner);
+    let runners = short.chain(odd.iter().map(|card| &card.record.origin.runner)).unique().collect_vec();
+    let sentence = match (gaps.shortages.len(), odd, &runners[..]) {
+        (0, [], _) => return all_clear(fleet, gaps),
+        (0, [card], _) => format!("{} stands out: {}", card.record.card(), worst_first(card)[0].1),
+        (1, [], _) => gaps.shortages.remove(0).1,
         (_, _, [runner]) => format!("{runner} stands out"),
         (_, _, runners) => format!("{} runners stand out: {}", runners.len(), abridged(runners, 4)),
     };
-    (Tone::Bad, sentence + ".")
+    Answer::bad(sentence + ".")
 }
 
 /// Lines on the cards whose present state is not wholly known, one for each reason.
-pub(super) fn left_open(fleet: &Fleet) -> Vec<String> {
+fn left_open(fleet: &Fleet) -> Vec<String> {
     let open = fleet.cards.iter().filter_map(|card| Some((card.left_open?, card.record)));
     let line = |open: Vec<(Status, &Record)>| {
         let cards = abridged(&open.iter().map(|(_, record)| record.card()).unique().collect_vec(), 4);
@@ -61,7 +79,7 @@ pub(super) fn left_open(fleet: &Fleet) -> Vec<String> {
 }
 
 /// A line on each side that a runner's latest run was to measure, and that gave no device.
-pub(super) fn lost_sides(fleet: &Fleet) -> Vec<String> {
+fn lost_sides(fleet: &Fleet) -> Vec<String> {
     let origins =
         fleet.cards.iter().map(|card| &card.record.origin).sorted_by_key(|origin| Reverse(&origin.run));
     let latest = origins.unique_by(|origin| &origin.runner);
@@ -76,30 +94,31 @@ fn odd_cards<'a>(fleet: &'a Fleet) -> Vec<&'a Card<'a>> {
 }
 
 /// The answer if nothing stands out. All cards may still fall short alike.
-fn all_clear(fleet: &Fleet) -> (Tone, String) {
+fn all_clear(fleet: &Fleet, gaps: &mut Gaps) -> Answer {
     let were_compared = fleet.cards.iter().any(|card| card.was_compared);
     let clear = if were_compared { "No runner or card stands out. " } else { "" };
     let verdicts = fleet.cards.iter().filter_map(|card| health::verdict(card.record)).collect_vec();
-    let unsound = verdicts.iter().filter(|(tone, _)| *tone == Tone::Bad).count();
-    let (lost, open) = (lost_sides(fleet), left_open(fleet));
+    let unsound = verdicts.iter().filter(|verdict| verdict.tone == Tone::Bad).count();
+    let devices = |count| counted(count, "device");
     match &verdicts[..] {
-        _ if unsound == 0 && !lost.is_empty() => (Tone::Bad, format!("{clear}{}.", lost[0])),
-        [(tone, only)] if fleet.cards.len() == 1 && (unsound > 0 || !were_compared) => {
-            (*tone, format!("{clear}{only}"))
+        _ if unsound == 0 && !gaps.lost_sides.is_empty() => {
+            Answer::bad(format!("{clear}{}.", gaps.lost_sides.remove(0)))
         }
-        _ if unsound > 0 => (
-            Tone::Bad,
-            format!(
-                "{clear}Below the limits or failing: {unsound} of {}.",
-                counted(fleet.cards.len(), "device")
-            ),
-        ),
-        _ if were_compared => (Tone::Good, clear.trim_end().into()),
-        _ if !open.is_empty() => (Tone::Figure, format!("{}.", open[0])),
-        [] => (Tone::Figure, lone_value(fleet).unwrap_or_default() + UNCOMPARED),
-        all => {
-            (Tone::Good, format!("As they should be: {} with known limits.", counted(all.len(), "device")))
+        [Answer { tone, text }] if fleet.cards.len() == 1 && (unsound > 0 || !were_compared) => {
+            // A verdict that is neither good nor bad is about the rows that were not judged.
+            if *tone == Tone::Figure {
+                gaps.unjudged.clear();
+            }
+            Answer { tone: *tone, text: format!("{clear}{text}") }
         }
+        _ if unsound > 0 => Answer::bad(format!(
+            "{clear}Below the limits or failing: {unsound} of {}.",
+            devices(fleet.cards.len())
+        )),
+        _ if were_compared => Answer::good(clear.trim_end()),
+        _ if !gaps.unjudged.is_empty() => Answer::open(gaps.unjudged.remove(0) + "."),
+        [] => Answer::open(lone_value(fleet).unwrap_or_default() + UNCOMPARED),
+        all => Answer::good(format!("As they should be: {} with known limits.", devices(all.len()))),
     }
 }
 
@@ -119,14 +138,13 @@ fn scope(pools: &[Pool]) -> String {
     format!("{runs} on {runners}, {}{build}.", super::period(origins()))
 }
 
-/// A line on a runner that lacks cards, if it does.
-pub fn shortage(node: &Node) -> Option<String> {
+fn shortage(node: &Node) -> String {
     let usual = if node.had >= node.peers_have {
         format!("it had {}", node.had)
     } else {
         format!("its peers have {}", node.peers_have)
     };
-    (node.missing() > 0).then(|| format!("{} has {}, and {usual}", node.runner, counted(node.cards, "card")))
+    format!("{} has {}, and {usual}", node.runner, counted(node.cards, "card"))
 }
 
 fn line(card: &Card) -> String {

@@ -2,14 +2,13 @@
 
 use itertools::Itertools;
 
-use super::abridged;
+use super::{Answer, abridged};
 use crate::analysis::health::{Cause, Health, typical};
 use crate::analysis::{Observation, ordered_groups};
 use crate::device::Kind;
 use crate::measure::Status;
 use crate::results::{Record, TheoreticalPeak};
 use crate::sensors::{Sensed, Throttle};
-use crate::table::Tone;
 use crate::units::counted;
 
 /// A share of the limit beyond this needs explaining.
@@ -18,17 +17,24 @@ const BOOSTED: f64 = 1.05;
 /// How a sentence on rows that were left open starts.
 pub(super) const NOT_JUDGED: &str = "Not fully judged";
 
-/// A sensor's name, its unit, and its part of a reading.
-pub(super) type Quantity = (&'static str, &'static str, fn(&Sensed) -> Option<f64>);
+/// Something that sensors report.
+#[derive(Clone, Copy)]
+pub(super) struct Quantity {
+    pub name: &'static str,
+    pub unit: &'static str,
+    pub read: fn(&Sensed) -> Option<f64>,
+}
 
-pub(super) const CLOCK: Quantity = ("clock", "MHz", |sensed| sensed.megahertz);
-pub(super) const TEMPERATURE: Quantity = ("temperature", "°C", |sensed| sensed.celsius);
-pub(super) const POWER: Quantity = ("power", "W", |sensed| sensed.watts);
-const MEMORY_CLOCK: Quantity = ("memory clock", "MHz", |sensed| sensed.memory_megahertz);
-const POWER_LIMIT: Quantity = ("power limit", "W", |sensed| sensed.power_limit);
+pub(super) const CLOCK: Quantity = Quantity { name: "clock", unit: "MHz", read: |sensed| sensed.megahertz };
+pub(super) const TEMPERATURE: Quantity =
+    Quantity { name: "temperature", unit: "°C", read: |sensed| sensed.celsius };
+pub(super) const POWER: Quantity = Quantity { name: "power", unit: "W", read: |sensed| sensed.watts };
+const MEMORY_CLOCK: Quantity =
+    Quantity { name: "memory clock", read: |sensed| sensed.memory_megahertz, ..CLOCK };
+const POWER_LIMIT: Quantity = Quantity { name: "power limit", read: |sensed| sensed.power_limit, ..POWER };
 
 /// The line that says whether a device is as it should be, unless nothing tells.
-pub fn verdict(record: &Record) -> Option<(Tone, String)> {
+pub fn verdict(record: &Record) -> Option<Answer> {
     let failed =
         Observation::telling(record).map(|seen| seen.row).filter(|row| row.status.is_failure()).collect_vec();
     let open = Observation::left_open(record).map(|seen| seen.row.status).collect_vec();
@@ -37,24 +43,21 @@ pub fn verdict(record: &Record) -> Option<(Tone, String)> {
             let rows =
                 rows.iter().map(|(row, share)| format!("{} at {}", row.benchmark, whole_percent(*share)));
             let rows = abridged(&rows.collect_vec(), 3);
-            return Some((Tone::Bad, format!("Below its limits: {rows}. {}.", likely(record, cause))));
+            return Some(Answer::bad(format!("Below its limits: {rows}. {}.", likely(record, cause))));
         }
         Health::Fine(lowest, highest) => Some(reached(lowest, highest)),
         Health::Unknown => None,
     };
     if !failed.is_empty() {
         let rows = failed.iter().map(|row| format!("{} ({})", row.benchmark, row.status)).collect_vec();
-        return Some((Tone::Bad, format!("Not as it should be: no value for {}.", abridged(&rows, 3))));
+        return Some(Answer::bad(format!("Not as it should be: no value for {}.", abridged(&rows, 3))));
     }
     let Some(&status) = open.first() else {
-        return peaks.map(|peaks| (Tone::Good, format!("As it should be: {peaks}.")));
+        return peaks.map(|peaks| Answer::good(format!("As it should be: {peaks}.")));
     };
     let (rows, why) = (counted(record.rows.len(), "row"), why_open(status));
     let peaks = peaks.map(|peaks| format!(" Of the rest, {peaks}.")).unwrap_or_default();
-    Some((
-        Tone::Figure,
-        format!("{NOT_JUDGED}: no value for {} of {rows}, because {why}.{peaks}", open.len()),
-    ))
+    Some(Answer::open(format!("{NOT_JUDGED}: no value for {} of {rows}, because {why}.{peaks}", open.len())))
 }
 
 fn reached(lowest: f64, highest: f64) -> String {
@@ -73,7 +76,7 @@ pub(super) fn why_open(status: Status) -> &'static str {
 }
 
 fn likely(record: &Record, cause: Cause) -> String {
-    let clock = typical(record, CLOCK.2).map(|clock| format!(" at {clock:.0} MHz")).unwrap_or_default();
+    let clock = typical(record, CLOCK.read).map(|clock| format!(" at {clock:.0} MHz")).unwrap_or_default();
     match cause {
         Cause::Throttled(why) => format!("It was throttled{clock}: {}", reason(why)),
         Cause::LowClock(seen, full) => {
@@ -123,9 +126,9 @@ pub(super) fn derivations(record: &Record) -> Option<String> {
 
 /// A line on what the sensors told, if anything.
 pub(super) fn sensors(record: &Record) -> Option<String> {
-    let range = |(name, unit, quantity): Quantity| {
+    let range = |Quantity { name, unit, read }| {
         let (least, most) =
-            record.sensed.iter().filter_map(|(_, sensed)| quantity(sensed)).minmax().into_option()?;
+            record.sensed.iter().filter_map(|(_, sensed)| read(sensed)).minmax().into_option()?;
         Some(format!(
             "{name} {} {unit}",
             [least, most].map(|end| format!("{end:.0}")).iter().dedup().join("–")
@@ -141,8 +144,8 @@ pub(super) fn sensors(record: &Record) -> Option<String> {
 pub(super) fn changes(base: &Record, new: &Record) -> Vec<String> {
     // A processor's clock wanders by itself.
     let least = if new.identity.kind == Kind::Cpu { 0.1 } else { 0.02 };
-    let change = |(name, unit, quantity): Quantity| {
-        let (before, after) = typical(base, quantity).zip(typical(new, quantity))?;
+    let change = |Quantity { name, unit, read }| {
+        let (before, after) = typical(base, read).zip(typical(new, read))?;
         ((after / before).ln().abs() > least).then(|| format!("{name} {before:.0} → {after:.0} {unit}"))
     };
     [CLOCK, MEMORY_CLOCK, POWER_LIMIT].into_iter().filter_map(change).collect()

@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 
-use super::compare::property_changes;
-use super::{Block, View, figure_cell, first_lines, quiet, right, times};
+use super::info::property_changes;
+use super::{Answer, Block, View, figure_cell, first_lines, quiet, right, times};
 use crate::analysis::compare::changes;
 use crate::analysis::history::{FEWEST_RUNS, History, Series, Step};
 use crate::analysis::track::Track;
@@ -39,21 +39,21 @@ pub fn view(history: &History, threshold: f64, device: impl Fn(&Record) -> Optio
     let data = data(&events);
 
     events.sort_by_key(|lines| lines.iter().any(|line| line.is_regression));
-    let (tone, sentence) = answer(history, threshold);
-    let mut document = vec![Block::Answer(tone, sentence), Block::Text(scope(history))];
-    document.extend(events.iter().rev().take(MOST_RUNS).flat_map(|lines| event(lines)));
+    let mut details = events.iter().rev().take(MOST_RUNS).flat_map(|lines| event(lines)).collect_vec();
     if let others @ 1.. = events.len().saturating_sub(MOST_RUNS) {
-        document.push(Block::Text(format!("--format csv has the steps of {}.", counted(others, "more run"))));
+        details.push(Block::Text(format!("--format csv has the steps of {}.", counted(others, "more run"))));
     }
     let odd = history.series().filter_map(|(track, series)| too_early(track, series)).collect_vec();
+    let answer = answer(history, threshold, odd.len());
     if !odd.is_empty() {
         let heading = Block::Heading("Odd in the latest run, but no step yet".into());
-        document.extend([heading, Block::List(first_lines(odd, 10, "--only narrows them down"))]);
+        details.extend([heading, Block::List(first_lines(odd, 10, "--only narrows them down"))]);
     }
-    View { document, data }
+    View { answer: Some(answer), overview: vec![Block::Text(scope(history))], details, data }
 }
 
-pub fn answer(history: &History, threshold: f64) -> (Tone, String) {
+/// `odd` results stand out in the latest runs.
+fn answer(history: &History, threshold: f64, odd: usize) -> Answer {
     let regressions = history.regressions(threshold).collect_vec();
     if let Some(worst) = regressions.iter().min_by(|a, b| a.ratio().total_cmp(&b.ratio())) {
         let what = match worst.after {
@@ -64,29 +64,29 @@ pub fn answer(history: &History, threshold: f64) -> (Tone, String) {
             0 => String::new(),
             count => format!(", the worst of {} lasting losses", count + 1),
         };
-        return (
-            Tone::Bad,
-            format!("Regression: {} {what} {}{others}.", worst.first.row.benchmark, when(worst.first.record)),
-        );
+        return Answer::bad(format!(
+            "Regression: {} {what} {}{others}.",
+            worst.first.row.benchmark,
+            when(worst.first.record)
+        ));
     }
     if !history.is_long_enough() {
         let remedy = "If the runner has a new name every time, add --any-runner";
-        return (
-            Tone::Figure,
-            format!("Too few runs: finding a step takes {FEWEST_RUNS} of one card. {remedy}."),
-        );
+        return Answer::open(format!(
+            "Too few runs: finding a step takes {FEWEST_RUNS} of one card. {remedy}."
+        ));
     }
-    let odd = history.series().filter_map(|(track, series)| too_early(track, series)).count();
     match history.series().map(|(_, series)| series.steps.len()).sum() {
-        _ if odd > 0 => (
-            Tone::Figure,
-            format!("No lasting loss yet, but the latest runs have {}.", counted(odd, "odd result")),
-        ),
-        0 => (Tone::Good, "No benchmark has a step.".into()),
-        steps => (
-            Tone::Good,
-            format!("No lasting loss beyond {}, among {}.", exact_percent(threshold), counted(steps, "step")),
-        ),
+        _ if odd > 0 => Answer::open(format!(
+            "No lasting loss yet, but the latest runs have {}.",
+            counted(odd, "odd result")
+        )),
+        0 => Answer::good("No benchmark has a step."),
+        steps => Answer::good(format!(
+            "No lasting loss beyond {}, among {}.",
+            exact_percent(threshold),
+            counted(steps, "step")
+        )),
     }
 }
 

@@ -4,12 +4,31 @@ use std::iter::{once, repeat};
 
 use itertools::Itertools;
 
-use super::{Block, View, abridged, quiet};
-use crate::analysis::catalogue::{Finding, Profile};
+use super::{Block, View, abridged, health, quiet};
+use crate::analysis::catalogue::{self, Finding, Profile};
 use crate::device::queries::{self, Query};
 use crate::device::{Device, Form, Value};
+use crate::results::Record;
 use crate::table::{Cell, table};
 use crate::units::{counted, size};
+
+/// The properties whose change can move a result.
+const TELLING_PROPERTIES: &[&str] = &[
+    "CL_DEVICE_MAX_COMPUTE_UNITS",
+    "CL_DEVICE_MAX_CLOCK_FREQUENCY",
+    "CL_DEVICE_MAX_WORK_GROUP_SIZE",
+    "CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE",
+    "CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT",
+    "CL_DEVICE_MAX_MEM_ALLOC_SIZE",
+    "CL_DEVICE_GLOBAL_MEM_CACHE_SIZE",
+    "CL_DEVICE_LOCAL_MEM_SIZE",
+    "CL_DEVICE_LOCAL_MEM_TYPE",
+    "CL_DEVICE_ERROR_CORRECTION_SUPPORT",
+    "CL_DEVICE_HOST_UNIFIED_MEMORY",
+    "CL_DEVICE_SINGLE_FP_CONFIG",
+    "CL_DEVICE_OPENCL_C_VERSION",
+    "CL_DEVICE_EXTENSIONS",
+];
 
 /// The facts that matter most, under the names that people use.
 const FACTS: &[(&str, &str)] = &[
@@ -60,7 +79,7 @@ pub fn devices(devices: &[Device], full: bool) -> View {
         "property" => name,
         "value" => raw(&value),
     };
-    View { document, data }
+    View::listing(document, data)
 }
 
 pub fn catalogue(profiles: &[Profile]) -> View {
@@ -78,7 +97,7 @@ pub fn catalogue(profiles: &[Profile]) -> View {
         "drivers" => drivers,
     };
     let section = |each: &Profile| once(Block::Heading(each.hardware.clone())).chain(profile(each, true));
-    View { document: profiles.iter().flat_map(section).collect(), data }
+    View::listing(profiles.iter().flat_map(section).collect(), data)
 }
 
 /// One profile for people. With `brief`, long lists that vary are cut.
@@ -98,6 +117,23 @@ pub(super) fn profile(profile: &Profile, brief: bool) -> [Block; 3] {
     [Block::Text(drivers), table("property that varies", true), table("property", false)]
 }
 
+/// How the clocks and the properties that can move a result differ between two records' devices.
+pub(super) fn property_changes(
+    base: &Record,
+    new: &Record,
+    device: impl Fn(&Record) -> Option<Device>,
+) -> Vec<String> {
+    let sensed = health::changes(base, new);
+    let Some((base, new)) = device(base).zip(device(new)) else { return sensed };
+    let differences = catalogue::differences(&base.limits.properties, &new.limits.properties);
+    let line = |(&Query(_, name, form), before, after)| match after {
+        Finding::Value(after) => format!("{name} {} → {}", readable(form, before), readable(form, &after)),
+        change => format!("{name} {}", describe(&change, ToString::to_string, 4)),
+    };
+    let lines = differences.filter(|(query, ..)| TELLING_PROPERTIES.contains(&query.1)).map(line);
+    sensed.into_iter().chain(lines).collect()
+}
+
 /// A finding for people. With `brief`, long lists are cut, except for changes of the device's extensions.
 fn finding(&Query(_, name, form): &Query, finding: &Finding, brief: bool) -> String {
     const FEW: usize = 4;
@@ -111,7 +147,7 @@ fn finding(&Query(_, name, form): &Query, finding: &Finding, brief: bool) -> Str
     }
 }
 
-pub(super) fn describe(finding: &Finding, show: impl Fn(&Value) -> String, most_names: usize) -> String {
+fn describe(finding: &Finding, show: impl Fn(&Value) -> String, most_names: usize) -> String {
     match finding {
         Finding::Value(value) => show(value),
         Finding::Range { least, most, count } => {
@@ -125,7 +161,7 @@ pub(super) fn describe(finding: &Finding, show: impl Fn(&Value) -> String, most_
     }
 }
 
-pub(super) fn readable(form: Form, value: &Value) -> String {
+fn readable(form: Form, value: &Value) -> String {
     match (form, value) {
         (Form::Bytes, Value::Number(bytes)) => size(*bytes),
         (_, Value::Bool(yes)) => Cell::from(*yes).text().into_owned(),

@@ -45,7 +45,7 @@ pub fn devices(devices: &[Device], failed: &[FailedDriver]) -> View {
         "ordinal" => index.map(|_| identity.ordinal),
         "reason" => reason,
     };
-    View { document: vec![Block::Table(working), Block::Table(failing)], data }
+    View::listing(vec![Block::Table(working), Block::Table(failing)], data)
 }
 
 /// The benchmarks. For people, a curve takes one line.
@@ -64,7 +64,7 @@ pub fn benchmarks(benchmarks: &[&Benchmark]) -> View {
         "revision" => benchmark.revision,
         "about" => &benchmark.about,
     };
-    View { document: vec![Block::Table(table)], data }
+    View::listing(vec![Block::Table(table)], data)
 }
 
 pub fn plans(sizings: &[Sizing]) -> View {
@@ -95,7 +95,7 @@ pub fn plans(sizings: &[Sizing]) -> View {
         "device" => &identity.device,
         "driver" => &identity.driver,
     };
-    View { document: sizings.iter().flat_map(section).collect(), data }
+    View::listing(sizings.iter().flat_map(section).collect(), data)
 }
 
 /// The benchmark's id, the sizes and a note for each variant. A benchmark that has none comes without sizes.
@@ -121,7 +121,7 @@ pub fn tuning(tuning: &Tuning) -> View {
         };
         [Block::Heading(title), Block::Table(table)]
     });
-    View { document: sections.collect(), data: tuning_table(&tuning.0) }
+    View::listing(sections.collect(), tuning_table(&tuning.0))
 }
 
 /// What a tuning table advises for the benchmarks of a suite on each device, and the level that answered.
@@ -147,5 +147,5 @@ pub fn advice(tuning: &Tuning, suite: &Suite, devices: &[Device]) -> View {
         "device" => &identity.device,
         "driver" => &identity.driver,
     };
-    View { document, data }
+    View::listing(document, data)
 }

@@ -2,13 +2,13 @@
 
 use itertools::Itertools;
 
-use super::{Block, printable, shown_columns};
+use super::{Block, printable};
 use crate::table::{Cell, Table, Tone};
 
 /// A document in which no text can become markup.
 pub fn markdown(document: &[Block]) -> String {
     let block = |block: &Block| match block {
-        Block::Answer(_, text) => format!("**{}**\n", escape(text)),
+        Block::Answer(answer) => format!("**{}**\n", escape(&answer.text)),
         Block::Heading(text) => format!("### {}\n", escape(text)),
         Block::Text(text) | Block::Source(text) => format!("{}\n", escape(text)),
         Block::List(items) => items.iter().map(|item| format!("- {}\n", escape(item))).join(""),
@@ -18,7 +18,7 @@ pub fn markdown(document: &[Block]) -> String {
 }
 
 fn table(table: &Table) -> String {
-    let columns = shown_columns(table);
+    let columns = table.shown_columns();
     let line = |cell: &dyn Fn(usize, bool) -> String| {
         format!("| {} |\n", columns.iter().map(|&(place, is_number)| cell(place, is_number)).join(" | "))
     };

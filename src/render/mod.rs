@@ -16,10 +16,13 @@ pub mod soak;
 mod terminal;
 mod values;
 mod variants;
+mod view;
 
 pub use markdown::markdown;
-pub use terminal::{printable, terminal};
+pub use terminal::terminal;
+pub use view::{Answer, Block, View, printable};
 
+use std::fmt::Display;
 use std::hash::Hash;
 
 use itertools::Itertools;
@@ -28,53 +31,8 @@ use crate::analysis::ordered_groups;
 use crate::device::Host;
 use crate::measure::Status;
 use crate::results::{Origin, Side, lists};
-use crate::table::{Cell, Table, Tone};
+use crate::table::{Cell, Tone};
 use crate::units::{figure, percent};
-
-/// A part of a document for people. All text in it is plain, and each format escapes it.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Block {
-    /// The sentence that answers the question.
-    Answer(Tone, String),
-    Heading(String),
-    Text(String),
-    /// Short lines. An empty list is left out.
-    List(Vec<String>),
-    /// A table. One without rows is left out.
-    Table(Table),
-    /// Where the results come from, for a reader who did not make them. A terminal leaves it out.
-    Source(String),
-}
-
-impl Block {
-    fn is_empty(&self) -> bool {
-        match self {
-            Self::List(items) => items.is_empty(),
-            Self::Table(table) => table.rows.is_empty(),
-            _ => false,
-        }
-    }
-}
-
-/// One result for people and for programs.
-#[derive(Clone, Debug, PartialEq)]
-pub struct View {
-    /// For the terminal and for Markdown.
-    pub document: Vec<Block>,
-    /// For CSV and JSON.
-    pub data: Table,
-}
-
-/// The columns of a table that hold anything, each with whether it holds numbers.
-fn shown_columns(table: &Table) -> Vec<(usize, bool)> {
-    let column = |place: usize| table.rows.iter().map(move |row| &row[place]);
-    let is_number =
-        |cell: &Cell| matches!(cell, Cell::Number(_) | Cell::Integer(_) | Cell::Toned(Tone::Figure, _));
-    (0..table.columns.len())
-        .filter(|&place| column(place).any(|cell| !cell.text().is_empty()))
-        .map(|place| (place, column(place).any(is_number)))
-        .collect()
-}
 
 fn right(text: impl Into<String>) -> Cell {
     Cell::Toned(Tone::Figure, text.into())
@@ -134,7 +92,7 @@ fn status_cell(status: Status, reason: &str) -> Cell {
 }
 
 /// A line per warning, from benchmarks that each come with one.
-fn warnings<'a>(found: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<String> {
+fn warnings<'a>(found: impl Iterator<Item = (&'a str, impl Copy + Eq + Hash + Display)>) -> Vec<String> {
     const MOST_LINES: usize = 12;
     let by_warning = by_remark(found);
     let lines =

@@ -1,8 +1,10 @@
 //! The result of `clgauge report`: statistics per hardware and driver.
 
-use itertools::Itertools;
+use std::iter::repeat;
 
-use super::fleet::{self, Outliers};
+use itertools::{Itertools, chain};
+
+use super::fleet::Outliers;
 use super::{Block, View, health, quiet, source, values, variants};
 use crate::analysis::fleet::Fleet;
 use crate::analysis::insight;
@@ -15,29 +17,28 @@ use crate::units::counted;
 /// Among more builds than this, people are shown only those that some card still has.
 const FEW_BUILDS: usize = 8;
 
-/// The report in parts: the answer, then each pool. `saved` gives a record's `devices.json`, if it
+/// The report in parts: its `summary`, then each pool. `saved` gives a record's `devices.json`, if it
 /// is still there.
 pub fn views(
+    mut summary: View,
     pools: &[Pool],
     fleet: &Fleet,
     saved: impl Fn(&Record) -> Option<DevicesFile>,
 ) -> impl Iterator<Item = View> {
     let outliers = Outliers::of(fleet);
-    let is_shown = |pool: &&Pool| pools.len() <= FEW_BUILDS || outliers.has_a_card_in(pool);
-    let shown = pools.iter().map(|pool| is_shown(&pool)).collect_vec();
-    let mut answer = fleet::summary(pools, fleet);
+    let shown =
+        pools.iter().map(|pool| pools.len() <= FEW_BUILDS || outliers.has_a_card_in(pool)).collect_vec();
     if let earlier @ 1.. = shown.iter().filter(|&&shown| !shown).count() {
-        answer.push(Block::Text(format!(
+        summary.overview.push(Block::Text(format!(
             "Not shown: {}. `clgauge history` finds their steps, and --format csv has them all.",
             counted(earlier, "earlier build")
         )));
     }
-    let part = move |(pool, shown): (&Pool, bool)| View {
-        document: if shown { section(pool, saved(pool.group.latest())) } else { Vec::new() },
-        data: data(pool, &outliers),
+    let part = move |(pool, shown): (&Pool, bool)| {
+        let details = if shown { section(pool, saved(pool.group.latest())) } else { Vec::new() };
+        View::listing(details, data(pool, &outliers))
     };
-    let answer = View { document: answer, data: Table::default() };
-    [answer].into_iter().chain(pools.iter().zip(shown).map(part))
+    chain!([summary], pools.iter().zip(shown).map(part))
 }
 
 fn section(pool: &Pool, saved: Option<DevicesFile>) -> Vec<Block> {
@@ -52,56 +53,38 @@ fn section(pool: &Pool, saved: Option<DevicesFile>) -> Vec<Block> {
     ];
     let made_with = saved.as_ref().map(|file| (file.clgauge.as_str(), &file.host));
     let source = source(&pool.group.latest().origin, made_with);
-    tables.into_iter().chain(health(pool)).chain(own_kernels(pool)).chain([source]).collect()
+    chain!(tables, health(pool), user_kernels(pool), [source]).collect()
 }
 
 /// What the latest search of each of the user's kernels found.
-pub(super) fn own_kernels<'a>(pool: &'a Pool) -> impl Iterator<Item = Block> + 'a {
-    pool.rows.iter().flat_map(|row| variants::blocks(row.latest))
+pub(super) fn user_kernels(pool: &Pool) -> Vec<Block> {
+    pool.rows.iter().flat_map(|row| variants::blocks(row.latest)).collect()
 }
 
 /// How the limits were derived and, if the pool has one card, how its latest run stands against them.
 pub(super) fn health(pool: &Pool) -> Vec<Block> {
     let latest = pool.group.latest();
     let is_one_card = pool.group.records.iter().map(|record| record.card()).all_equal();
-    let sensors = health::sensors(latest).filter(|_| is_one_card);
-    let verdict =
-        health::verdict(latest).filter(|_| is_one_card).map(|(tone, text)| Block::Answer(tone, text));
-    [Block::List(health::derivations(latest).into_iter().chain(sensors).collect())]
-        .into_iter()
-        .chain(verdict)
-        .collect()
+    let lines = chain!(health::derivations(latest), health::sensors(latest).filter(|_| is_one_card));
+    let verdict = health::verdict(latest).filter(|_| is_one_card);
+    chain!([Block::List(lines.collect())], verdict.map(Block::Answer)).collect()
 }
 
 pub(super) fn insights(pool: &Pool, device: impl Fn(&Record) -> Option<Device>) -> Vec<String> {
-    insight::lines(
-        &pool.values(),
-        &device(pool.group.latest()).map(|seen| seen.limits.properties).unwrap_or_default(),
-    )
+    let properties = device(pool.group.latest()).map_or_default(|device| device.limits.properties);
+    insight::lines(&pool.values(), &properties)
 }
 
 pub(super) fn warnings(pool: &Pool) -> Vec<String> {
-    super::warnings(
-        pool.rows
-            .iter()
-            .flat_map(|row| row.warnings.iter().map(|&warning| (row.latest.benchmark.as_str(), warning))),
-    )
+    super::warnings(pool.rows.iter().flat_map(|row| repeat(row.latest.benchmark.as_str()).zip(&row.warnings)))
 }
 
-pub(super) fn extent(pool: &Pool) -> String {
-    let incomplete = pool
-        .group
-        .records
-        .iter()
-        .filter(|record| !record.origin.complete)
-        .unique_by(|record| &record.origin.run)
-        .count();
-    let incomplete = if incomplete > 0 { format!(", {incomplete} incomplete") } else { String::new() };
-    format!(
-        "{} on {}{incomplete}",
-        counted(pool.group.runs().len(), "run"),
-        counted(pool.group.runners().len(), "runner")
-    )
+pub(super) fn extent(Pool { group, .. }: &Pool) -> String {
+    let (runs, runners) = (counted(group.runs().len(), "run"), counted(group.runners().len(), "runner"));
+    match group.only(|record| !record.origin.complete) {
+        Some(stopped) => format!("{runs} on {runners}, {} incomplete", stopped.runs().len()),
+        None => format!("{runs} on {runners}"),
+    }
 }
 
 pub(super) fn table(pool: &Pool) -> Table {

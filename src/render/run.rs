@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
 use super::{Block, View, health, quiet, values, variants};
 use crate::analysis::pool::Pooled;
@@ -34,18 +34,17 @@ pub fn view(records: &[Record], properties: &[&Properties], folder: &Path) -> Vi
         let build = builds.iter().find(|build| build.records.iter().any(|each| each.index == record.index));
         format!("{} · {}", record.identity.device_label(), build.expect("each record is in a build").label)
     };
-    let sections = records.iter().zip(properties).flat_map(|(record, properties)| {
-        section(heading(record), record, properties)
-            .into_iter()
-            .chain(record.rows.iter().flat_map(variants::blocks))
-    });
+    let sections = records
+        .iter()
+        .zip(properties)
+        .flat_map(|(record, properties)| section(heading(record), record, properties));
     let has_rivals = !builds.iter().map(|build| &build.identity().hardware).all_unique();
     let pointer = has_rivals.then(|| {
         let folder = folder.to_string_lossy();
         let folder = shlex::try_quote(&folder).unwrap_or_default();
         Block::Text(format!("To see what differs between the drivers: clgauge compare {folder}"))
     });
-    View { document: sections.chain(pointer).collect(), data: summary_table(records) }
+    View::listing(sections.chain(pointer).collect(), summary_table(records))
 }
 
 fn section(heading: String, record: &Record, properties: &Properties) -> Vec<Block> {
@@ -54,23 +53,22 @@ fn section(heading: String, record: &Record, properties: &Properties) -> Vec<Blo
         plain.iter().filter(|row| row.measured.is_some()).flat_map(|row| &row.notes).unique().collect_vec();
     let rows = record.rows.iter().map(Pooled::single).collect_vec();
     let values = record.rows.iter().filter_map(|row| Some((row, row.measured.as_ref()?.value))).collect_vec();
-    let mut blocks = vec![
+    let facts = chain!(
+        variants::key(&record.rows),
+        insight::lines(&values, properties),
+        health::derivations(record),
+        health::sensors(record)
+    );
+    let blocks = [
         Block::Heading(heading),
         Block::List(headlines(&values).filter(|_| plain.len() > SHORT).into_iter().collect()),
         Block::Table(table(&rows, &footnotes, plain.len() > SHORT)),
         Block::List(footnotes.iter().zip(1..).map(|(note, number)| format!("[{number}] {note}")).collect()),
         Block::Table(values::curves(&rows)),
-        Block::List(
-            variants::key(&record.rows)
-                .into_iter()
-                .chain(insight::lines(&values, properties))
-                .chain(health::derivations(record))
-                .chain(health::sensors(record))
-                .collect(),
-        ),
+        Block::List(facts.collect()),
     ];
-    blocks.extend(health::verdict(record).map(|(tone, text)| Block::Answer(tone, text)));
-    blocks
+    let user_kernels = record.rows.iter().flat_map(variants::blocks);
+    chain!(blocks, health::verdict(record).map(Block::Answer), user_kernels).collect()
 }
 
 fn headlines(values: &[(&Row, f64)]) -> Option<String> {
@@ -110,7 +108,7 @@ mod tests {
     fn lines(records: &[Record]) -> Vec<String> {
         let properties = Properties::default();
         let view = view(records, &vec![&properties; records.len()], Path::new("my run"));
-        let text = terminal(&view.document, None);
+        let text = terminal(&view.document(), None);
         console::strip_ansi_codes(&text)
             .lines()
             .filter(|line| !line.is_empty())

@@ -3,18 +3,17 @@
 use itertools::Itertools;
 
 use super::health::{CLOCK, POWER, Quantity, TEMPERATURE, reason, whole_percent};
-use super::{Block, View, figure_cell, right, source};
+use super::{Answer, Block, View, figure_cell, right, source};
 use crate::analysis::soak::{DeviceSoak, LoadSeries, Trouble};
 use crate::results::{Origin, Period, Soak};
 use crate::stats::median;
-use crate::table::{Table, Tone, table};
+use crate::table::{Table, table};
 use crate::units::{counted, figure};
 
 pub fn view(soak: &Soak, devices: &[DeviceSoak]) -> View {
-    let (tone, sentence) = answer(soak, devices);
-    let mut document = vec![Block::Answer(tone, sentence)];
+    let mut details = Vec::new();
     for soaked in devices {
-        document.extend([
+        details.extend([
             Block::Heading(soaked.device.identity.title()),
             Block::Table(loads_table(&soaked.loads)),
             Block::List(
@@ -23,11 +22,11 @@ pub fn view(soak: &Soak, devices: &[DeviceSoak]) -> View {
         ]);
     }
     let origin = Origin { run: soak.devices.run.clone(), ..Origin::default() };
-    document.push(source(&origin, Some((&soak.devices.clgauge, &soak.devices.host))));
-    View { document, data: data(devices) }
+    details.push(source(&origin, Some((&soak.devices.clgauge, &soak.devices.host))));
+    View { answer: Some(answer(soak, devices)), ..View::listing(details, data(devices)) }
 }
 
-fn answer(soak: &Soak, devices: &[DeviceSoak]) -> (Tone, String) {
+fn answer(soak: &Soak, devices: &[DeviceSoak]) -> Answer {
     let seconds = devices.iter().map(|soaked| soaked.seconds).fold(0.0, f64::max);
     let failed = devices.iter().filter(|soaked| !soaked.passed()).collect_vec();
     let Some(&first) = failed.first() else {
@@ -38,14 +37,11 @@ fn answer(soak: &Soak, devices: &[DeviceSoak]) -> (Tone, String) {
         };
         let (held, planned) = (duration(seconds), duration(soak.planned_seconds));
         return if soak.is_complete() {
-            (Tone::Good, format!("Passed: {who} kept the rate for {held}, and no result was wrong."))
+            Answer::good(format!("Passed: {who} kept the rate for {held}, and no result was wrong."))
         } else {
-            (
-                Tone::Figure,
-                format!(
-                    "Stopped after {held} of {planned}. Until then, {who} kept the rate, and no result was wrong."
-                ),
-            )
+            Answer::open(format!(
+                "Stopped after {held} of {planned}. Until then, {who} kept the rate, and no result was wrong."
+            ))
         };
     };
     let loads = failed.iter().flat_map(|soaked| soaked.each_load());
@@ -60,7 +56,7 @@ fn answer(soak: &Soak, devices: &[DeviceSoak]) -> (Tone, String) {
     } else {
         String::new()
     };
-    (Tone::Bad, format!("{opening}: on {}, {what}.{others}", soaked.device.identity.device_label()))
+    Answer::bad(format!("{opening}: on {}, {what}.{others}", soaked.device.identity.device_label()))
 }
 
 /// A time such as `2:05` or `1:00:00`.
@@ -78,7 +74,7 @@ pub fn live(period: &Period) -> String {
     };
     let sensed = [CLOCK, TEMPERATURE, POWER].into_iter();
     let sensed =
-        sensed.filter_map(|(_, unit, quantity)| Some(format!("{:.0} {unit}", quantity(&period.sensed)?)));
+        sensed.filter_map(|Quantity { unit, read, .. }| Some(format!("{:.0} {unit}", read(&period.sensed)?)));
     let throttles = period.sensed.throttles.iter().map(|why| format!("throttled ({why})"));
     [duration(period.seconds), period.load.clone(), outcome]
         .into_iter()
@@ -145,8 +141,8 @@ fn kept(held: &LoadSeries) -> Option<f64> {
     Some(held.sustained()? / held.first()?)
 }
 
-fn at_end(held: &LoadSeries, (.., quantity): Quantity) -> Option<f64> {
-    median(&held.end().iter().filter_map(|(period, _)| quantity(&period.sensed)).collect_vec())
+fn at_end(held: &LoadSeries, Quantity { read, .. }: Quantity) -> Option<f64> {
+    median(&held.end().iter().filter_map(|(period, _)| read(&period.sensed)).collect_vec())
 }
 
 fn value(held: &LoadSeries, speed: Option<f64>) -> Option<f64> {

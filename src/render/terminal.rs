@@ -3,7 +3,7 @@
 use console::{Alignment, Style, measure_text_width, pad_str};
 use itertools::Itertools;
 
-use super::{Block, shown_columns};
+use super::{Block, printable};
 use crate::table::{Cell, Table, Tone};
 
 const INDENT: &str = "  ";
@@ -13,21 +13,6 @@ const NARROWEST: usize = 8;
 
 /// Without wrapping, one very long cell must not push a whole column aside.
 const WIDEST_PADDING: usize = 60;
-
-/// Text in which a driver's or a file's control characters cannot steer the terminal.
-pub fn printable(text: &str) -> String {
-    text.chars()
-        .map(|c| {
-            if c.is_whitespace() {
-                ' '
-            } else if c.is_control() {
-                char::REPLACEMENT_CHARACTER
-            } else {
-                c
-            }
-        })
-        .collect()
-}
 
 /// A document in lines of at most `width` columns or, without a width, with nothing wrapped.
 pub fn terminal(document: &[Block], width: Option<usize>) -> String {
@@ -40,7 +25,7 @@ pub fn terminal(document: &[Block], width: Option<usize>) -> String {
             .join("")
     };
     let block = |block: &Block| match block {
-        Block::Answer(tone, text) => wrap(text, "", "", style(*tone).bold()),
+        Block::Answer(answer) => wrap(&answer.text, "", "", style(answer.tone).bold()),
         Block::Heading(text) => wrap(text, "", "", Style::new().bold()),
         Block::Text(text) => wrap(text, INDENT, INDENT, Style::new()),
         Block::List(items) => items.iter().map(|item| wrap(item, INDENT, "    ", Style::new())).join(""),
@@ -61,7 +46,7 @@ fn style(tone: Tone) -> Style {
 }
 
 fn table(table: &Table, width: Option<usize>) -> String {
-    let columns = shown_columns(table);
+    let columns = table.shown_columns();
     let header = table.columns.iter().map(|name| Cell::Toned(Tone::Quiet, name.clone())).collect_vec();
     let rows = || [&header].into_iter().chain(&table.rows);
     let natural = |&(place, _): &(usize, bool)| {
@@ -87,28 +72,19 @@ fn table(table: &Table, width: Option<usize>) -> String {
 
 fn lines(row: &[Cell], columns: &[(usize, bool)], widths: &[usize], wraps: bool) -> String {
     let wrap = |(&(place, _), &width): (&(usize, bool), &usize)| {
-        textwrap::wrap(&printable(&row[place].text()), if wraps { width } else { usize::MAX })
-            .into_iter()
-            .map(String::from)
-            .collect_vec()
+        let (text, style) = (printable(&row[place].text()), row[place].tone().map_or_default(style));
+        let lines = textwrap::wrap(&text, if wraps { width } else { usize::MAX });
+        let styled =
+            |line: &str| if line.is_empty() { String::new() } else { style.apply_to(line).to_string() };
+        lines.iter().map(|line| styled(line)).collect_vec()
     };
     let cells = columns.iter().zip(widths).map(wrap).collect_vec();
     let line = |number: usize| {
-        let pieces = itertools::izip!(&cells, columns, widths).map(|(lines, &(place, is_number), &width)| {
-            let tone = if let Cell::Toned(tone, _) = row[place] { tone } else { Tone::Figure };
-            let text = lines
-                .get(number)
-                .filter(|text| !text.is_empty())
-                .map(|text| style(tone).apply_to(text).to_string());
-            pad_str(
-                &text.unwrap_or_default(),
-                width,
-                if is_number { Alignment::Right } else { Alignment::Left },
-                None,
-            )
-            .into_owned()
+        let mut pieces = itertools::izip!(&cells, columns, widths).map(|(lines, &(_, is_number), &width)| {
+            let alignment = if is_number { Alignment::Right } else { Alignment::Left };
+            pad_str(lines.get(number).map_or("", String::as_str), width, alignment, None)
         });
-        format!("{INDENT}{}\n", pieces.format(GAP).to_string().trim_end())
+        format!("{INDENT}{}\n", pieces.join(GAP).trim_end())
     };
     (0..cells.iter().map(Vec::len).max().unwrap_or(0)).map(line).join("")
 }

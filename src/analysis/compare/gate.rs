@@ -1,6 +1,7 @@
 //! What a whole comparison comes to.
 
 use itertools::Itertools;
+use strum::Display;
 
 use super::{Comparison, Design, Doubt, Judged, Pair, Verdict};
 
@@ -13,8 +14,28 @@ pub enum Gate {
     Open,
     /// A row is slower or broken, or a device vanished.
     Regression,
-    /// It cannot tell, for this reason.
-    Blind(String),
+    Blind(Undecidable),
+}
+
+/// Why a gate cannot tell.
+#[derive(Clone, Debug, Display, PartialEq)]
+pub enum Undecidable {
+    #[strum(to_string = "run {0} is incomplete")]
+    IncompleteRuns(String),
+    #[strum(to_string = "clgauge itself failed in {benchmark}, which is no fault of the driver")]
+    InternalError { benchmark: String },
+    #[strum(to_string = "the sides have no hardware in common (if they do, name it with --same-hardware)")]
+    NoCommonHardware,
+    #[strum(to_string = "{0}")]
+    Vanished(String),
+    #[strum(to_string = "{reason}")]
+    TooFewIntervals { reason: String },
+    #[strum(
+        to_string = "{benchmark} fell to {ratio:.2}× its base, and the data neither confirm nor explain that"
+    )]
+    LargeDrop { benchmark: String, ratio: f64 },
+    #[strum(to_string = "no benchmark has comparable values on both sides")]
+    NoValues,
 }
 
 impl Gate {
@@ -46,29 +67,26 @@ impl Comparison<'_> {
         self.rows().filter(|row| row.doubt > Doubt::None)
     }
 
-    fn blind_spot(&self) -> Option<String> {
+    fn blind_spot(&self) -> Option<Undecidable> {
         let with = |doubt| self.rows().filter(move |row| row.doubt == doubt);
         let worst_drop = with(Doubt::LargeDrop)
             .filter_map(|row| Some((row.ratio?, row)))
             .min_by(|a, b| a.0.total_cmp(&b.0));
         let has_a_verdict = |row: &Judged| row.interval.is_some() || row.verdict == Verdict::Accepted;
         Some(if !self.incomplete.is_empty() {
-            format!("run {} is incomplete", self.incomplete.iter().join(", "))
+            Undecidable::IncompleteRuns(self.incomplete.join(", "))
         } else if let Some(row) = with(Doubt::OurFault).next() {
-            format!("clgauge itself failed in {}, which is no fault of the driver", row.benchmark)
+            Undecidable::InternalError { benchmark: row.benchmark.clone() }
         } else if self.pairs.iter().all(|pair| pair.design == Design::OtherHardware) {
-            "the sides have no hardware in common (if they do, name it with --same-hardware)".into()
+            Undecidable::NoCommonHardware
         } else if let Some(gone) = self.vanished.iter().find(|gone| gone.accepted.is_none()) {
-            gone.what.clone()
+            Undecidable::Vanished(gone.what.clone())
         } else if let Some(row) = self.pairs.iter().find_map(mostly_unjudged) {
-            row.reason.clone()
+            Undecidable::TooFewIntervals { reason: row.reason.clone() }
         } else if let Some((ratio, row)) = worst_drop {
-            format!(
-                "{} fell to {ratio:.2}× its base, and the data neither confirm nor explain that",
-                row.benchmark
-            )
+            Undecidable::LargeDrop { benchmark: row.benchmark.clone(), ratio }
         } else if !self.rows().any(has_a_verdict) {
-            "no benchmark has comparable values on both sides".into()
+            Undecidable::NoValues
         } else {
             return None;
         })

@@ -227,6 +227,11 @@ impl Judge<'_> {
 }
 
 impl Judged {
+    /// A row that neither side can run is not, unless it has a verdict all the same.
+    pub fn is_of_interest(&self) -> bool {
+        self.base.or(self.new).is_some() || self.verdict != Verdict::Incomparable
+    }
+
     /// Whether it measures one pinned variant, and not the best that the benchmark has.
     pub fn is_pinned(&self) -> bool {
         benchmark_of(&self.benchmark) != self.benchmark

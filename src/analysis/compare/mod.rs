@@ -19,7 +19,7 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 
 pub use design::Design;
-pub use gate::Gate;
+pub use gate::{Gate, Undecidable};
 pub use judge::{Doubt, Judged, Verdict};
 pub use overview::Overview;
 pub use remarks::changes;
@@ -112,6 +112,14 @@ impl<'a> Pair<'a> {
             collapses.retain(|collapse| !ids.contains(&format!("{benchmark}@{}", collapse.variant)));
         }
         pair
+    }
+
+    /// The hardware and both builds in one line.
+    pub fn title(&self) -> String {
+        match self.design {
+            Design::OtherHardware => format!("{} → {}", self.base.title(), self.new.title()),
+            _ => format!("{} → {}", self.base.title(), self.new.label),
+        }
     }
 
     /// The names by which an entry of `--accept` can mean this pair.

@@ -1,6 +1,7 @@
 //! Finds the devices that the base side has and the new side lacks.
 
 use std::collections::{BTreeMap, HashSet};
+use std::fmt;
 
 use itertools::Itertools;
 
@@ -182,6 +183,15 @@ impl Vanished {
     fn new(Record { identity, origin, .. }: &Record, what: String, certain: bool) -> Self {
         let names = format!("{} · {} · {}", identity.hardware, identity.title(), origin.runner);
         Self { what, certain, accepted: None, names }
+    }
+}
+
+impl fmt::Display for Vanished {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.accepted {
+            Some(reason) => write!(f, "{} (accepted: {reason})", self.what),
+            None => f.write_str(&self.what),
+        }
     }
 }
 

@@ -4,29 +4,27 @@ use itertools::Itertools;
 
 use crate::analysis::compare::{Comparison, Gate, Judged, Overview, Pair, Verdict};
 use crate::analysis::ordered_groups;
-use crate::render::times;
+use crate::render::{Answer, times};
 use crate::suite::Suite;
-use crate::table::Tone;
 use crate::units::{counted, exact_percent, percent};
 
-pub fn answer(comparison: &Comparison) -> (Tone, String) {
+pub fn answer(comparison: &Comparison) -> Answer {
     let threshold = exact_percent(comparison.options.threshold);
     let tally = tally(comparison);
     match comparison.gate() {
         Gate::Pass if has_exceptions(comparison) => {
-            (Tone::Good, format!("No regression beyond {threshold} and what --accept allows: {tally}."))
+            Answer::good(format!("No regression beyond {threshold} and what --accept allows: {tally}."))
         }
-        Gate::Pass => (Tone::Good, format!("No regression beyond {threshold}: {tally}.")),
-        Gate::Open => (
-            Tone::Figure,
-            format!("Not settled: {}. No row is shown to be worse: {tally}.", open(comparison)),
-        ),
-        Gate::Blind(reason) => (Tone::Bad, format!("This comparison cannot be judged: {reason}.")),
+        Gate::Pass => Answer::good(format!("No regression beyond {threshold}: {tally}.")),
+        Gate::Open => {
+            Answer::open(format!("Not settled: {}. No row is shown to be worse: {tally}.", open(comparison)))
+        }
+        Gate::Blind(reason) => Answer::bad(format!("This comparison cannot be judged: {reason}.")),
         Gate::Regression => {
             let slower = comparison.rows().filter(|row| row.verdict == Verdict::Slower);
             let worst = lowest(slower, |row| row.ratio)
                 .map(|(ratio, row)| format!("; the worst is {} at {} its base", row.benchmark, times(ratio)));
-            (Tone::Bad, format!("Regression: {tally}{}.", worst.unwrap_or_default()))
+            Answer::bad(format!("Regression: {tally}{}.", worst.unwrap_or_default()))
         }
     }
 }
@@ -40,7 +38,7 @@ fn has_exceptions(comparison: &Comparison) -> bool {
 fn tally(comparison: &Comparison) -> String {
     let vanished = comparison.vanished.iter().filter(|gone| gone.accepted.is_none()).count();
     let vanished = (vanished > 0).then(|| format!("{} missing", counted(vanished, "device")));
-    let verdicts = by_verdict(comparison.rows().filter(|row| super::is_of_interest(row)));
+    let verdicts = by_verdict(comparison.rows().filter(|row| row.is_of_interest()));
     vanished.into_iter().chain([verdicts]).filter(|part| !part.is_empty()).join(", ")
 }
 

@@ -1,6 +1,6 @@
 //! A comparison for programs, with every row.
 
-use super::remarks;
+use super::details::remarks;
 use crate::analysis::compare::{Comparison, Doubt, Judged, Pair, Verdict};
 use crate::results::lists::texts;
 use crate::table::{Table, table};
@@ -32,7 +32,7 @@ pub fn table(comparison: &Comparison) -> Table {
             }));
         }
     }
-    lines.extend(comparison.vanished.iter().map(|gone| bare(gone.verdict(), super::missing(gone))));
+    lines.extend(comparison.vanished.iter().map(|gone| bare(gone.verdict(), gone.to_string())));
     lines.extend(comparison.unmatched.iter().map(|line| bare(Verdict::Incomparable, line.clone())));
     table! { for Line { benchmark, verdict, reason, row, pair } in lines;
         "benchmark" => benchmark,

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::document::about;
-use super::short_name;
+use super::layout::{grid, short_name};
 use crate::analysis::ordered_groups;
 use crate::analysis::pool::Pool;
 use crate::render::margin;
@@ -89,5 +89,5 @@ pub fn across_drivers(charted: &[&Pool]) -> Option<Markup> {
             .map(|row| chart(&row.benchmark, &unit_label(row.unit), &bars(&row.benchmark)))
             .collect()
     };
-    super::grid("Whiskers show the 95% interval.", charts)
+    grid("Whiskers show the 95% interval.", charts)
 }

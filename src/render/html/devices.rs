@@ -4,8 +4,8 @@ use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::bars::{self, Bar, unit_label};
+use super::layout::{grid, joined, short_name};
 use super::plot::{Plot, Series};
-use super::{grid, short_name};
 use crate::analysis::insight;
 use crate::analysis::pool::Pool;
 use crate::results::{Measured, Row};
@@ -29,7 +29,7 @@ pub fn curves(charted: &[&Pool]) -> Option<Markup> {
             let charts = grid("", plots.collect())?;
             Some(html! { @if charted.len() > 1 { h3 { (drivers[0].1.group.identity().hardware) } } (charts) })
         });
-    by_hardware.reduce(|all, section| html! { (all) (section) })
+    joined(by_hardware)
 }
 
 /// A build with its colour and its values.
@@ -132,5 +132,5 @@ fn per_build(
             grid("", charts(colour, rows.filter_map(|row| Some((row, row.measured.as_ref()?))).collect()))?;
         Some(html! { details open[colour == 0] { summary { (short_name(pool, charted)) } (charts) } })
     });
-    sections.reduce(|all, section| html! { (all) (section) }).map(|all| html! { p.quiet { (guide) } (all) })
+    joined(sections).map(|all| html! { p.quiet { (guide) } (all) })
 }

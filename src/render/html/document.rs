@@ -2,9 +2,9 @@
 
 use maud::{Markup, html};
 
-use crate::render::{Block, printable, shown_columns};
+use crate::render::{Answer, Block, printable};
 use crate::suite::{self, benchmark_of};
-use crate::table::{Cell, Table, Tone};
+use crate::table::{Table, Tone};
 
 /// On a narrow screen, each row of a table with more columns than this becomes a few lines.
 const NARROW_COLUMNS: usize = 2;
@@ -15,7 +15,7 @@ pub fn document(blocks: &[Block]) -> Markup {
     html! {
         @for block in blocks.iter().filter(|block| !block.is_empty()) {
             @match block {
-                Block::Answer(tone, text) => p class={ "answer " (class(*tone)) } { (printable(text)) },
+                Block::Answer(Answer { tone, text }) => p class={ "answer " (class(*tone)) } { (printable(text)) },
                 Block::Heading(text) => h3 { (printable(text)) },
                 Block::Text(text) => p { (printable(text)) },
                 Block::Source(text) => p.quiet { (printable(text)) },
@@ -27,13 +27,8 @@ pub fn document(blocks: &[Block]) -> Markup {
 }
 
 pub fn table(table: &Table) -> Markup {
-    let columns = shown_columns(table);
+    let columns = table.shown_columns();
     let is_wide = columns.len() > NARROW_COLUMNS;
-    let cell_class = |cell: &Cell| match cell {
-        Cell::Toned(tone, _) => Some(class(*tone)),
-        Cell::Number(_) | Cell::Integer(_) => Some(class(Tone::Figure)),
-        Cell::Empty | Cell::Text(_) => None,
-    };
     // Without the header, a cell has to say what it is. A unit and the row's name do so themselves.
     let name =
         |place: usize| Some(&table.columns[place]).filter(|name| is_wide && place > 0 && *name != "unit");
@@ -48,7 +43,7 @@ pub fn table(table: &Table) -> Markup {
                 tr {
                     @for &(place, _) in &columns {
                         @let text = printable(&row[place].text());
-                        td class=[cell_class(&row[place])] data-name=[name(place).filter(|_| !text.is_empty())] {
+                        td class=[row[place].tone().map(class)] data-name=[name(place).filter(|_| !text.is_empty())] {
                             @if text.len() > LONG_CELL {
                                 details { summary { (format!("{text:.80}…")) } (text) }
                             } @else { (text) }

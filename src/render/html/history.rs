@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use maud::{Markup, html};
 
 use super::bars::unit_label;
+use super::layout::{CHARTED, colour_of, grid, joined};
 use super::plot::{Plot, Point, Series};
-use super::{CHARTED, colour_of, grid};
 use crate::analysis::history::{self, CardHistory, History};
 use crate::analysis::pool::Pool;
 use crate::analysis::versions::{Lineage, benchmarks};
@@ -25,9 +25,7 @@ const MOST_MARKS: usize = 4;
 pub fn over_versions(pools: &[Pool], charted: &[&Pool]) -> Option<Markup> {
     let lineages = Lineage::all(pools)
         .filter(|lineage| !lineage.pools.iter().map(|pool| &pool.group.identity().driver).all_equal());
-    let sections =
-        lineages.take(CHARTED).filter_map(|lineage| versions_of(lineage.latest(MOST_VERSIONS), charted));
-    sections.reduce(|all, section| html! { (all) (section) })
+    joined(lineages.take(CHARTED).filter_map(|lineage| versions_of(lineage.latest(MOST_VERSIONS), charted)))
 }
 
 fn versions_of(lineage: Lineage, charted: &[&Pool]) -> Option<Markup> {

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::document::{about, document};
+use super::layout::joined;
 use crate::analysis::compare::{Judged, Pair, Verdict};
 use crate::render::{compare, times};
 use crate::suite::curve_of;
@@ -52,10 +53,10 @@ pub fn chart(pair: &Pair) -> Markup {
 /// Pairs that the comparison itself does not have, each to be opened.
 pub fn others(pairs: &[Pair]) -> Option<Markup> {
     let section = |pair: &Pair| {
-        let details = compare::details(pair, false, |_| None);
-        html! { details { summary { (compare::title(pair)) } (chart(pair)) (document(&details)) } }
+        let details = compare::details::of_pair(pair, false, |_| None);
+        html! { details { summary { (pair.title()) } (chart(pair)) (document(&details)) } }
     };
-    pairs.iter().map(section).reduce(|all, section| html! { (all) (section) })
+    joined(pairs.iter().map(section))
 }
 
 fn class(row: &Judged) -> &'static str {

@@ -5,20 +5,20 @@ use maud::html;
 
 use super::bars::unit_label;
 use super::document::document;
+use super::layout::{CHARTED, frame, grid, joined};
 use super::plot::{Plot, Series};
-use super::{CHARTED, frame, grid};
 use crate::analysis::ordered_groups;
 use crate::analysis::soak::{DeviceSoak, LoadSeries};
-use crate::render::Block;
-use crate::render::health::{CLOCK, POWER, TEMPERATURE};
+use crate::render::View;
+use crate::render::health::{CLOCK, POWER, Quantity, TEMPERATURE};
 use crate::render::soak::duration;
 use crate::results::Period;
 
 /// A line has about this many points. In a longer soak, each is the slowest period of its stretch.
 const POINTS: usize = 120;
 
-/// The page for a soak's devices, which opens with its document.
-pub fn soak_page(devices: &[DeviceSoak], blocks: &[Block]) -> String {
+/// The page for a soak's devices.
+pub fn soak_page(devices: &[DeviceSoak], view: &View) -> String {
     let loads = devices.iter().flat_map(DeviceSoak::each_load);
     let sections = ordered_groups(loads, |(_, held)| &held.periods[0].load).into_iter().filter_map(|lines| {
         let Period { load, unit, .. } = lines[0].1.periods[0];
@@ -42,12 +42,11 @@ pub fn soak_page(devices: &[DeviceSoak], blocks: &[Block]) -> String {
         };
         let rate = plot(load, unit_label(*unit), &Period::value);
         let sensed = [CLOCK, TEMPERATURE, POWER]
-            .map(|(name, unit, quantity)| plot(name, unit.into(), &|period| quantity(&period.sensed)));
+            .map(|Quantity { name, unit, read }| plot(name, unit.into(), &|period| read(&period.sensed)));
         let charts = grid("", [rate].into_iter().chain(sensed).flatten().collect_vec())?;
         Some(html! { h3 { "Under " (load) } (charts) })
     });
-    let over_time = sections.reduce(|all, section| html! { (all) (section) });
-    frame(&blocks[..1], [("Devices", Some(document(&blocks[1..]))), ("Over time", over_time)].into_iter())
+    frame(view, [("Devices", Some(document(&view.details))), ("Over time", joined(sections))])
 }
 
 fn thinned<'a>(held: &LoadSeries<'a>) -> impl Iterator<Item = &'a Period> {

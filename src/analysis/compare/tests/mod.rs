@@ -135,13 +135,13 @@ fn a_gate_that_can_judge_nothing_does_not_pass() {
     assert!(matches!(changed(shrink), Gate::Blind(_)));
     assert!(matches!(changed(|row| row.benchmark = "flops/f64".into()), Gate::Blind(_)));
     assert!(
-        matches!(changed(|row| row.measured.as_mut().unwrap().rounds.truncate(1)), Gate::Blind(why) if why.contains("--quick"))
+        matches!(changed(|row| row.measured.as_mut().unwrap().rounds.truncate(1)), Gate::Blind(why) if why.to_string().contains("--quick"))
     );
 
     let (base, mut new) = ([gpu("a", "r", "1", float(&STEADY))], [gpu("b", "s", "1", float(&scaled(0.5)))]);
     new[0].identity.hardware = "Other".into();
     let comparison = Comparison::between(&base, &new, &Options::default());
-    assert!(matches!(comparison.gate(), Gate::Blind(why) if why.contains("hardware")));
+    assert!(matches!(comparison.gate(), Gate::Blind(why) if why.to_string().contains("hardware")));
     assert!((comparison.pairs[0].rows[0].ratio.unwrap() - 0.5).abs() < 1e-9);
 }
 
@@ -153,7 +153,7 @@ fn rows_that_an_interrupted_run_missed_are_not_broken() {
     new[0].origin.complete = false;
     assert_eq!(
         Comparison::between(&base, &new, &Options::default()).gate(),
-        Gate::Blind("run b is incomplete".into())
+        Gate::Blind(Undecidable::IncompleteRuns("b".into()))
     );
 }
 
@@ -227,7 +227,7 @@ fn a_large_drop_that_stays_open_does_not_pass_and_a_small_one_does() {
         Comparison::within(&in_turns(float(&STEADY), float(new)), None, &Options::default()).unwrap().gate()
     };
     assert!(
-        matches!(gate(&[50.0, 10.0, 52.0, 11.0, 98.0]), Gate::Blind(why) if why.starts_with("flops/f32 fell to 0.3"))
+        matches!(gate(&[50.0, 10.0, 52.0, 11.0, 98.0]), Gate::Blind(why) if why.to_string().starts_with("flops/f32 fell to 0.3"))
     );
     assert_eq!(gate(&[90.0, 80.0, 101.0, 85.0, 98.0]), Gate::Open);
     assert_eq!(gate(&[110.0, 104.0, 101.0, 108.0, 103.0]), Gate::Pass, "it is open on the faster side only");
