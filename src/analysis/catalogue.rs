@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-use super::group::ordered_groups;
+use super::ordered_groups;
 use crate::device::queries::{self, Query};
 use crate::device::{Device, Form, Properties, Value, compare_versions};
 

@@ -3,65 +3,14 @@
 use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::SelectionError;
+use super::{Observation, Runner};
 use crate::device::{Identity, Kind};
 use crate::measure::Status;
+use crate::results::Record;
 use crate::results::lists::pairs;
-use crate::results::{Measured, Record, Row};
-
-/// A runner's name, and the hash of its machine.
-pub type Runner<'a> = (&'a str, &'a str);
-
-/// One row, with the record that it is in.
-#[derive(Clone, Copy, Debug)]
-pub struct Observation<'a> {
-    pub record: &'a Record,
-    pub row: &'a Row,
-}
-
-impl<'a> Observation<'a> {
-    /// The rows of a record that say something about its device. A busy GPU, an interrupted run
-    /// and a fault in clgauge do not.
-    pub fn telling(record: &'a Record) -> impl Iterator<Item = Self> {
-        Self::all(record).filter(|seen| seen.tells())
-    }
-
-    /// The other rows.
-    pub fn left_open(record: &'a Record) -> impl Iterator<Item = Self> {
-        Self::all(record).filter(|seen| !seen.tells())
-    }
-
-    fn all(record: &'a Record) -> impl Iterator<Item = Self> {
-        record.rows.iter().map(move |row| Self { record, row })
-    }
-
-    fn tells(self) -> bool {
-        match self.row.status {
-            Status::NotRun => self.record.origin.complete,
-            status => !status.spares_the_driver(),
-        }
-    }
-
-    pub fn measured(self) -> Option<&'a Measured> {
-        self.row.measured.as_ref()
-    }
-
-    /// Whether its host is known to have had the memory for what `old` measured.
-    pub fn had_memory_for(self, old: Observation) -> bool {
-        /// A host whose budget is this many times a working set is not what made it shrink.
-        const AMPLE: u64 = 4;
-        let ample =
-            old.measured().and_then(|measured| measured.working_set).map(|bytes| bytes.saturating_mul(AMPLE));
-        let enough = ample.into_iter().chain(old.record.origin.memory_budget).min();
-        self.record.origin.memory_budget.zip(enough).is_some_and(|(budget, enough)| budget >= enough)
-    }
-
-    pub fn runner(self) -> Runner<'a> {
-        self.record.origin.runner_key()
-    }
-}
 
 /// All records of one build of a driver on one kind of hardware.
 #[derive(Clone, Debug)]
@@ -149,14 +98,6 @@ impl<'a> Group<'a> {
     }
 }
 
-/// The distinct warnings about the values among `observations`, the most recent first.
-pub fn warnings<'a>(observations: &[Observation<'a>]) -> Vec<&'a str> {
-    // Warnings hold figures, so a fleet can have thousands that differ.
-    const MOST: usize = 8;
-    let with_values = observations.iter().rev().filter(|seen| seen.measured().is_some());
-    with_values.flat_map(|seen| &seen.row.notes).map(String::as_str).unique().take(MOST).collect()
-}
-
 /// Which names tell apart the builds that report one version of a driver.
 #[derive(Clone, Copy)]
 struct Distinctions {
@@ -199,47 +140,13 @@ fn label(build: &Record, distinctions: Distinctions, shared_variables: &[(String
 }
 
 /// Groups items by a key, in the order in which the keys first appear.
-pub(crate) fn ordered_groups<T: Copy, K: Hash + Eq>(
+pub fn ordered_groups<T: Copy, K: Hash + Eq>(
     items: impl IntoIterator<Item = T>,
     key: impl Fn(T) -> K,
 ) -> Vec<Vec<T>> {
-    let (mut places, mut groups) = (HashMap::new(), Vec::<Vec<T>>::new());
+    let mut groups = IndexMap::<K, Vec<T>>::new();
     for item in items {
-        let place = *places.entry(key(item)).or_insert(groups.len());
-        if place == groups.len() {
-            groups.push(Vec::new());
-        }
-        groups[place].push(item);
+        groups.entry(key(item)).or_default().push(item);
     }
-    groups
-}
-
-/// Gives the devices that `second` names the hardware of those that `first` names. Each is a whole
-/// name, or part of the name of one kind of hardware or of its devices.
-pub fn declare_same_hardware<'a>(
-    identities: impl IntoIterator<Item = &'a mut Identity>,
-    first: &str,
-    second: &str,
-) -> Result<(), SelectionError> {
-    let mut identities = identities.into_iter().collect_vec();
-    let (kept, renamed) = (hardware_named(first, &identities)?, hardware_named(second, &identities)?);
-    for identity in identities.iter_mut().filter(|identity| identity.hardware == renamed) {
-        identity.hardware = kept.clone();
-    }
-    Ok(())
-}
-
-fn hardware_named(text: &str, identities: &[&mut Identity]) -> Result<String, SelectionError> {
-    let hardware_with = |matches: &dyn Fn(&String) -> bool| {
-        let matching = identities.iter().filter(|known| {
-            matches(&known.hardware) || matches(&known.device) || known.aliases.iter().any(matches)
-        });
-        matching.map(|known| known.hardware.clone()).unique().collect_vec()
-    };
-    let whole = hardware_with(&|name| name == text);
-    let part = hardware_with(&|name| name.to_lowercase().contains(&text.to_lowercase()));
-    match (&whole[..], &part[..]) {
-        ([only], _) | (_, [only]) => Ok(only.clone()),
-        _ => Err(SelectionError::UnknownHardware { text: text.into(), choices: hardware_with(&|_| true) }),
-    }
+    groups.into_values().collect()
 }

@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 
-use super::group::{ordered_groups, warnings};
-use super::{Group, Observation, steps};
+use super::observation::warnings;
+use super::{Group, Observation, ordered_groups, steps};
 use crate::measure::Status;
 use crate::results::{Record, Row};
 use crate::stats::{self, Summary};

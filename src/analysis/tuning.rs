@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use strum::Display;
 
-use super::group::ordered_groups;
+use super::ordered_groups;
 use crate::device::{Device, Identity, Kind};
 use crate::measure::Hint;
 use crate::results::{Ranking, Record, built_in_rankings};

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::analysis::Allowance;
-use crate::analysis::compare::{Comparison, Gate, Options, separate};
+use crate::analysis::compare::{Comparison, Gate, Options};
+use crate::analysis::{Allowance, separate};
 use crate::render::html::Lead;
 use crate::render::{ci, compare};
 use crate::results::{Accepted, Record, saved_device};

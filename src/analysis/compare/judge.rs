@@ -1,92 +1,19 @@
-//! The verdict on one benchmark.
+//! Decides the verdict on one benchmark.
 
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
-use strum::Display;
 
 use super::failures::{breakage, failing_variant, may_recover};
 use super::interval::{Evidence, level};
 use super::speed::{self, Tolerance};
-use super::{Design, Options, accept, remarks};
+use super::{Design, Doubt, Judged, Options, Verdict, remarks};
 use crate::analysis::Observation;
 use crate::measure::Status;
-use crate::suite::{benchmark_of, curve_of};
-use crate::units::Unit;
+use crate::suite::curve_of;
 
 /// A curve has changed only where this many neighbouring points have.
 const NEIGHBOURS: usize = 3;
-
-/// What became of a benchmark, worst first.
-#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[strum(serialize_all = "lowercase")]
-pub enum Verdict {
-    /// It worked, and now fails.
-    Broken,
-    /// The whole interval lies below the threshold.
-    Slower,
-    /// It is broken or may be slower, but no more than the user has accepted.
-    Accepted,
-    Fixed,
-    /// The whole interval lies above the threshold.
-    Faster,
-    /// The interval crosses the threshold, or there is none.
-    Inconclusive,
-    /// The whole interval lies within the threshold.
-    Equivalent,
-    /// The two values do not mean the same, or neither side has one.
-    Incomparable,
-}
-
-impl Verdict {
-    pub fn is_regression(self) -> bool {
-        matches!(self, Self::Broken | Self::Slower)
-    }
-
-    pub fn is_change(self) -> bool {
-        self < Self::Inconclusive
-    }
-}
-
-/// What the data of a row leave open about a loss, least first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Doubt {
-    /// Nothing, or only whether it is faster.
-    None,
-    /// A loss beyond the threshold could hide in it.
-    Open,
-    /// It looks like a large drop, and nothing explains that.
-    LargeDrop,
-    /// clgauge itself failed in it.
-    OurFault,
-}
-
-/// One benchmark on both sides.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Judged {
-    pub benchmark: String,
-    pub unit: Unit,
-    pub base: Option<f64>,
-    pub new: Option<f64>,
-    /// Above 1 where NEW is better, for latencies too.
-    pub ratio: Option<f64>,
-    pub interval: Option<(f64, f64)>,
-    /// The smallest change that these data could have shown, as a share.
-    pub detectable: Option<f64>,
-    /// Changes below this share do not matter in this row.
-    pub threshold: f64,
-    pub verdict: Verdict,
-    pub doubt: Doubt,
-    /// Its cause or, if it is inconclusive, what would settle it.
-    pub reason: String,
-    /// How the measurement itself changed, which may explain the verdict.
-    pub changes: Vec<String>,
-    pub warnings: Vec<String>,
-    pub broken_variant: Option<String>,
-    /// The variants that fell far in the search, the worst first.
-    pub collapses: Vec<remarks::Collapse>,
-    pub(super) wants_rounds: bool,
-}
 
 /// What the rows of one pair of builds are judged by.
 pub struct Judge<'a> {
@@ -128,7 +55,7 @@ impl Judge<'_> {
             ratio: None,
             interval: None,
             detectable: None,
-            threshold: accept::threshold(self.options, id, &self.device),
+            threshold: self.options.threshold_of(id, &self.device),
             verdict: Verdict::Incomparable,
             doubt: Doubt::None,
             reason: String::new(),
@@ -150,7 +77,9 @@ impl Judge<'_> {
     }
 
     fn by_interval(&self, row: Judged, evidence: Evidence) -> Judged {
-        let known = accept::regressions(self.options, &row.benchmark, &self.device)
+        let known = self
+            .options
+            .known_regressions(&row.benchmark, &self.device)
             .find_map(|known| Some((known.down_to?, &known.reason)));
         let threshold = row.threshold.ln_1p();
         let floor = known.map_or(-threshold, |(down_to, _)| down_to.ln().min(-threshold));
@@ -184,7 +113,7 @@ impl Judge<'_> {
             if kernel_differs(base, new) {
                 failure += "; the kernel changed too";
             }
-            match accept::regressions(self.options, &row.benchmark, &self.device).find(|known| known.broken) {
+            match self.options.known_regressions(&row.benchmark, &self.device).find(|known| known.broken) {
                 None => {
                     (row.verdict, row.reason, row.doubt) =
                         (Verdict::Broken, format!("now {failure}"), Doubt::None)
@@ -223,18 +152,6 @@ impl Judge<'_> {
         let [base, new] =
             [base, new].map(|side| side.into_iter().filter(|seen| shared.contains(&seen.runner())).collect());
         (base, new, self.design)
-    }
-}
-
-impl Judged {
-    /// A row that neither side can run is not, unless it has a verdict all the same.
-    pub fn is_of_interest(&self) -> bool {
-        self.base.or(self.new).is_some() || self.verdict != Verdict::Incomparable
-    }
-
-    /// Whether it measures one pinned variant, and not the best that the benchmark has.
-    pub fn is_pinned(&self) -> bool {
-        benchmark_of(&self.benchmark) != self.benchmark
     }
 }
 

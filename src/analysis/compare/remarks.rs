@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::interval::Evidence;
-use crate::analysis::{Observation, group};
+use crate::analysis::{Observation, observation};
 use crate::results::Measured;
 use crate::units::size;
 
@@ -65,7 +65,7 @@ pub fn changes(base: &[Observation], new: &[Observation]) -> Vec<String> {
 
 /// The warnings about either side's values. One that only one side has says which.
 pub fn warnings(base: &[Observation], new: &[Observation]) -> Vec<String> {
-    let (base, new) = (group::warnings(base), group::warnings(new));
+    let (base, new) = (observation::warnings(base), observation::warnings(new));
     let with_side = |warning: &&str| match (base.contains(warning), new.contains(warning)) {
         (true, true) => (*warning).to_owned(),
         (true, false) => format!("BASE: {warning}"),

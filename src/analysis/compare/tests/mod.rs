@@ -4,11 +4,13 @@ mod failures;
 mod pairing;
 mod simulation;
 
+use itertools::Itertools;
+
 use super::*;
 use crate::device::Kind;
 use crate::measure::Status;
-use crate::results::Row;
 use crate::results::testing::{failed, measured, record};
+use crate::results::{Record, Row};
 use crate::suite::Suite;
 
 const BASE: [f64; 5] = [101.0, 98.0, 104.0, 100.0, 95.0];

@@ -1,6 +1,7 @@
 //! Which builds meet, and under which names.
 
 use super::*;
+use crate::analysis::{Group, separate};
 use crate::device::Identity;
 
 fn vanished(comparison: Comparison) -> Vec<String> {

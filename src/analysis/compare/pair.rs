@@ -1,0 +1,92 @@
+//! Two builds, compared row by row.
+
+use std::collections::{HashMap, HashSet};
+
+use itertools::Itertools;
+
+use super::judge::{self, Judge};
+use super::{Design, Judged, Options};
+use crate::analysis::{Group, Observation};
+
+#[derive(Clone, Debug)]
+pub struct Pair<'a> {
+    pub base: Group<'a>,
+    pub new: Group<'a>,
+    /// How they were measured, which decides the method.
+    pub design: Design,
+    /// The benchmarks that both sides ran.
+    pub rows: Vec<Judged>,
+    pub only_in_base: Vec<String>,
+    pub only_in_new: Vec<String>,
+}
+
+impl<'a> Pair<'a> {
+    pub(super) fn judge(
+        base: Group<'a>,
+        new: Group<'a>,
+        lined_up: Vec<Sides>,
+        family_size: usize,
+        options: &Options,
+    ) -> Self {
+        // Runs add pinned variants as they see fit, so one side may well lack them.
+        let only_in = |side: &[Observation], other: &[Observation]| {
+            side.first()
+                .filter(|seen| other.is_empty() && !seen.row.is_pinned())
+                .map(|seen| seen.row.benchmark.clone())
+        };
+        let mut pair = Self {
+            design: Design::of(&base, &new),
+            rows: Vec::new(),
+            only_in_base: lined_up.iter().filter_map(|(base, new)| only_in(base, new)).collect(),
+            only_in_new: lined_up.iter().filter_map(|(base, new)| only_in(new, base)).collect(),
+            base,
+            new,
+        };
+        let judge = Judge { design: pair.design, device: pair.device(), rows: family_size, options };
+        let shared = lined_up.iter().filter(|(base, new)| !base.is_empty() && !new.is_empty());
+        pair.rows = shared.map(|(base, new)| judge.row(base, new)).collect();
+        judge::calm_lone_points(&mut pair.rows);
+        // A variant with a row of its own has a verdict, which says more than its pilots.
+        let ids: HashSet<_> = pair.rows.iter().map(|row| row.benchmark.clone()).collect();
+        for Judged { benchmark, collapses, .. } in &mut pair.rows {
+            collapses.retain(|collapse| !ids.contains(&format!("{benchmark}@{}", collapse.variant)));
+        }
+        pair
+    }
+
+    /// The hardware and both builds in one line.
+    pub fn title(&self) -> String {
+        match self.design {
+            Design::OtherHardware => format!("{} → {}", self.base.title(), self.new.title()),
+            _ => format!("{} → {}", self.base.title(), self.new.label),
+        }
+    }
+
+    /// The names by which an entry of `--accept` can mean this pair.
+    pub(super) fn device(&self) -> String {
+        format!("{} · {}", self.new.title(), self.new.identity().device)
+    }
+
+    /// The runners whose speeds do not count, because they ran one side only while the others ran both.
+    pub fn unpaired_runners(&self) -> Vec<&'a str> {
+        if !matches!(self.design, Design::TwoRuns | Design::PairedRunners) {
+            return Vec::new();
+        }
+        (&self.base.runners() ^ &self.new.runners()).into_iter().map(|(name, _)| name).dedup().collect()
+    }
+}
+
+/// One benchmark's observations on the base side and on the new side. One of them may be empty.
+pub type Sides<'a> = (Vec<Observation<'a>>, Vec<Observation<'a>>);
+
+pub fn line_up<'a>(base: &Group<'a>, new: &Group<'a>, options: &Options) -> Vec<Sides<'a>> {
+    let id = |side: &[Observation<'a>]| side[0].row.benchmark.as_str();
+    let (base, new) = (base.benchmarks(), new.benchmarks());
+    let ids =
+        base.iter().chain(&new).map(|side| id(side)).unique().filter(|id| options.includes(id)).collect_vec();
+    let [mut base, mut new] =
+        [base, new].map(|side| side.into_iter().map(|seen| (id(&seen), seen)).collect::<HashMap<_, _>>());
+    ids.into_iter()
+        .map(|id| (base.remove(id).unwrap_or_default(), new.remove(id).unwrap_or_default()))
+        .collect()
+}

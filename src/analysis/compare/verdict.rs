@@ -1,0 +1,90 @@
+//! The result of comparing one benchmark.
+
+use strum::Display;
+
+use super::remarks::Collapse;
+use crate::suite::benchmark_of;
+use crate::units::Unit;
+
+/// What became of a benchmark, worst first.
+#[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[strum(serialize_all = "lowercase")]
+pub enum Verdict {
+    /// It worked, and now fails.
+    Broken,
+    /// The whole interval lies below the threshold.
+    Slower,
+    /// It is broken or may be slower, but no more than the user has accepted.
+    Accepted,
+    Fixed,
+    /// The whole interval lies above the threshold.
+    Faster,
+    /// The interval crosses the threshold, or there is none.
+    Inconclusive,
+    /// The whole interval lies within the threshold.
+    Equivalent,
+    /// The two values do not mean the same, or neither side has one.
+    Incomparable,
+}
+
+impl Verdict {
+    pub fn is_regression(self) -> bool {
+        matches!(self, Self::Broken | Self::Slower)
+    }
+
+    pub fn is_change(self) -> bool {
+        self < Self::Inconclusive
+    }
+}
+
+/// What the data of a row leave open about a loss, least first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Doubt {
+    /// Nothing, or only whether it is faster.
+    None,
+    /// A loss beyond the threshold could hide in it.
+    Open,
+    /// It looks like a large drop, and nothing explains that.
+    LargeDrop,
+    /// clgauge itself failed in it.
+    OurFault,
+}
+
+/// One benchmark on both sides.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Judged {
+    pub benchmark: String,
+    pub unit: Unit,
+    pub base: Option<f64>,
+    pub new: Option<f64>,
+    /// Above 1 where NEW is better, for latencies too.
+    pub ratio: Option<f64>,
+    pub interval: Option<(f64, f64)>,
+    /// The smallest change that these data could have shown, as a share.
+    pub detectable: Option<f64>,
+    /// Changes below this share do not matter in this row.
+    pub threshold: f64,
+    pub verdict: Verdict,
+    pub doubt: Doubt,
+    /// Its cause or, if it is inconclusive, what would settle it.
+    pub reason: String,
+    /// How the measurement itself changed, which may explain the verdict.
+    pub changes: Vec<String>,
+    pub warnings: Vec<String>,
+    pub broken_variant: Option<String>,
+    /// The variants that fell far in the search, the worst first.
+    pub collapses: Vec<Collapse>,
+    pub(super) wants_rounds: bool,
+}
+
+impl Judged {
+    /// A row that neither side can run is not, unless it has a verdict all the same.
+    pub fn is_of_interest(&self) -> bool {
+        self.base.or(self.new).is_some() || self.verdict != Verdict::Incomparable
+    }
+
+    /// Whether it measures one pinned variant, and not the best that the benchmark has.
+    pub fn is_pinned(&self) -> bool {
+        benchmark_of(&self.benchmark) != self.benchmark
+    }
+}

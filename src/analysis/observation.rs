@@ -1,0 +1,66 @@
+//! One row of one run, as every analysis sees it.
+
+use itertools::Itertools;
+
+use crate::measure::Status;
+use crate::results::{Measured, Record, Row};
+
+/// A runner's name, and the hash of its machine.
+pub type Runner<'a> = (&'a str, &'a str);
+
+/// One row, with the record that it is in.
+#[derive(Clone, Copy, Debug)]
+pub struct Observation<'a> {
+    pub record: &'a Record,
+    pub row: &'a Row,
+}
+
+impl<'a> Observation<'a> {
+    /// The rows of a record that say something about its device. A busy GPU, an interrupted run
+    /// and a fault in clgauge do not.
+    pub fn telling(record: &'a Record) -> impl Iterator<Item = Self> {
+        Self::all(record).filter(|seen| seen.tells())
+    }
+
+    /// The other rows.
+    pub fn left_open(record: &'a Record) -> impl Iterator<Item = Self> {
+        Self::all(record).filter(|seen| !seen.tells())
+    }
+
+    pub fn all(record: &'a Record) -> impl Iterator<Item = Self> {
+        record.rows.iter().map(move |row| Self { record, row })
+    }
+
+    fn tells(self) -> bool {
+        match self.row.status {
+            Status::NotRun => self.record.origin.complete,
+            status => !status.spares_the_driver(),
+        }
+    }
+
+    pub fn measured(self) -> Option<&'a Measured> {
+        self.row.measured.as_ref()
+    }
+
+    /// Whether its host is known to have had the memory for what `old` measured.
+    pub fn had_memory_for(self, old: Observation) -> bool {
+        /// A host whose budget is this many times a working set is not what made it shrink.
+        const AMPLE: u64 = 4;
+        let ample =
+            old.measured().and_then(|measured| measured.working_set).map(|bytes| bytes.saturating_mul(AMPLE));
+        let enough = ample.into_iter().chain(old.record.origin.memory_budget).min();
+        self.record.origin.memory_budget.zip(enough).is_some_and(|(budget, enough)| budget >= enough)
+    }
+
+    pub fn runner(self) -> Runner<'a> {
+        self.record.origin.runner_key()
+    }
+}
+
+/// The distinct warnings about the values among `observations`, the most recent first.
+pub fn warnings<'a>(observations: &[Observation<'a>]) -> Vec<&'a str> {
+    // Warnings hold figures, so a fleet can have thousands that differ.
+    const MOST: usize = 8;
+    let with_values = observations.iter().rev().filter(|seen| seen.measured().is_some());
+    with_values.flat_map(|seen| &seen.row.notes).map(String::as_str).unique().take(MOST).collect()
+}
