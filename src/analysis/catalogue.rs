@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
 use super::ordered_groups;
 use crate::device::queries::{self, Query};
@@ -56,7 +56,6 @@ fn profile(devices: Vec<&Device>) -> Profile {
     by_driver.sort_by(|a, b| a[0].identity.order(&b[0].identity));
     let drivers = by_driver.iter().map(|seen| seen[0].identity.driver_label()).collect_vec();
     let property = |query: &'static Query| {
-        // Each value with the places of the drivers that gave it.
         let mut values: BTreeMap<Value, BTreeSet<usize>> = BTreeMap::new();
         for (driver, devices) in by_driver.iter().enumerate() {
             for value in devices.iter().filter_map(|seen| seen.limits.properties.0.get(query.1)).dedup() {
@@ -66,56 +65,52 @@ fn profile(devices: Vec<&Device>) -> Profile {
         (!values.is_empty()).then(|| Property {
             query,
             varies: values.len() > 1,
-            findings: findings(query.2, values, &drivers),
+            findings: findings(query.2, values.into_iter(), &drivers),
         })
     };
     let properties = queries::all().filter_map(property).sorted_by_key(|property| !property.varies).collect();
     Profile { hardware: by_driver[0][0].identity.hardware.clone(), drivers, properties }
 }
 
+/// A value of a property, and the indices of the drivers that gave it.
+type Reported = (Value, BTreeSet<usize>);
+
 fn findings(
     form: Form,
-    values: BTreeMap<Value, BTreeSet<usize>>,
+    values: impl Iterator<Item = Reported>,
     drivers: &[String],
 ) -> Vec<(Finding, String)> {
     let (refusals, answers): (Vec<_>, Vec<_>) =
-        values.iter().partition(|(value, _)| matches!(value, Value::Refused { .. }));
-    let each = |values: &[(&Value, &BTreeSet<usize>)]| {
-        let in_order = values.iter().sorted_by_key(|(_, places)| places.first());
-        in_order
-            .map(|(value, places)| (Finding::Value((*value).clone()), spans(places, drivers)))
-            .collect_vec()
+        values.partition(|(value, _)| matches!(value, Value::Refused { .. }));
+    let each = |values: Vec<Reported>| {
+        let in_order = values.into_iter().sorted_by_key(|(_, indices)| indices.first().copied());
+        in_order.map(|(value, indices)| (Finding::Value(value), spans(&indices, drivers))).collect_vec()
     };
-    let mut findings = if answers.len() > 1 && matches!(form, Form::Words | Form::NamedVersions) {
-        let history = answers
-            .iter()
-            .flat_map(|&(value, places)| places.iter().map(move |&place| (place, value)))
-            .sorted()
-            .collect_vec();
-        let changes = history
-            .iter()
-            .tuple_windows()
-            .filter_map(|(before, after)| Some((change(before.1, after.1)?, drivers[after.0].clone())));
-        [(Finding::Value(history[0].1.clone()), drivers[history[0].0].clone())]
-            .into_iter()
-            .chain(changes)
-            .collect()
-    } else if answers.len() > MOST_VALUES {
-        let by_value = answers
-            .iter()
-            .map(|&(value, _)| value)
-            .minmax_by(|a, b| compare_versions(&a.to_string(), &b.to_string()));
-        let (least, most) = by_value.into_option().expect("there are values");
-        let places = answers.iter().flat_map(|&(_, places)| places).copied().collect();
-        vec![(
-            Finding::Range { least: least.clone(), most: most.clone(), count: answers.len() },
-            spans(&places, drivers),
-        )]
-    } else {
-        each(&answers)
+    let answers = match answers.len() {
+        2.. if matches!(form, Form::Words | Form::NamedVersions) => changes(&answers, drivers),
+        count if count > MOST_VALUES => vec![range(&answers, drivers)],
+        _ => each(answers),
     };
-    findings.extend(each(&refusals));
-    findings
+    [answers, each(refusals)].concat()
+}
+
+/// A list under the first driver, and then how each driver changed it.
+fn changes(lists: &[Reported], drivers: &[String]) -> Vec<(Finding, String)> {
+    let lists = lists.iter().flat_map(|(list, indices)| indices.iter().map(move |&index| (index, list)));
+    let (indices, lists): (Vec<_>, Vec<_>) = lists.sorted().unzip();
+    let changes = lists.array_windows().map(|[before, after]| change(before, after));
+    let findings = chain!([Some(Finding::Value(lists[0].clone()))], changes).zip(indices);
+    findings.filter_map(|(finding, index)| Some((finding?, drivers[index].clone()))).collect()
+}
+
+fn range(values: &[Reported], drivers: &[String]) -> (Finding, String) {
+    let ends = values.iter().minmax_by(|a, b| compare_versions(&a.0.to_string(), &b.0.to_string()));
+    let ((least, _), (most, _)) = ends.into_option().expect("there are values");
+    let indices = values.iter().flat_map(|(_, indices)| indices).copied().collect();
+    (
+        Finding::Range { least: least.clone(), most: most.clone(), count: values.len() },
+        spans(&indices, drivers),
+    )
 }
 
 /// The properties that differ between two devices, each with what it became, or how.
@@ -124,12 +119,9 @@ pub fn differences<'a>(
     new: &'a Properties,
 ) -> impl Iterator<Item = (&'static Query, &'a Value, Finding)> {
     queries::all().filter_map(|query| {
-        let (before, after) = base
-            .0
-            .get(query.1)
-            .zip(new.0.get(query.1))
-            .filter(|(before, after)| comparable(before) != comparable(after))?;
-        Some((query, before, change(before, after).unwrap_or_else(|| Finding::Value(after.clone()))))
+        let (before, after) = base.0.get(query.1).zip(new.0.get(query.1))?;
+        let finding = || change(before, after).unwrap_or_else(|| Finding::Value(after.clone()));
+        (comparable(before) != comparable(after)).then(|| (query, before, finding()))
     })
 }
 
@@ -163,13 +155,10 @@ fn spans(places: &BTreeSet<usize>, drivers: &[String]) -> String {
         [first, _, .., last] => format!("{} to {} ({} drivers)", drivers[*first], drivers[*last], span.len()),
         _ => span.iter().map(|&place| &drivers[place]).join(", "),
     };
-    if spans.len() > MOST_SPANS {
-        return format!(
-            "{} drivers between {} and {}",
-            places.len(),
-            drivers[places[0]],
-            drivers[places[places.len() - 1]]
-        );
+    if spans.len() > MOST_SPANS
+        && let [first, .., last] = places[..]
+    {
+        return format!("{} drivers between {} and {}", places.len(), drivers[first], drivers[last]);
     }
     spans.into_iter().map(name).join(", ")
 }

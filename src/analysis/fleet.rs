@@ -141,10 +141,7 @@ fn own_concern<'a>(series: &Series<'a>) -> Option<Concern<'a>> {
 /// Holds the rows of one benchmark against each other. Each comes with the place of its card.
 fn against_peers<'a>(rows: &[(usize, Observation<'a>)], cards: &mut [Card<'a>]) {
     // A value that may come from the cache cannot be held against one that does not.
-    let log_speed = |seen: Observation| {
-        let measured = seen.measured().filter(|measured| !measured.may_fit_cache)?;
-        Some(seen.row.unit.speed(measured.value).ln())
-    };
+    let log_speed = |seen: Observation| seen.log_speed().filter(|_| seen.has_uncached_value());
     let mut logs =
         rows.iter().filter_map(|&(_, seen)| log_speed(seen)).sorted_by(f64::total_cmp).collect_vec();
     let most_have_values = 2 * logs.len() > rows.len();
@@ -153,7 +150,7 @@ fn against_peers<'a>(rows: &[(usize, Observation<'a>)], cards: &mut [Card<'a>]) 
         logs.remove(0);
     }
     let Some(typical) = median(&logs).filter(|_| rows.len() >= FEWEST_PEERS) else { return };
-    let mut with_values = rows.iter().filter(|(_, seen)| seen.measured().is_some());
+    let mut with_values = rows.iter().filter(|(_, seen)| seen.has_value());
     let tolerance =
         with_values.find_map(|&(_, seen)| tolerance(seen, &logs)).filter(|_| logs.len() >= FEWEST_PEERS);
     let failing =

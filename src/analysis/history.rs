@@ -114,7 +114,7 @@ impl<'a> Series<'a> {
         let mut series = Self { runs, steps: Vec::new(), is_current, odd_latest: None };
         let unit = series.latest().row.unit;
         let (seen, logs): (Vec<_>, Vec<_>) =
-            series.values().map(|(seen, value)| (seen, unit.speed(value).ln())).unzip();
+            series.runs.iter().filter_map(|&run| Some((run, run.log_speed()?))).unzip();
         let levels = steps::levels(&logs, searched.max(1));
         let heights = levels.iter().filter_map(|level| median(&logs[level.clone()])).collect_vec();
         let Some(&now) = heights.last() else { return series };
@@ -141,7 +141,7 @@ impl<'a> Series<'a> {
 
     /// The step to no value at all. One failure may be bad luck, unless it is a wrong result.
     fn breakdown(&self, before: f64) -> Option<Step<'a>> {
-        let last_good = self.runs.iter().rposition(|seen| seen.measured().is_some())?;
+        let last_good = self.runs.iter().rposition(Observation::has_value)?;
         let failed = &self.runs[last_good + 1..];
         let is_broken = failed.len() > 1 || failed.iter().any(|seen| seen.row.status == Status::WrongResult);
         let last_before = self.runs[last_good];

@@ -1,6 +1,6 @@
 //! What the numbers say about a device: its caches, its ridge point and its ratios.
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
 use crate::device::Properties;
 use crate::results::Row;
@@ -45,11 +45,8 @@ pub fn headlines<'a>(values: &[(&'a Row, f64)]) -> Vec<(&'a str, &'a Row, f64)> 
 
 /// The points of a curve among rows with their values.
 pub fn curve(values: &[(&Row, f64)], name: &str) -> Vec<(f64, f64)> {
-    values
-        .iter()
-        .filter(|(row, _)| curve_of(&row.benchmark) == Some(name))
-        .filter_map(|(row, value)| Some((row.point?, *value)))
-        .collect()
+    let points = values.iter().filter(|(row, _)| curve_of(&row.benchmark) == Some(name));
+    points.filter_map(|(row, value)| Some((row.point?, *value))).collect()
 }
 
 /// The levels in a curve of latency by working set, nearest first.
@@ -87,11 +84,8 @@ pub fn levels(points: &[(f64, f64)]) -> Vec<MemoryLevel> {
 pub fn ridge_point(values: &[(&Row, f64)]) -> Option<f64> {
     let roofline = curve(values, "curve/roofline");
     let peak = roofline.iter().map(|point| point.1).chain(value(values, "flops/f32")).reduce(f64::max)?;
-    let bandwidth = roofline
-        .iter()
-        .map(|(intensity, rate)| rate / intensity)
-        .chain(value(values, "global/read"))
-        .reduce(f64::max)?;
+    let bandwidths = roofline.iter().map(|(intensity, rate)| rate / intensity);
+    let bandwidth = bandwidths.chain(value(values, "global/read")).reduce(f64::max)?;
     (roofline.len() != 1).then_some(peak / bandwidth)
 }
 
@@ -100,10 +94,7 @@ pub fn lines(values: &[(&Row, f64)], properties: &Properties) -> Vec<String> {
     let ridge = ridge_point(values).map(|ridge| {
         format!("Ridge point: below {ridge:.1} float operations per byte read, memory limits a kernel.")
     });
-    [caches(values, properties), ridge, precisions(values), per_clock(values, properties)]
-        .into_iter()
-        .flatten()
-        .collect()
+    chain!(caches(values, properties), ridge, precisions(values), per_clock(values, properties)).collect()
 }
 
 fn value(values: &[(&Row, f64)], id: &str) -> Option<f64> {
@@ -128,13 +119,9 @@ fn caches(values: &[(&Row, f64)], properties: &Properties) -> Option<String> {
 
 fn precisions(values: &[(&Row, f64)]) -> Option<String> {
     let float = value(values, "flops/f32")?;
-    let ratio = |(name, id)| {
-        let ratio = value(values, id)? / float;
-        Some(if ratio < 0.1 {
-            format!("{name} 1/{:.0}", 1.0 / ratio)
-        } else {
-            format!("{name} {ratio:.2}×")
-        })
+    let ratio = |(name, id)| match value(values, id)? / float {
+        ratio @ ..0.1 => Some(format!("{name} 1/{:.0}", 1.0 / ratio)),
+        ratio => Some(format!("{name} {ratio:.2}×")),
     };
     let ratios = [("half", "flops/f16"), ("double", "flops/f64")].into_iter().filter_map(ratio).join(", ");
     (!ratios.is_empty()).then(|| format!("Against float: {ratios}."))

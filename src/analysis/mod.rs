@@ -17,7 +17,6 @@ pub mod soak;
 mod steps;
 pub mod track;
 pub mod tuning;
-pub mod versions;
 
 pub use allowance::Allowance;
 pub use group::{Group, ordered_groups};

@@ -42,6 +42,20 @@ impl<'a> Observation<'a> {
         self.row.measured.as_ref()
     }
 
+    pub fn has_value(&self) -> bool {
+        self.row.measured.is_some()
+    }
+
+    /// Whether it has a value that cannot have come from the cache.
+    pub fn has_uncached_value(&self) -> bool {
+        self.measured().is_some_and(|measured| !measured.may_fit_cache)
+    }
+
+    /// The logarithm of its speed.
+    pub fn log_speed(self) -> Option<f64> {
+        Some(self.row.unit.speed(self.measured()?.value).ln())
+    }
+
     /// Whether its host is known to have had the memory for what `old` measured.
     pub fn had_memory_for(self, old: Observation) -> bool {
         /// A host whose budget is this many times a working set is not what made it shrink.
@@ -61,6 +75,6 @@ impl<'a> Observation<'a> {
 pub fn warnings<'a>(observations: &[Observation<'a>]) -> Vec<&'a str> {
     // Warnings hold figures, so a fleet can have thousands that differ.
     const MOST: usize = 8;
-    let with_values = observations.iter().rev().filter(|seen| seen.measured().is_some());
+    let with_values = observations.iter().rev().filter(|seen| seen.has_value());
     with_values.flat_map(|seen| &seen.row.notes).map(String::as_str).unique().take(MOST).collect()
 }

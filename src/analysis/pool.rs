@@ -37,12 +37,8 @@ impl<'a> Pool<'a> {
     /// The pools of `records`, by hardware, then by family and version of the driver.
     pub fn of(records: &'a [Record]) -> Vec<Self> {
         let groups = Group::of(records).into_iter().sorted_by(|a, b| a.identity().order(b.identity()));
-        groups
-            .map(|group| Self {
-                rows: group.benchmarks().iter().map(|seen| Pooled::of(seen)).collect(),
-                group,
-            })
-            .collect()
+        let rows = |group: &Group<'a>| group.benchmarks().iter().map(|all| Pooled::of(all)).collect();
+        groups.map(|group| Self { rows: rows(&group), group }).collect()
     }
 
     pub fn row(&self, benchmark: &str) -> Option<&Pooled<'a>> {
@@ -72,22 +68,17 @@ impl<'a> Pooled<'a> {
         let kernel = all.last().and_then(|seen| seen.row.fingerprint());
         let all = &all.iter().copied().filter(|seen| seen.row.fingerprint() == kernel).collect_vec();
         // Older revisions mean something else, and so do values that may come from the cache.
-        let standing = |seen: &Observation| {
-            (seen.row.revision, seen.measured().is_some_and(|measured| !measured.may_fit_cache))
-        };
-        let best = *all
-            .iter()
-            .max_by_key(|seen| (standing(seen), seen.measured().is_some()))
-            .expect("a benchmark was observed");
+        let standing = |seen: &Observation| (seen.row.revision, seen.has_uncached_value());
+        let best = all.iter().max_by_key(|seen| (standing(seen), seen.has_value()));
+        let best = *best.expect("a benchmark was observed");
         let counted = all.iter().copied().filter(|seen| {
             seen.row.revision == best.row.revision
                 && seen.row.status != Status::Busy
-                && (seen.measured().is_none() || standing(seen) == standing(&best))
+                && (!seen.has_value() || standing(seen) == standing(&best))
         });
         let failed = counted.clone().filter(|seen| seen.row.status.is_failure());
         let failures = failed.unique_by(|seen| &seen.record.origin.run).count();
-        let cards =
-            ordered_groups(counted, |seen| (seen.record.origin.runner_key(), seen.record.identity.ordinal));
+        let cards = ordered_groups(counted, |seen| (seen.runner(), seen.record.identity.ordinal));
         let logs = |card: &Vec<Observation>| {
             card.iter().filter_map(|seen| seen.measured()).map(|measured| measured.value.ln()).collect_vec()
         };

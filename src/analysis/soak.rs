@@ -67,15 +67,11 @@ impl<'a> DeviceSoak<'a> {
             let loads = ordered_groups(periods.clone(), |period| &period.load);
             let seconds = periods.clone().map(|period| period.seconds).fold(0.0, f64::max);
             let each = seconds / periods.count() as f64;
-            Some(Self {
-                index,
-                loads: loads
-                    .into_iter()
-                    .map(|periods| LoadSeries::new(periods, device.identity.kind, each))
-                    .collect(),
-                seconds,
-                device,
-            })
+            let loads = loads
+                .into_iter()
+                .map(|periods| LoadSeries::new(periods, device.identity.kind, each))
+                .collect();
+            Some(Self { index, device, loads, seconds })
         };
         (0..).map_while(soaked).collect()
     }

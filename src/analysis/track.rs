@@ -117,16 +117,14 @@ impl<'a> Track<'a> {
 /// A value that may come from the cache, or a point of a curve without room, says something about the
 /// driver only if the host had the memory for the last full value. Where no value is full, all count.
 fn drop_what_the_host_cut_short(series: &mut Vec<Observation>) {
-    let is_full = |seen: &Observation| seen.measured().is_some_and(|measured| !measured.may_fit_cache);
-    let is_short =
-        |seen: &Observation| seen.row.is_out_of_reach() || (seen.measured().is_some() && !is_full(seen));
-    if !series.iter().any(is_full) {
+    if !series.iter().any(Observation::has_uncached_value) {
         return;
     }
     let mut last_full = None;
     series.retain(|seen| {
-        last_full = Some(*seen).filter(is_full).or(last_full);
-        !is_short(seen) || last_full.is_some_and(|full| seen.had_memory_for(full))
+        last_full = Some(*seen).filter(Observation::has_uncached_value).or(last_full);
+        let is_short = seen.row.is_out_of_reach() || (seen.has_value() && !seen.has_uncached_value());
+        !is_short || last_full.is_some_and(|full| seen.had_memory_for(full))
     });
 }
 

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use strum::Display;
 
-use super::ordered_groups;
+use super::{Observation, ordered_groups};
 use crate::device::{Device, Identity, Kind};
 use crate::measure::Hint;
-use crate::results::{Ranking, Record, built_in_rankings};
+use crate::results::{Measured, Ranking, Record, built_in_rankings};
 use crate::stats::geometric_mean;
 use crate::suite::Benchmark;
 
@@ -40,35 +40,14 @@ impl Tuning {
 
     /// The table of these runs. Benchmarks with a single variant need no ranking.
     pub fn of(records: &[Record]) -> Self {
-        let rows =
-            records.iter().flat_map(|record| record.rows.iter().map(move |row| (&record.identity, row)));
-        let searched = rows.filter(|(_, row)| !row.is_pinned() && row.was_searched());
-        let rankings = ordered_groups(searched, |(identity, row)| {
+        let rows = records.iter().flat_map(Observation::all);
+        let searched = rows.filter(|Observation { row, .. }| !row.is_pinned() && row.was_searched());
+        let alike = ordered_groups(searched, |Observation { record: Record { identity, .. }, row }| {
             (&row.benchmark, &identity.hardware, &identity.platform, &identity.driver)
-        })
-        .into_iter()
-        .map(|mut runs| {
-            let latest = runs[runs.len() - 1].1.meaning();
-            runs.retain(|(_, row)| row.meaning() == latest);
-            let speeds = runs.iter().map(|(_, row)| {
-                row.measured
-                    .iter()
-                    .flat_map(|measured| &measured.pilots)
-                    .map(|(variant, value)| (variant.as_str(), row.unit.speed(*value)))
-                    .collect()
-            });
-            let (Identity { hardware, kind, platform, driver, .. }, row) = (runs[0].0.clone(), runs[0].1);
-            Ranking {
-                benchmark: row.benchmark.clone(),
-                identity: Identity { hardware, kind, platform, driver, ..Identity::default() },
-                scores: combine(speeds),
-            }
         });
-        Self(
-            rankings
-                .sorted_by(|a, b| a.benchmark.cmp(&b.benchmark).then_with(|| a.identity.order(&b.identity)))
-                .collect(),
-        )
+        let mut rankings = alike.iter().map(|runs| ranking(runs)).collect_vec();
+        rankings.sort_by(|a, b| a.benchmark.cmp(&b.benchmark).then_with(|| a.identity.order(&b.identity)));
+        Self(rankings)
     }
 
     /// The most promising of `variants` for a device, and how closely the answer fits it.
@@ -81,9 +60,7 @@ impl Tuning {
         let closeness = fit(&closest.first()?.identity, device);
         let scores = match closest[..] {
             [only] => only.scores.clone(),
-            _ => combine(closest.iter().map(|ranking| {
-                ranking.scores.iter().map(|(variant, score)| (variant.as_str(), *score)).collect()
-            })),
+            _ => combine(closest.iter().map(|ranking| ranking.scores.iter().cloned().collect())),
         };
         scores.into_iter().find(|(variant, _)| offered(variant)).map(|(variant, _)| (variant, closeness))
     }
@@ -102,6 +79,21 @@ impl Tuning {
     }
 }
 
+/// The ranking from some runs of one benchmark, as far as it meant what it does in the last of them.
+fn ranking(runs: &[Observation]) -> Ranking {
+    let Observation { record, row } = runs[runs.len() - 1];
+    let speeds = |measured: &Measured| {
+        measured.pilots.iter().map(|(variant, value)| (variant.clone(), row.unit.speed(*value))).collect()
+    };
+    let current = runs.iter().filter(|run| run.row.meaning() == row.meaning());
+    let Identity { hardware, kind, platform, driver, .. } = record.identity.clone();
+    Ranking {
+        benchmark: row.benchmark.clone(),
+        identity: Identity { hardware, kind, platform, driver, ..Identity::default() },
+        scores: combine(current.filter_map(|run| run.measured()).map(speeds)),
+    }
+}
+
 fn fit(known: &Identity, device: &Identity) -> Fit {
     let vendor = |identity: &Identity| identity.hardware.split([' ', '(']).next().map(str::to_lowercase);
     let same_vendor = device.kind != Kind::Cpu && vendor(known) == vendor(device);
@@ -115,26 +107,18 @@ fn fit(known: &Identity, device: &Identity) -> Fit {
 
 /// Scores from several sets of speeds: the geometric mean of each variant's speed relative to the
 /// best of its own set, best first.
-fn combine<'a>(sets: impl Iterator<Item = BTreeMap<&'a str, f64>>) -> Vec<(String, f64)> {
+fn combine(sets: impl Iterator<Item = BTreeMap<String, f64>>) -> Vec<(String, f64)> {
     let sets = sets.map(|set| (set.values().copied().fold(0.0, f64::max), set)).collect_vec();
-    let score = |variant: &str| {
-        let relative = sets
-            .iter()
-            .map(|(best, set)| set.get(variant).map_or(0.0, |speed| speed / best).max(UNKNOWN_SCORE));
-        (variant.to_owned(), geometric_mean(relative).unwrap_or(UNKNOWN_SCORE))
+    let score = |variant: &String| {
+        let relative = sets.iter().map(|(best, set)| set.get(variant).map_or(0.0, |speed| speed / best));
+        geometric_mean(relative.map(|speed| speed.max(UNKNOWN_SCORE))).unwrap_or(UNKNOWN_SCORE)
     };
-    let scores = sets
-        .iter()
-        .flat_map(|(_, set)| set.keys().copied())
-        .unique()
-        .map(score)
-        .sorted_by(|a, b| b.1.total_cmp(&a.1))
-        .collect_vec();
+    let variants = sets.iter().flat_map(|(_, set)| set.keys()).unique();
+    let mut scores = variants.map(|variant| (variant.clone(), score(variant))).collect_vec();
+    scores.sort_by(|a, b| b.1.total_cmp(&a.1));
     // Three decimals are all that a table keeps.
-    scores
-        .iter()
-        .map(|(variant, score)| (variant.clone(), (1000.0 * score / scores[0].1).round() / 1000.0))
-        .collect()
+    let rounded = |score: f64| (1000.0 * score / scores[0].1).round() / 1000.0;
+    scores.iter().map(|(variant, score)| (variant.clone(), rounded(*score))).collect()
 }
 
 #[cfg(test)]

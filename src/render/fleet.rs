@@ -2,11 +2,13 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::iter::repeat;
 
 use itertools::{Itertools, chain};
 
 use super::{Answer, Block, View, abridged, first_lines, health, history, times};
 use crate::analysis::fleet::{Card, Concern, Fleet, Node};
+use crate::analysis::history::Step;
 use crate::analysis::ordered_groups;
 use crate::analysis::pool::Pool;
 use crate::measure::Status;
@@ -179,12 +181,8 @@ fn how(concern: &Concern) -> String {
         }
         Concern::AgainstPeers(ratio) => format!("at {} its peers' speed", times(ratio)),
         Concern::AgainstPast(ratio) => format!("at {} its earlier speed", times(ratio)),
-        Concern::Stepped(step) => {
-            format!(
-                "at {} its earlier speed since {}",
-                times(step.ratio_now),
-                history::when(step.first.record)
-            )
+        Concern::Stepped(Step { ratio_now, first, .. }) => {
+            format!("at {} its earlier speed since {}", times(ratio_now), history::when(first.record))
         }
     }
 }
@@ -204,11 +202,9 @@ impl<'a> Outliers<'a> {
     /// For each benchmark of a pool in which cards stand out, a text that names them.
     pub fn by_benchmark(&self, pool: &Pool<'a>) -> HashMap<&'a str, String> {
         let cards = pool.group.records.iter().filter_map(|record| self.0.get(&record.key()));
-        let texts = cards.flat_map(|card| {
-            card.concerns
-                .iter()
-                .map(|(benchmark, concern)| (*benchmark, format!("{} {}", card.record.card(), how(concern))))
-        });
+        let concerns = cards.flat_map(|card| repeat(card.record.card()).zip(&card.concerns));
+        let texts =
+            concerns.map(|(card, (benchmark, concern))| (*benchmark, format!("{card} {}", how(concern))));
         texts.into_grouping_map().reduce(|all, _, text| format!("{all}; {text}"))
     }
 }

@@ -129,10 +129,8 @@ pub(super) fn sensors(record: &Record) -> Option<String> {
     let range = |Quantity { name, unit, read }| {
         let (least, most) =
             record.sensed.iter().filter_map(|(_, sensed)| read(sensed)).minmax().into_option()?;
-        Some(format!(
-            "{name} {} {unit}",
-            [least, most].map(|end| format!("{end:.0}")).iter().dedup().join("–")
-        ))
+        let range = [least, most].map(|end| format!("{end:.0}")).iter().dedup().join("–");
+        Some(format!("{name} {range} {unit}"))
     };
     let throttles = record.sensed.iter().flat_map(|(_, sensed)| &sensed.throttles).unique();
     let sensors = [CLOCK, MEMORY_CLOCK, TEMPERATURE, POWER_LIMIT].into_iter().filter_map(range);

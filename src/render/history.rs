@@ -64,11 +64,8 @@ fn answer(history: &History, threshold: f64, odd: usize) -> Answer {
             0 => String::new(),
             count => format!(", the worst of {} lasting losses", count + 1),
         };
-        return Answer::bad(format!(
-            "Regression: {} {what} {}{others}.",
-            worst.first.row.benchmark,
-            when(worst.first.record)
-        ));
+        let (benchmark, when) = (&worst.first.row.benchmark, when(worst.first.record));
+        return Answer::bad(format!("Regression: {benchmark} {what} {when}{others}."));
     }
     if !history.is_long_enough() {
         let remedy = "If the runner has a new name every time, add --any-runner";
@@ -105,24 +102,17 @@ fn scope(history: &History) -> String {
     let short =
         if short > 0 { format!(" {short} of them had too few runs for a step.") } else { String::new() };
     let cards = counted(tracks().map(Track::card).unique().count(), "card");
-    format!(
-        "{} of {cards}, {}.{short}",
-        counted(origins().map(|origin| &origin.run).unique().count(), "run"),
-        super::period(origins())
-    )
+    let runs = counted(origins().map(|origin| &origin.run).unique().count(), "run");
+    format!("{runs} of {cards}, {}.{short}", super::period(origins()))
 }
 
 fn too_early(track: &Track, series: &Series) -> Option<String> {
     let latest = series.latest();
+    let had_value = series.runs.iter().rev().nth(1).is_some_and(Observation::has_value);
+    let is_a_step = series.steps.last().is_some_and(|step| step.after.is_none());
     let how = match series.odd_latest {
         Some(ratio) => format!("at {} its earlier speed", times(ratio)),
-        None if latest.measured().is_none() && series.runs.iter().rev().nth(1)?.measured().is_some() => {
-            series
-                .steps
-                .last()
-                .is_none_or(|step| step.after.is_some())
-                .then(|| latest.row.status.to_string())?
-        }
+        None if had_value && !latest.has_value() && !is_a_step => latest.row.status.to_string(),
         None => return None,
     };
     std::ptr::eq(latest.record, track.latest())

@@ -1,6 +1,6 @@
 //! The result of `clgauge soak`, and the line that shows it while it goes on.
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
 use super::health::{CLOCK, POWER, Quantity, TEMPERATURE, reason, whole_percent};
 use super::{Answer, Block, View, figure_cell, right, source};
@@ -16,9 +16,7 @@ pub fn view(soak: &Soak, devices: &[DeviceSoak]) -> View {
         details.extend([
             Block::Heading(soaked.device.identity.title()),
             Block::Table(loads_table(&soaked.loads)),
-            Block::List(
-                soaked.loads.iter().flat_map(|held| trouble(held).into_iter().chain(remarks(held))).collect(),
-            ),
+            Block::List(soaked.loads.iter().flat_map(remarks).collect()),
         ]);
     }
     let origin = Origin { run: soak.devices.run.clone(), ..Origin::default() };
@@ -30,18 +28,16 @@ fn answer(soak: &Soak, devices: &[DeviceSoak]) -> Answer {
     let seconds = devices.iter().map(|soaked| soaked.seconds).fold(0.0, f64::max);
     let failed = devices.iter().filter(|soaked| !soaked.passed()).collect_vec();
     let Some(&first) = failed.first() else {
-        let who = if let [only] = devices {
-            only.device.identity.device_label()
-        } else {
-            counted(devices.len(), "device")
+        let who = match devices {
+            [only] => only.device.identity.device_label(),
+            _ => counted(devices.len(), "device"),
         };
-        let (held, planned) = (duration(seconds), duration(soak.planned_seconds));
+        let (lasted, planned) = (duration(seconds), duration(soak.planned_seconds));
+        let (kept, right) = (format!("{who} kept the rate"), "and no result was wrong");
         return if soak.is_complete() {
-            Answer::good(format!("Passed: {who} kept the rate for {held}, and no result was wrong."))
+            Answer::good(format!("Passed: {kept} for {lasted}, {right}."))
         } else {
-            Answer::open(format!(
-                "Stopped after {held} of {planned}. Until then, {who} kept the rate, and no result was wrong."
-            ))
+            Answer::open(format!("Stopped after {lasted} of {planned}. Until then, {kept}, {right}."))
         };
     };
     let loads = failed.iter().flat_map(|soaked| soaked.each_load());
@@ -51,10 +47,9 @@ fn answer(soak: &Soak, devices: &[DeviceSoak]) -> Answer {
         Some((soaked, _, what)) => (soaked, "Failed", what),
         None => (first, "Cannot be judged", "it held no load".into()),
     };
-    let others = if failed.len() > 1 {
-        format!(" In all, {} devices did not pass.", failed.len())
-    } else {
-        String::new()
+    let others = match failed.len() {
+        1 => String::new(),
+        count => format!(" In all, {count} devices did not pass."),
     };
     Answer::bad(format!("{opening}: on {}, {what}.{others}", soaked.device.identity.device_label()))
 }
@@ -76,11 +71,7 @@ pub fn live(period: &Period) -> String {
     let sensed =
         sensed.filter_map(|Quantity { unit, read, .. }| Some(format!("{:.0} {unit}", read(&period.sensed)?)));
     let throttles = period.sensed.throttles.iter().map(|why| format!("throttled ({why})"));
-    [duration(period.seconds), period.load.clone(), outcome]
-        .into_iter()
-        .chain(sensed)
-        .chain(throttles)
-        .join("  ")
+    chain!([duration(period.seconds), period.load.clone(), outcome], sensed, throttles).join("  ")
 }
 
 fn trouble(held: &LoadSeries) -> Option<String> {
@@ -116,10 +107,10 @@ fn why_slow(held: &LoadSeries) -> String {
     }
 }
 
-/// What is worth knowing about a load that had no trouble.
+/// What went wrong with a load or, if nothing did, what is worth knowing about it.
 fn remarks(held: &LoadSeries) -> Vec<String> {
-    if held.trouble().is_some() {
-        return Vec::new();
+    if let Some(trouble) = trouble(held) {
+        return vec![trouble];
     }
     let load = &held.periods[0].load;
     let failures = held.periods.iter().filter_map(|period| period.outcome.as_ref().err()).collect_vec();

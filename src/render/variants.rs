@@ -1,6 +1,6 @@
 //! What the search of a user's kernel found: its variants by rank, and what each parameter does.
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
 use super::{Block, right};
 use crate::analysis::ordered_groups;
@@ -38,14 +38,13 @@ pub fn key<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Option<String> {
 pub fn blocks(row: &Row) -> Vec<Block> {
     let (Some(user), Some(measured)) = (&row.user, &row.measured) else { return Vec::new() };
     let ranked = ranked(row, measured);
-    let facts = [
-        Some(format!("Checked against {}.", user.checked_against)),
+    let facts = chain!(
+        [format!("Checked against {}.", user.checked_against)],
         coverage(row, user, ranked.len()),
         user.roofline.map(|roofline| place(roofline, measured.value)),
         footprint(user.footprint),
-    ];
-    let mut blocks =
-        vec![Block::Heading(row.benchmark.clone()), Block::List(facts.into_iter().flatten().collect())];
+    );
+    let mut blocks = vec![Block::Heading(row.benchmark.clone()), Block::List(facts.collect())];
     if ranked.len() > 1 {
         blocks.extend([Block::Table(ranking(row, &ranked)), Block::Table(effects(&ranked))]);
     }

@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use itertools::Itertools;
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::find::{Candidate, candidates};
+use super::find::{Candidate, read_all};
 use super::format::{DEVICES, FormatError, check_format, read_text};
 use super::{Record, clinfo};
 use crate::device::{Device, Host, Listing, memory_budget, unify_hardware};
@@ -62,16 +61,10 @@ pub fn read_devices(paths: &[impl AsRef<Path>]) -> Result<Vec<Device>, FileError
         let beside = path.with_file_name(DEVICES);
         let is_summary =
             path.is_file() && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv"));
-        let read: Vec<_> = candidates(if is_summary { &beside } else { path }, DEVICES)?
-            .into_par_iter()
-            .map(read_file)
-            .collect();
-        let found: Vec<DevicesFile> = read.into_iter().flatten_ok().try_collect()?;
+        let found = read_all(if is_summary { &beside } else { path }, DEVICES, read_file)?;
         if found.iter().all(|file| file.devices.is_empty()) {
-            return Err(FileError::new(
-                path,
-                format!("there is no device in a {DEVICES} or in output of clinfo there"),
-            ));
+            let cause = format!("there is no device in a {DEVICES} or in output of clinfo there");
+            return Err(FileError::new(path, cause));
         }
         files.extend(found);
     }

@@ -5,6 +5,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use super::format::{MAX_FILE_BYTES, SAMPLES, SUMMARY};
@@ -24,7 +26,7 @@ pub(super) struct Candidate {
 }
 
 /// The file at `path`, or the files under it that are named `usual` or may hold the same.
-pub(super) fn candidates(path: &Path, usual: &str) -> Result<Vec<Candidate>, FileError> {
+fn candidates(path: &Path, usual: &str) -> Result<Vec<Candidate>, FileError> {
     let extensions: &[&str] = if usual == SUMMARY { &["csv"] } else { &["json", "txt", "md"] };
     let (mut found, mut total) = (Vec::new(), 0);
     for entry in WalkDir::new(path).follow_links(true).sort_by_file_name() {
@@ -44,10 +46,8 @@ pub(super) fn candidates(path: &Path, usual: &str) -> Result<Vec<Candidate>, Fil
             |wanted: &&str| entry.path().extension().is_some_and(|found| found.eq_ignore_ascii_case(wanted));
         let same_type = extensions.iter().any(has_extension);
         if usual == SUMMARY && entry.file_type().is_file() && is_archive(entry.path()) {
-            return Err(FileError::new(
-                entry.path(),
-                "it is an archive, and may hold runs; unpack and remove it, or move it away",
-            ));
+            let advice = "it is an archive, and may hold runs; unpack and remove it, or move it away";
+            return Err(FileError::new(entry.path(), advice));
         }
         if entry.file_type().is_dir() || !(certain || same_type && name != SAMPLES) {
             continue;
@@ -58,16 +58,22 @@ pub(super) fn candidates(path: &Path, usual: &str) -> Result<Vec<Candidate>, Fil
             found.push(Candidate { path: entry.into_path(), certain });
         }
         if total > MAX_TOTAL_BYTES {
-            return Err(FileError::new(
-                path,
-                format!(
-                    "it holds more than the limit of {} of results; name fewer runs",
-                    size(MAX_TOTAL_BYTES)
-                ),
-            ));
+            let limit = size(MAX_TOTAL_BYTES);
+            let advice = format!("it holds more than the limit of {limit} of results; name fewer runs");
+            return Err(FileError::new(path, advice));
         }
     }
     Ok(found)
+}
+
+/// What `read` finds in each of those files, on all cores. Of several errors, that of the first file counts.
+pub(super) fn read_all<T: Send, I: IntoIterator<Item = T> + Send>(
+    path: &Path,
+    usual: &str,
+    read: impl Fn(Candidate) -> Result<I, FileError> + Sync + Send,
+) -> Result<Vec<T>, FileError> {
+    let files: Vec<_> = candidates(path, usual)?.into_par_iter().map(read).collect();
+    files.into_iter().flatten_ok().collect()
 }
 
 /// CI services hand out artifacts as archives. Passing over one would leave its runs unjudged.

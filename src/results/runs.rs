@@ -5,9 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use itertools::Itertools;
-use rayon::prelude::*;
 
-use super::find::{Candidate, candidates};
+use super::find::{Candidate, read_all};
 use super::format::{SUMMARY, read_text};
 use super::sheet::Sheet;
 use super::{Record, format1, summary};
@@ -34,8 +33,7 @@ pub fn read_runs_with(
     };
     let mut records = Vec::new();
     for path in paths.iter().map(AsRef::as_ref) {
-        let files: Vec<Result<_, FileError>> = candidates(path, SUMMARY)?.into_par_iter().map(read).collect();
-        let found: Vec<Record> = files.into_iter().flatten_ok().try_collect()?;
+        let found: Vec<Record> = read_all(path, SUMMARY, read)?;
         if found.is_empty() {
             return Err(FileError::new(path, format!("there is no {SUMMARY} in it")));
         }
@@ -45,13 +43,10 @@ pub fn read_runs_with(
     records.sort_by_cached_key(|record| {
         let measured = record.rows.iter().flat_map(|row| &row.measured);
         let samples: usize = measured.map(|measured| measured.samples.count).sum();
-        (
-            record.origin.run.clone(),
-            record.index,
-            Reverse((record.origin.complete, samples, record.rows.len())),
-        )
+        let progress = (record.origin.complete, samples, record.rows.len());
+        (record.origin.run.clone(), record.index, Reverse(progress))
     });
-    records.dedup_by(|a, b| (&a.origin.run, a.index) == (&b.origin.run, b.index));
+    records.dedup_by(|a, b| a.key() == b.key());
     Ok(records)
 }
 

@@ -42,21 +42,19 @@ impl<'a> Comparison<'a> {
         Ok(Self::judge(pairing::within(&builds, &base), vanished::within(records, &base), records, options))
     }
 
-    fn judge(pairing: Pairing<'a>, vanished: Vec<Vanished>, new: &[Record], options: &Options) -> Self {
+    fn judge(pairing: Pairing<'a>, mut vanished: Vec<Vanished>, new: &[Record], options: &Options) -> Self {
         let pairs = pairing.pairs.into_iter().flat_map(pairing::card_by_card).collect_vec();
         let lined_up = pairs.iter().map(|(base, new)| line_up(base, new, options)).collect_vec();
-        let has_value = |side: &[Observation]| side.iter().any(|seen| seen.measured().is_some());
+        let has_value = |side: &[Observation]| side.iter().any(Observation::has_value);
         // These rows share the 5% chance of a false alarm.
         let family_size =
             lined_up.iter().flatten().filter(|(base, new)| has_value(base) && has_value(new)).count();
         let judge = |((base, new), lined_up)| Pair::judge(base, new, lined_up, family_size, options);
         let stopped = new.iter().filter(|record| !record.origin.complete);
+        vanished.iter_mut().for_each(|gone| gone.accepted = options.why_missing(&gone.names));
         Self {
             pairs: pairs.into_iter().zip(lined_up).map(judge).collect(),
-            vanished: vanished
-                .into_iter()
-                .update(|gone| gone.accepted = options.why_missing(&gone.names))
-                .collect(),
+            vanished,
             unmatched: pairing.unmatched,
             incomplete: stopped.map(|record| record.origin.run.clone()).unique().collect(),
             options: options.clone(),

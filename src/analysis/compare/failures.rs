@@ -24,7 +24,7 @@ pub fn breakage(before: &[Observation], after: &[Observation]) -> Option<String>
         let wrong = after.iter().find(|seen| seen.row.status == Status::WrongResult)?;
         return Some(with_notes(wrong.row.status.to_string(), wrong.row));
     }
-    let ever_worked = before.iter().any(works);
+    let ever_worked = before.iter().any(Observation::has_value);
     let pasts = by_runner(&before);
     let (known, newcomers): (Vec<_>, Vec<_>) =
         by_runner(&after).into_iter().partition(|(runner, _)| pasts.contains_key(runner));
@@ -48,15 +48,11 @@ pub fn breakage(before: &[Observation], after: &[Observation]) -> Option<String>
 
 /// Whether the row's only lost round is its last one. One more round shows whether that was bad luck.
 pub fn may_recover(seen: &Observation) -> bool {
-    works(seen) && ending(seen).is_some() && losses(seen.record, seen.row).count() == 1
+    seen.has_value() && ending(seen).is_some() && losses(seen.record, seen.row).count() == 1
 }
 
 fn about_the_driver<'a>(side: &[Observation<'a>]) -> Vec<Observation<'a>> {
     side.iter().copied().filter(|seen| !seen.row.status.spares_the_driver()).collect()
-}
-
-fn works(seen: &Observation) -> bool {
-    seen.measured().is_some()
 }
 
 /// The rounds of a row that the driver lost. It did not lose those that a stopped run never reached.
@@ -84,7 +80,7 @@ struct Tally {
 impl Tally {
     fn of(runs: &[Observation]) -> Self {
         let endings = runs.iter().filter_map(ending).counts_by(|(status, _)| status);
-        Self { endings, runs: runs.len(), any_works: runs.iter().any(works) }
+        Self { endings, runs: runs.len(), any_works: runs.iter().any(Observation::has_value) }
     }
 
     fn share(&self, status: Status) -> f64 {
@@ -123,7 +119,7 @@ fn repeated_losses(past: &[Observation], seen: Observation) -> Option<String> {
     let in_run = |record: &Record| {
         record.rows.iter().flat_map(|row| losses(record, row)).filter(|&(_, other)| other == status).count()
     };
-    let usual = past.iter().filter(|old| works(old)).map(|old| in_run(old.record)).max()?;
+    let usual = past.iter().filter(|old| old.has_value()).map(|old| in_run(old.record)).max()?;
     let count = in_run(seen.record);
     (count > 2 * usual + 1)
         .then(|| with_notes(format!("{status} in round {round}, and {count} times in the run"), seen.row))
@@ -141,7 +137,8 @@ fn less_memory(past: &[Observation], seen: Observation) -> Option<String> {
         (refused && shrank != Some(false)) || (offers_less && shrank == Some(true))
     };
     let bytes = now.granted_bytes.or(now.working_set)?;
-    let always_had_more = past.iter().any(works) && past.iter().filter(|old| works(old)).all(had_more);
+    let always_had_more =
+        past.iter().any(Observation::has_value) && past.iter().filter(|old| old.has_value()).all(had_more);
     always_had_more.then(|| format!("the driver grants only {} of memory", size(bytes)))
 }
 

@@ -1,6 +1,5 @@
 //! What a whole comparison comes to.
 
-use itertools::Itertools;
 use strum::Display;
 
 use super::{Comparison, Design, Doubt, Judged, Pair, Verdict};
@@ -95,11 +94,8 @@ impl Comparison<'_> {
 
 /// If most of a pair's rows are open without so much as an interval, one of those.
 fn mostly_unjudged<'a>(pair: &'a Pair) -> Option<&'a Judged> {
-    let unjudged = pair
-        .rows
-        .iter()
-        .filter(|row| row.verdict == Verdict::Inconclusive && row.interval.is_none())
-        .collect_vec();
+    let unjudged =
+        pair.rows.iter().filter(|row| row.verdict == Verdict::Inconclusive && row.interval.is_none());
     let judged = pair.rows.iter().filter(|row| row.interval.is_some()).count();
-    unjudged.first().copied().filter(|_| unjudged.len() >= judged)
+    unjudged.clone().next().filter(|_| unjudged.count() >= judged)
 }

@@ -224,8 +224,8 @@ fn control_range(side: &[Observation]) -> Option<Interval> {
 
 /// The speed of a side that has values. Every runner counts once.
 pub fn level(side: &[Observation]) -> f64 {
-    let of_run = |seen: &Observation| Some(seen.row.unit.speed(seen.measured()?.value).ln());
-    let runners = by_runner(side).into_values().filter_map(|runs| mean(runs.iter().filter_map(of_run)));
+    let runners =
+        by_runner(side).into_values().filter_map(|runs| mean(runs.iter().filter_map(|run| run.log_speed())));
     mean(runners).expect("it has a value")
 }
 

@@ -114,16 +114,13 @@ impl Judge<'_> {
                 failure += "; the kernel changed too";
             }
             match self.options.known_regressions(&row.benchmark, &self.device).find(|known| known.broken) {
-                None => {
-                    (row.verdict, row.reason, row.doubt) =
-                        (Verdict::Broken, format!("now {failure}"), Doubt::None)
-                }
-                Some(_) if row.verdict == Verdict::Slower => (),
+                None => (row.verdict, row.doubt) = (Verdict::Broken, Doubt::None),
+                Some(_) if row.verdict == Verdict::Slower => return,
                 Some(known) => {
-                    (row.verdict, row.reason) =
-                        (Verdict::Accepted, format!("now {failure}; {}", known.reason))
+                    (row.verdict, failure) = (Verdict::Accepted, format!("{failure}; {}", known.reason))
                 }
             }
+            row.reason = format!("now {failure}");
         } else if row.verdict > Verdict::Accepted
             && row.new.is_some()
             && let Some(failure) = breakage(new, base)
@@ -157,8 +154,8 @@ impl Judge<'_> {
 
 /// The observations with a value. Those that may come from the cache count only if all may.
 fn usable<'a>(side: &[Observation<'a>]) -> Vec<Observation<'a>> {
-    let measured = side.iter().copied().filter(|seen| seen.measured().is_some());
-    measured.min_set_by_key(|seen| seen.measured().is_some_and(|measured| measured.may_fit_cache))
+    let measured = side.iter().copied().filter(Observation::has_value);
+    measured.max_set_by_key(Observation::has_uncached_value)
 }
 
 /// A side has no value. If it was kept from having one, the row stays open.

@@ -36,19 +36,11 @@ impl Pair<'_> {
         let counts = |row: &&Judged| {
             belongs(row) && comparable(row) && !row.is_pinned() && curve_of(&row.benchmark).is_none()
         };
-        let ratios = self
-            .rows
-            .iter()
-            .filter(counts)
-            .filter_map(|row| Some((row.ratio?, row.benchmark.as_str())))
-            .collect_vec();
+        let rows = self.rows.iter().filter(counts);
+        let ratios = rows.filter_map(|row| Some((row.ratio?, row.benchmark.as_str()))).collect_vec();
         let (worst, best) = ratios.iter().copied().minmax_by(|a, b| a.0.total_cmp(&b.0)).into_option()?;
-        Some(Overview {
-            rows: ratios.len(),
-            mean: geometric_mean(ratios.iter().map(|&(ratio, _)| ratio))?,
-            worst,
-            best,
-        })
+        let mean = geometric_mean(ratios.iter().map(|&(ratio, _)| ratio))?;
+        Some(Overview { rows: ratios.len(), mean, worst, best })
     }
 }
 

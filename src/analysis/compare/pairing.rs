@@ -2,6 +2,7 @@
 //! way, on one kind of hardware.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::iter::repeat;
 
 use itertools::Itertools;
 
@@ -25,14 +26,10 @@ pub fn across<'a>(base: &[Group<'a>], new: &[Group<'a>]) -> Pairing<'a> {
         pairs.push((base, new));
     }
     let (used_base, used_new): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
-    Pairing {
-        unmatched: [
-            left_over(base, used_base, "is only in BASE"),
-            left_over(new, used_new, "is only in NEW"),
-        ]
-        .concat(),
-        pairs: pairs.into_iter().map(|(base, new)| (base.clone(), new.clone())).collect(),
-    }
+    let unmatched =
+        [left_over(base, used_base, "is only in BASE"), left_over(new, used_new, "is only in NEW")];
+    let pairs = pairs.into_iter().map(|(base, new)| (base.clone(), new.clone())).collect();
+    Pairing { pairs, unmatched: unmatched.concat() }
 }
 
 type Tags = Vec<(String, String)>;
@@ -195,10 +192,8 @@ type Placed<'a> = (usize, &'a Record);
 
 /// What each run measured, in the order of its sides.
 fn builds_of_runs<'a>(rivals: &[&Group<'a>]) -> BTreeMap<&'a str, Vec<Placed<'a>>> {
-    let records = rivals
-        .iter()
-        .enumerate()
-        .flat_map(|(place, build)| build.records.iter().map(move |&record| (place, record)));
+    let records =
+        rivals.iter().enumerate().flat_map(|(place, build)| repeat(place).zip(build.records.iter().copied()));
     let in_order = records.sorted_by_key(|(_, record)| record.index);
     in_order.into_group_map_by(|(_, record)| record.origin.run.as_str()).into_iter().collect()
 }

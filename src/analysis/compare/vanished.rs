@@ -152,23 +152,17 @@ fn lost_drivers<'a>(records: impl IntoIterator<Item = &'a Record>) -> impl Itera
 fn from_runner(gone: &Record, driver: &str, present: &[&Record]) -> Vanished {
     let Identity { device, platform, hardware, .. } = &gone.identity;
     let runner = &gone.origin.runner;
-    let mut present = present.iter().map(|record| &record.identity);
-    match present
-        .find(|now| (&now.device, &now.platform) == (device, platform) && model(now) != model(&gone.identity))
-    {
-        Some(now) => {
-            let what = format!(
-                "runner {runner} had {hardware}, and now has {} (compare the two with --same-hardware)",
-                now.hardware
-            );
-            Vanished::new(gone, what, false)
-        }
-        None => Vanished::new(
-            gone,
-            format!("{} under {driver} vanished from runner {runner}", gone.identity.device_label()),
-            true,
+    let is_renamed = |now: &&Identity| {
+        (&now.device, &now.platform) == (device, platform) && model(now) != model(&gone.identity)
+    };
+    let renamed = present.iter().map(|record| &record.identity).find(is_renamed).map(|now| &now.hardware);
+    let what = match renamed {
+        Some(now) => format!(
+            "runner {runner} had {hardware}, and now has {now} (compare the two with --same-hardware)"
         ),
-    }
+        None => format!("{} under {driver} vanished from runner {runner}", gone.identity.device_label()),
+    };
+    Vanished::new(gone, what, renamed.is_none())
 }
 
 impl Vanished {

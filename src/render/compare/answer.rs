@@ -72,13 +72,10 @@ pub fn overview(pair: &Pair, suite: &Suite) -> Vec<String> {
         figures.into_iter().filter_map(|(name, overview)| Some(format!("{name}: {}", in_figures(overview?))));
     let with_topics = pair.rows.iter().filter_map(|row| Some((suite.find(&row.benchmark)?.topic?, row)));
     let kinds = ordered_groups(with_topics, |(topic, _)| topic);
-    let changed = [("Slower", Verdict::Slower), ("Faster", Verdict::Faster)].into_iter().filter_map(
-        |(name, verdict)| {
-            let list = kinds_with(verdict, &kinds);
-            (!list.is_empty()).then(|| format!("{name} kinds of code: {list}"))
-        },
-    );
-    figures.chain(changed).collect()
+    let lists = [("Slower", Verdict::Slower), ("Faster", Verdict::Faster)]
+        .map(|(name, verdict)| (name, kinds_with(verdict, &kinds)));
+    let changed = lists.into_iter().filter(|(_, list)| !list.is_empty());
+    figures.chain(changed.map(|(name, list)| format!("{name} kinds of code: {list}"))).collect()
 }
 
 fn in_figures(Overview { rows, mean, worst, best }: Overview) -> String {

@@ -25,12 +25,8 @@ pub struct Bar {
 pub fn chart(title: &str, unit: &str, bars: &[Bar]) -> Markup {
     let longest = bars.iter().filter_map(|bar| bar.value).fold(0.0, f64::max);
     // One very wide interval must not squeeze all the bars.
-    let end = bars
-        .iter()
-        .filter_map(|bar| bar.whisker)
-        .map(|(_, high)| high)
-        .fold(longest, f64::max)
-        .min(1.5 * longest);
+    let highs = bars.iter().filter_map(|bar| Some(bar.whisker?.1));
+    let end = highs.fold(longest, f64::max).min(1.5 * longest);
     let share = |value: f64| format!("{:.1}%", (value / end).clamp(0.0, 1.0) * 100.0);
     html! {
         figure.bars {
@@ -53,12 +49,16 @@ pub fn unit_label(unit: Unit) -> String {
     if unit.is_rate() { unit.to_string() } else { format!("{unit}, lower is better") }
 }
 
+/// One row of each benchmark that has a value in some pool, curves aside.
+pub fn benchmarks<'a>(pools: impl Iterator<Item = &'a Pool<'a>>) -> impl Iterator<Item = &'a Row> {
+    let rows = pools.flat_map(Pool::values).map(|(row, _)| row);
+    rows.filter(|row| row.point.is_none()).unique_by(|row| &row.benchmark)
+}
+
 /// A chart per benchmark with a bar per build or, for a single build, a chart per family.
 pub fn across_drivers(charted: &[&Pool]) -> Option<Markup> {
-    let measured =
-        charted.iter().flat_map(|pool| pool.values()).map(|(row, _)| row).filter(|row| row.point.is_none());
-    let families = ordered_groups(measured.unique_by(|row| &row.benchmark), |row| family_of(&row.benchmark));
-    let benchmarks = families.concat();
+    let benchmarks =
+        ordered_groups(benchmarks(charted.iter().copied()), |row| family_of(&row.benchmark)).concat();
     let bar = |label: String, colour: usize, id: &str| {
         let row = charted[colour].row(id)?;
         let text = row.value.map_or(row.latest.status.to_string(), |value| {
@@ -77,17 +77,12 @@ pub fn across_drivers(charted: &[&Pool]) -> Option<Markup> {
         };
         families.iter().map(|rows| family(rows)).collect_vec()
     } else {
-        let bars = |id| {
-            charted
-                .iter()
-                .enumerate()
-                .filter_map(|(colour, pool)| bar(short_name(pool, charted), colour, id))
-                .collect_vec()
+        let benchmark = |Row { benchmark: id, unit, .. }: &Row| {
+            let pools = charted.iter().enumerate();
+            let bars = pools.filter_map(|(colour, pool)| bar(short_name(pool, charted), colour, id));
+            chart(id, &unit_label(*unit), &bars.collect_vec())
         };
-        benchmarks
-            .iter()
-            .map(|row| chart(&row.benchmark, &unit_label(row.unit), &bars(&row.benchmark)))
-            .collect()
+        benchmarks.into_iter().map(benchmark).collect()
     };
     grid("Whiskers show the 95% interval.", charts)
 }

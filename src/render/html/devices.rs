@@ -77,20 +77,12 @@ pub fn searches(charted: &[&Pool]) -> Option<Markup> {
     per_build(charted, guide, |colour, rows| {
         let searched = rows.into_iter().filter(|(row, _)| row.was_searched());
         let chart = |(row, measured): (&Row, &Measured)| {
-            let bar = |label: &String, value: Option<f64>, text| Bar {
-                label: label.clone(),
-                colour,
-                value,
-                whisker: None,
-                text,
-            };
-            let chosen = |variant| if variant == &measured.variant { " ✓" } else { "" };
-            let worked = measured
-                .pilots
-                .iter()
-                .map(|(variant, value)| bar(variant, Some(*value), figure(*value) + chosen(variant)));
-            let failed =
-                row.failed_variants.iter().map(|(variant, status)| bar(variant, None, status.to_string()));
+            let bar =
+                |name: &str, value, text| Bar { label: name.into(), colour, value, whisker: None, text };
+            let chosen = |name| if name == &measured.variant { " ✓" } else { "" };
+            let pilots = measured.pilots.iter();
+            let worked = pilots.map(|(name, value)| bar(name, Some(*value), figure(*value) + chosen(name)));
+            let failed = row.failed_variants.iter().map(|(name, status)| bar(name, None, status.to_string()));
             bars::chart(&row.benchmark, &unit_label(row.unit), &worked.chain(failed).collect_vec())
         };
         searched.map(chart).collect()
@@ -109,15 +101,8 @@ pub fn spreads(charted: &[&Pool]) -> Option<Markup> {
             let text = format!("{median:.1} ({:.0}–{:.0})", whisker.0, whisker.1);
             Bar { label: row.benchmark.clone(), colour, value: Some(median), whisker: Some(whisker), text }
         };
-        rows.chunks(12)
-            .map(|rows| {
-                bars::chart(
-                    "Speed of samples",
-                    "% of the reported value",
-                    &rows.iter().map(bar).collect_vec(),
-                )
-            })
-            .collect()
+        let bars = rows.iter().map(bar).collect_vec();
+        bars.chunks(12).map(|bars| bars::chart("Speed of samples", "% of the reported value", bars)).collect()
     })
 }
 

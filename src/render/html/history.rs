@@ -6,12 +6,11 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use maud::{Markup, html};
 
-use super::bars::unit_label;
+use super::bars::{benchmarks, unit_label};
 use super::layout::{CHARTED, colour_of, grid, joined};
 use super::plot::{Plot, Point, Series};
 use crate::analysis::history::{self, CardHistory, History};
 use crate::analysis::pool::Pool;
-use crate::analysis::versions::{Lineage, benchmarks};
 use crate::analysis::{Observation, ordered_groups};
 use crate::render::history::when;
 use crate::render::times;
@@ -22,22 +21,37 @@ const POINTS: usize = 8000;
 const MOST_VERSIONS: usize = 80;
 const MOST_MARKS: usize = 4;
 
+/// For each piece of hardware under one family of drivers, the most recently measured first.
 pub fn over_versions(pools: &[Pool], charted: &[&Pool]) -> Option<Markup> {
-    let lineages = Lineage::all(pools)
-        .filter(|lineage| !lineage.pools.iter().map(|pool| &pool.group.identity().driver).all_equal());
-    joined(lineages.take(CHARTED).filter_map(|lineage| versions_of(lineage.latest(MOST_VERSIONS), charted)))
+    let lineages = pools.chunk_by(|a, b| a.group.lineage() == b.group.lineage());
+    let lineages = lineages
+        .filter(|builds| !builds.iter().map(|pool| &pool.group.identity().driver).all_equal())
+        .sorted_by_cached_key(|builds| {
+            Reverse(builds.iter().map(|pool| &pool.group.latest().origin.run).max())
+        });
+    let newest = lineages.take(CHARTED).map(|builds| &builds[builds.len().saturating_sub(MOST_VERSIONS)..]);
+    joined(newest.filter_map(|builds| versions_of(builds, charted)))
 }
 
-fn versions_of(lineage: Lineage, charted: &[&Pool]) -> Option<Markup> {
-    let version = |place: f64| lineage.pools[place as usize].group.identity().driver.clone();
-    let newest = lineage.pools.last()?.group.latest();
+/// A chart per benchmark for some builds, which are in the order of their versions.
+fn versions_of(builds: &[Pool], charted: &[&Pool]) -> Option<Markup> {
+    let version = |place: f64| builds[place as usize].group.identity().driver.clone();
+    let newest = builds.last()?.group.latest();
     let plot = |row: &Row| {
-        let points = lineage.over_versions(&row.benchmark);
+        let points = values_by_build(builds, &row.benchmark)?;
         let series = Series::new(newest.identity.platform.clone(), colour_of(newest, charted), points);
-        line_plot(row, "driver version", &version, vec![series]).draw()
+        Plot::linear(&row.benchmark, "driver version", unit_label(row.unit), &version, vec![series]).draw()
     };
-    let charts = grid("", benchmarks(&[lineage]).into_iter().filter_map(plot).collect())?;
-    Some(html! { details open[lineage.pools.len() > 2] { summary { (lineage.name()) } (charts) } })
+    let charts = grid("", benchmarks(builds.iter()).filter_map(plot).collect())?;
+    Some(html! { details open[builds.len() > 2] { summary { (builds[0].group.lineage()) } (charts) } })
+}
+
+/// Other revisions than the latest, or versions of a user's kernel, would look like a driver's doing.
+fn values_by_build(builds: &[Pool], benchmark: &str) -> Option<Vec<(f64, f64)>> {
+    let rows = builds.iter().zip(0..).filter_map(|(pool, index)| Some((pool, pool.row(benchmark)?, index)));
+    let (_, latest, _) = rows.clone().max_by_key(|(pool, ..)| &pool.group.latest().origin.run)?;
+    let current = rows.filter(|(_, row, _)| row.latest.meaning() == latest.latest.meaning());
+    Some(current.filter_map(|(_, row, index)| Some((f64::from(index), row.value?))).collect())
 }
 
 /// A chart per benchmark with a line per card. Cards and benchmarks in which something happened come first.
@@ -47,36 +61,22 @@ pub fn over_time(history: &History, charted: &[&Pool]) -> Option<Markup> {
     let cards = cards
         .sorted_by_cached_key(|card| (card.series.iter().all(is_calm), Reverse(card.track.latest().key())))
         .collect_vec();
-    let all = cards.iter().take(CHARTED).enumerate().flat_map(|(place, card)| {
-        let shown = card
-            .series
-            .iter()
-            .filter(|series| series.latest().row.point.is_none() || !series.steps.is_empty());
-        shown.map(move |series| (place, *card, series))
+    let is_shown = |series: &history::Series| series.latest().row.point.is_none() || !series.steps.is_empty();
+    let all = cards.iter().take(CHARTED).enumerate().flat_map(|(place, &card)| {
+        card.series.iter().filter(|series| is_shown(series)).map(move |series| (place, card, series))
     });
     let most_points = (POINTS / all.clone().count().max(1)).clamp(10, 200);
     let mut by_benchmark = ordered_groups(all, |(.., series)| &series.latest().row.benchmark);
     by_benchmark.sort_by_key(|lines| lines.iter().all(|(.., series)| is_calm(series)));
 
-    let mut setups = cards.iter().map(|card| {
-        (
-            card.track.latest().identity.driver_label(),
-            &card.track.latest().identity.hardware,
-            &card.track.marks,
-        )
+    let mut setups = cards.iter().map(|CardHistory { track, .. }| {
+        (track.latest().identity.driver_label(), &track.latest().identity.hardware, &track.marks)
     });
     let are_alike = cards.len() > 1 && setups.all_equal();
     let name = |card: &CardHistory| if are_alike { card.track.latest().card() } else { card.track.title() };
     let plot = |lines: &Vec<(usize, &CardHistory, &history::Series)>| {
         let line = |&(place, card, series): &(usize, &CardHistory, &history::Series)| Series {
-            name: name(card)
-                + &if series.is_current {
-                    String::new()
-                } else if let Some(fingerprint) = series.latest().row.fingerprint() {
-                    format!(" (kernel {fingerprint})")
-                } else {
-                    format!(" (revision {})", series.latest().row.revision)
-                },
+            name: name(card) + &outdated(series),
             colour: colour_of(card.track.latest(), charted),
             // Only the first card has a solid line.
             dashes: Some(if place == 0 { 0 } else { 1 + place % 2 }),
@@ -90,11 +90,14 @@ pub fn over_time(history: &History, charted: &[&Pool]) -> Option<Markup> {
             Some((second(step.first)?, format!("{size} on {}", when(step.first.record))))
         });
         let row = lines[0].2.latest().row;
-        Plot {
-            marks: marks.collect(),
-            ..line_plot(row, "date (UTC)", &day, lines.iter().map(line).collect())
-        }
-        .draw()
+        let plot = Plot::linear(
+            &row.benchmark,
+            "date (UTC)",
+            unit_label(row.unit),
+            &day,
+            lines.iter().map(line).collect(),
+        );
+        Plot { marks: marks.collect(), ..plot }.draw()
     };
     let mut guide = "Each point is one run, and a dashed upright line is a step.".to_owned();
     if cards.len() > CHARTED {
@@ -104,6 +107,15 @@ pub fn over_time(history: &History, charted: &[&Pool]) -> Option<Markup> {
         guide += " Long series show runs at even intervals, those around a step, and the latest.";
     }
     grid(&guide, by_benchmark.iter().filter_map(plot).collect())
+}
+
+/// What tells a series from the one that has replaced it.
+fn outdated(series: &history::Series) -> String {
+    match series.latest().row.fingerprint() {
+        _ if series.is_current => String::new(),
+        Some(fingerprint) => format!(" (kernel {fingerprint})"),
+        None => format!(" (revision {})", series.latest().row.revision),
+    }
 }
 
 fn points(series: &history::Series, most: usize) -> Vec<Point> {
@@ -127,24 +139,5 @@ fn second(seen: Observation) -> Option<f64> {
 }
 
 fn day(second: f64) -> String {
-    Timestamp::from_second(second as i64)
-        .map(|time| time.strftime("%Y-%m-%d").to_string())
-        .unwrap_or_default()
-}
-
-fn line_plot<'a>(
-    row: &Row,
-    x_label: &'a str,
-    name_x: &'a dyn Fn(f64) -> String,
-    series: Vec<Series>,
-) -> Plot<'a> {
-    Plot {
-        title: row.benchmark.clone(),
-        x_label,
-        y_label: unit_label(row.unit),
-        logarithmic: false,
-        name_x,
-        series,
-        marks: Vec::new(),
-    }
+    Timestamp::from_second(second as i64).map_or_default(|time| time.strftime("%Y-%m-%d").to_string())
 }

@@ -33,12 +33,8 @@ pub struct Point {
 
 impl Series {
     pub fn new(name: String, colour: usize, points: Vec<(f64, f64)>) -> Self {
-        Self {
-            name,
-            colour,
-            dashes: None,
-            points: points.into_iter().map(|(x, y)| Point { x, y, name: None }).collect(),
-        }
+        let points = points.into_iter().map(|(x, y)| Point { x, y, name: None }).collect();
+        Self { name, colour, dashes: None, points }
     }
 
     fn class(&self) -> String {
@@ -75,7 +71,17 @@ impl Scale {
     }
 }
 
-impl Plot<'_> {
+impl<'a> Plot<'a> {
+    pub fn linear(
+        title: &str,
+        x_label: &'a str,
+        y_label: String,
+        name_x: &'a dyn Fn(f64) -> String,
+        series: Vec<Series>,
+    ) -> Self {
+        Self { title: title.into(), x_label, y_label, logarithmic: false, name_x, series, marks: Vec::new() }
+    }
+
     pub fn draw(&self) -> Option<Markup> {
         let points =
             || self.series.iter().flat_map(|series| series.points.iter().map(|point| (point.x, point.y)));

@@ -25,20 +25,13 @@ pub fn soak_page(devices: &[DeviceSoak], view: &View) -> String {
         let plot = |title: &str, y_label: String, y: &dyn Fn(&Period) -> Option<f64>| {
             let series = lines.iter().map(|(soaked, held)| {
                 let points = thinned(held).filter_map(|period| Some((period.seconds, y(period)?)));
-                Series::new(
-                    soaked.device.identity.device_label(),
-                    soaked.index.min(CHARTED),
-                    points.collect(),
-                )
+                let (name, colour) = (soaked.device.identity.device_label(), soaked.index.min(CHARTED));
+                Series::new(name, colour, points.collect())
             });
-            let slow = lines
-                .iter()
-                .filter_map(|(_, held)| held.first_slow())
-                .min_by(|a, b| a.seconds.total_cmp(&b.seconds));
-            let marks = slow.map(|period| (period.seconds, "slower".into())).into_iter().collect();
-            let (title, series) = (title.to_owned(), series.collect());
-            Plot { title, x_label: "time", y_label, logarithmic: false, name_x: &duration, series, marks }
-                .draw()
+            let slow_from =
+                lines.iter().filter_map(|(_, held)| Some(held.first_slow()?.seconds)).reduce(f64::min);
+            let marks = Vec::from_iter(slow_from.map(|seconds| (seconds, "slower".into())));
+            Plot { marks, ..Plot::linear(title, "time", y_label, &duration, series.collect()) }.draw()
         };
         let rate = plot(load, unit_label(*unit), &Period::value);
         let sensed = [CLOCK, TEMPERATURE, POWER]
