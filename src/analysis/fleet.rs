@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::history::{CardHistory, History, Series, Step, tolerance};
 use super::steps::SHORTEST_LEVEL;
-use super::{Allowance, Group, Observation, ordered_groups};
+use super::{Allowance, DriverBuild, Observation, ordered_groups};
 use crate::device::Kind;
 use crate::measure::Status;
 use crate::results::Record;
@@ -19,13 +19,13 @@ const LEAST_STEP: f64 = 0.05;
 
 pub struct Fleet<'a> {
     /// Each card that is still there, under each of its drivers.
-    pub cards: Vec<Card<'a>>,
+    pub cards: Vec<CardStatus<'a>>,
     /// Each runner that has or had cards other than its processor.
-    pub nodes: Vec<Node<'a>>,
+    pub runners: Vec<RunnerStatus<'a>>,
 }
 
 /// One card as it is now.
-pub struct Card<'a> {
+pub struct CardStatus<'a> {
     /// Its name, its hardware and its driver.
     pub title: String,
     /// Its latest run that says anything about it.
@@ -56,8 +56,8 @@ pub enum Concern<'a> {
 }
 
 /// How many cards a runner has.
-pub struct Node<'a> {
-    pub runner: &'a str,
+pub struct RunnerStatus<'a> {
+    pub name: &'a str,
     /// The cards in its latest run.
     pub cards: usize,
     /// The most that it ever had.
@@ -66,7 +66,7 @@ pub struct Node<'a> {
     pub peers_have: usize,
 }
 
-impl Node<'_> {
+impl RunnerStatus<'_> {
     pub fn missing(&self) -> usize {
         self.had.max(self.peers_have) - self.cards
     }
@@ -75,18 +75,19 @@ impl Node<'_> {
 impl<'a> Fleet<'a> {
     /// The fleet in `records`, which are oldest first and have this `history`.
     pub fn of(records: &'a [Record], history: &History<'a>) -> Self {
-        let censuses = censuses(records);
+        let cards_by_run = cards_by_run(records);
         let is_gone = |record: &Record| {
-            let latest = censuses.get(record.origin.runner.as_str()).and_then(|runs| runs.last());
+            let latest = cards_by_run.get(record.origin.runner.as_str()).and_then(|runs| runs.last());
             record.identity.kind != Kind::Cpu
                 && latest.is_some_and(|run| run.id > record.origin.run.as_str() && !run.has(record))
         };
         let cards =
             history.cards.iter().filter(|card| !card.track.is_retired && !is_gone(card.track.latest()));
-        let mut cards = cards.filter_map(Card::against_itself).collect_vec();
+        let mut cards = cards.filter_map(CardStatus::against_itself).collect_vec();
         let latest = cards.iter().map(|card| card.record).collect_vec();
-        let builds =
-            ordered_groups(0..cards.len(), |at| (&latest[at].identity.hardware, Group::build(latest[at])));
+        let builds = ordered_groups(0..cards.len(), |at| {
+            (&latest[at].identity.hardware, DriverBuild::key(latest[at]))
+        });
         for peers in builds.iter().filter(|peers| peers.len() >= FEWEST_PEERS) {
             let rows =
                 peers.iter().flat_map(|&at| Observation::telling(latest[at]).map(move |seen| (at, seen)));
@@ -94,16 +95,16 @@ impl<'a> Fleet<'a> {
                 against_peers(&rows, &mut cards);
             }
         }
-        Self { cards, nodes: nodes(&censuses) }
+        Self { cards, runners: runners(&cards_by_run) }
     }
 
     pub fn standing_out(&self) -> usize {
         let cards = self.cards.iter().filter(|card| !card.concerns.is_empty()).count();
-        cards + self.nodes.iter().filter(|node| node.missing() > 0).count()
+        cards + self.runners.iter().filter(|runner| runner.missing() > 0).count()
     }
 }
 
-impl<'a> Card<'a> {
+impl<'a> CardStatus<'a> {
     fn against_itself(CardHistory { track, series }: &CardHistory<'a>) -> Option<Self> {
         let record = *track.records.iter().rfind(|record| Observation::telling(record).next().is_some())?;
         let current = series.iter().filter(|series| std::ptr::eq(series.latest().record, record));
@@ -139,7 +140,7 @@ fn own_concern<'a>(series: &Series<'a>) -> Option<Concern<'a>> {
 }
 
 /// Holds the rows of one benchmark against each other. Each comes with the place of its card.
-fn against_peers<'a>(rows: &[(usize, Observation<'a>)], cards: &mut [Card<'a>]) {
+fn against_peers<'a>(rows: &[(usize, Observation<'a>)], cards: &mut [CardStatus<'a>]) {
     // A value that may come from the cache cannot be held against one that does not.
     let log_speed = |seen: Observation| seen.log_speed().filter(|_| seen.has_uncached_value());
     let mut logs =
@@ -177,19 +178,19 @@ fn against_peers<'a>(rows: &[(usize, Observation<'a>)], cards: &mut [Card<'a>]) 
 }
 
 /// The cards that one run saw, processors aside: each one's model and ordinal.
-struct Census<'a> {
+struct RunCards<'a> {
     id: &'a str,
     cards: HashSet<(&'a str, u32)>,
 }
 
-impl Census<'_> {
+impl RunCards<'_> {
     fn has(&self, record: &Record) -> bool {
         self.cards.contains(&(record.identity.model(), record.identity.ordinal))
     }
 }
 
 /// Each runner's runs, oldest first, without those whose options may have hidden a card.
-fn censuses(records: &[Record]) -> HashMap<&str, Vec<Census<'_>>> {
+fn cards_by_run(records: &[Record]) -> HashMap<&str, Vec<RunCards<'_>>> {
     let is_card = |record: &&Record| record.identity.kind != Kind::Cpu;
     let kinds: HashSet<_> = records.iter().filter(is_card).map(|record| &record.identity.hardware).collect();
     let mut known = HashMap::<_, HashSet<_>>::new();
@@ -207,25 +208,25 @@ fn censuses(records: &[Record]) -> HashMap<&str, Vec<Census<'_>>> {
         let chose_other_drivers =
             !run[0].side.name.is_empty() && (cards.is_empty() || known.iter().any(lacks_driver_of));
         (!left_cards_out && !chose_other_drivers)
-            .then(|| (origin.runner.as_str(), Census { id: &origin.run, cards }))
+            .then(|| (origin.runner.as_str(), RunCards { id: &origin.run, cards }))
     });
     runs.into_group_map()
 }
 
-fn nodes<'a>(censuses: &HashMap<&'a str, Vec<Census<'a>>>) -> Vec<Node<'a>> {
+fn runners<'a>(cards_by_run: &HashMap<&'a str, Vec<RunCards<'a>>>) -> Vec<RunnerStatus<'a>> {
     let latest =
-        |runs: &[Census<'a>]| runs[runs.len() - 1].cards.iter().map(|card| card.0).sorted().collect_vec();
+        |runs: &[RunCards<'a>]| runs[runs.len() - 1].cards.iter().map(|card| card.0).sorted().collect_vec();
     let kinds = |cards: &[&'a str]| cards.iter().copied().dedup().collect_vec();
-    let counts = censuses.values().map(|runs| latest(runs)).map(|cards| (kinds(&cards), cards.len()));
+    let counts = cards_by_run.values().map(|runs| latest(runs)).map(|cards| (kinds(&cards), cards.len()));
     let majority = |counts: Vec<usize>| {
         let usual = counts.iter().counts().into_iter().find(|&(_, runners)| 2 * runners > counts.len());
         usual.filter(|_| counts.len() >= FEWEST_PEERS).map_or(0, |(&count, _)| count)
     };
     let usual: HashMap<_, _> =
         counts.into_group_map().into_iter().map(|(kinds, counts)| (kinds, majority(counts))).collect();
-    let nodes = censuses.iter().map(|(&runner, runs)| {
+    let runners = cards_by_run.iter().map(|(&name, runs)| {
         let (cards, had) = (latest(runs), runs.iter().map(|run| run.cards.len()).max().unwrap_or(0));
-        Node { runner, cards: cards.len(), had, peers_have: usual[&kinds(&cards)] }
+        RunnerStatus { name, cards: cards.len(), had, peers_have: usual[&kinds(&cards)] }
     });
-    nodes.filter(|node| node.had > 0).sorted_by_key(|node| node.runner).collect()
+    runners.filter(|runner| runner.had > 0).sorted_by_key(|runner| runner.name).collect()
 }

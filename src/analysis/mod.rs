@@ -4,8 +4,8 @@ mod allowance;
 pub mod catalogue;
 pub mod ceiling;
 pub mod compare;
+mod driver_build;
 pub mod fleet;
-mod group;
 pub mod health;
 pub mod history;
 pub mod insight;
@@ -19,6 +19,6 @@ pub mod track;
 pub mod tuning;
 
 pub use allowance::Allowance;
-pub use group::{Group, ordered_groups};
-pub use observation::{Observation, Runner};
+pub use driver_build::{DriverBuild, ordered_groups};
+pub use observation::{Observation, RunnerKey};
 pub use selection::{SelectionError, declare_same_hardware, separate};

@@ -6,7 +6,7 @@ use crate::measure::Status;
 use crate::results::{Measured, Record, Row};
 
 /// A runner's name, and the hash of its machine.
-pub type Runner<'a> = (&'a str, &'a str);
+pub type RunnerKey<'a> = (&'a str, &'a str);
 
 /// One row, with the record that it is in.
 #[derive(Clone, Copy, Debug)]
@@ -66,7 +66,7 @@ impl<'a> Observation<'a> {
         self.record.origin.memory_budget.zip(enough).is_some_and(|(budget, enough)| budget >= enough)
     }
 
-    pub fn runner(self) -> Runner<'a> {
+    pub fn runner(self) -> RunnerKey<'a> {
         self.record.origin.runner_key()
     }
 }

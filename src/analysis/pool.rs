@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::observation::warnings;
-use super::{Group, Observation, ordered_groups, steps};
+use super::{DriverBuild, Observation, ordered_groups, steps};
 use crate::measure::Status;
 use crate::results::{Record, Row};
 use crate::stats::{self, Summary};
@@ -11,13 +11,13 @@ use crate::stats::{self, Summary};
 /// One build of a driver on one kind of hardware.
 #[derive(Clone, Debug)]
 pub struct Pool<'a> {
-    pub group: Group<'a>,
-    pub rows: Vec<Pooled<'a>>,
+    pub build: DriverBuild<'a>,
+    pub rows: Vec<PooledRow<'a>>,
 }
 
 /// One benchmark over all runs of a pool.
 #[derive(Clone, Debug)]
-pub struct Pooled<'a> {
+pub struct PooledRow<'a> {
     /// The latest row with a value or, without any, the latest row.
     pub latest: &'a Row,
     /// The median over cards, where a card is one device in one runner. Each counts with the median
@@ -36,12 +36,13 @@ pub struct Pooled<'a> {
 impl<'a> Pool<'a> {
     /// The pools of `records`, by hardware, then by family and version of the driver.
     pub fn of(records: &'a [Record]) -> Vec<Self> {
-        let groups = Group::of(records).into_iter().sorted_by(|a, b| a.identity().order(b.identity()));
-        let rows = |group: &Group<'a>| group.benchmarks().iter().map(|all| Pooled::of(all)).collect();
-        groups.map(|group| Self { rows: rows(&group), group }).collect()
+        let groups = DriverBuild::of(records).into_iter().sorted_by(|a, b| a.identity().order(b.identity()));
+        let rows =
+            |build: &DriverBuild<'a>| build.benchmarks().iter().map(|all| PooledRow::of(all)).collect();
+        groups.map(|build| Self { rows: rows(&build), build }).collect()
     }
 
-    pub fn row(&self, benchmark: &str) -> Option<&Pooled<'a>> {
+    pub fn row(&self, benchmark: &str) -> Option<&PooledRow<'a>> {
         self.rows.iter().find(|row| row.latest.benchmark == benchmark)
     }
 
@@ -50,7 +51,7 @@ impl<'a> Pool<'a> {
     }
 }
 
-impl<'a> Pooled<'a> {
+impl<'a> PooledRow<'a> {
     /// One run's row as it stands.
     pub fn single(row: &'a Row) -> Self {
         let value = row.measured.as_ref().map(|measured| measured.value);
@@ -170,7 +171,7 @@ mod tests {
     fn drivers_sort_as_versions() {
         let records = [node("a", "10.0", 1.0), node("b", "9.1", 1.0)];
         assert_eq!(
-            Pool::of(&records).iter().map(|pool| &pool.group.label).collect_vec(),
+            Pool::of(&records).iter().map(|pool| &pool.build.label).collect_vec(),
             ["Acme 9.1", "Acme 10.0"]
         );
     }

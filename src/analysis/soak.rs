@@ -37,7 +37,7 @@ pub struct LoadSeries<'a> {
 
 /// Something that went wrong with a load, the gravest first.
 #[derive(Clone, Copy, Debug)]
-pub enum Trouble<'a> {
+pub enum Problem<'a> {
     /// It failed, first in this period, and this many times in all.
     Failed(&'a Period, usize),
     /// It ended slower than it began, and was first slow in this period.
@@ -47,7 +47,7 @@ pub enum Trouble<'a> {
     TooShort,
 }
 
-impl Trouble<'_> {
+impl Problem<'_> {
     /// Its place in that order, where a wrong result comes before any other failure.
     pub fn rank(self) -> u8 {
         match self {
@@ -83,7 +83,7 @@ impl<'a> DeviceSoak<'a> {
     /// Whether it held some load, and had no trouble with any.
     pub fn passed(&self) -> bool {
         self.loads.iter().any(|held| !held.speeds.is_empty())
-            && self.loads.iter().all(|held| held.trouble().is_none())
+            && self.loads.iter().all(|held| held.problem().is_none())
     }
 }
 
@@ -134,20 +134,20 @@ impl<'a> LoadSeries<'a> {
     }
 
     /// What went wrong, if anything did. A card is made to run at its power limit, so that alone is nothing.
-    pub fn trouble(&self) -> Option<Trouble<'a>> {
+    pub fn problem(&self) -> Option<Problem<'a>> {
         let failed = self.periods.iter().filter(|period| period.status().is_fault());
         if let Some(gravest) = failed.clone().min_by_key(|period| period.status() != Status::WrongResult) {
-            return Some(Trouble::Failed(gravest, failed.count()));
+            return Some(Problem::Failed(gravest, failed.count()));
         }
         if self.speeds.len() < 2 * FEW || 2 * self.speeds.len() < self.periods.len() {
-            return (self.periods[0].status() != Status::Unsupported).then_some(Trouble::TooShort);
+            return (self.periods[0].status() != Status::Unsupported).then_some(Problem::TooShort);
         }
         if self.sustained()? < (1.0 - self.tolerance) * self.first()? {
-            return Some(Trouble::Slowed(self.first_slow().unwrap_or(self.end()[0].0)));
+            return Some(Problem::Slowed(self.first_slow().unwrap_or(self.end()[0].0)));
         }
         let protects =
             self.first_throttled().filter(|(_, why)| matches!(why, Throttle::Heat | Throttle::Hardware));
-        protects.map(|(period, why)| Trouble::Throttled(period, why))
+        protects.map(|(period, why)| Problem::Throttled(period, why))
     }
 }
 
@@ -188,12 +188,12 @@ mod tests {
     #[test]
     fn a_lasting_loss_is_trouble_and_a_dip_is_only_noted() {
         assert!(
-            matches!(held(&slow_in(10..41)).trouble(), Some(Trouble::Slowed(period)) if period.seconds == 20.0)
+            matches!(held(&slow_in(10..41)).problem(), Some(Problem::Slowed(period)) if period.seconds == 20.0)
         );
-        assert!(held(&slow_in(10..15)).trouble().is_none());
+        assert!(held(&slow_in(10..15)).problem().is_none());
         assert_eq!(held(&slow_in(10..15)).first_slow().unwrap().seconds, 20.0);
         assert!(held(&slow_in(40..41)).first_slow().is_none());
-        assert!(matches!(held(&slow_in(0..0)[..5]).trouble(), Some(Trouble::TooShort)));
+        assert!(matches!(held(&slow_in(0..0)[..5]).problem(), Some(Problem::TooShort)));
     }
 
     #[test]
@@ -205,18 +205,18 @@ mod tests {
                 }
             })
         };
-        assert!(matches!(held(&busy_from(7)).trouble(), Some(Trouble::TooShort)));
-        assert!(held(&busy_from(35)).trouble().is_none());
+        assert!(matches!(held(&busy_from(7)).problem(), Some(Problem::TooShort)));
+        assert!(held(&busy_from(35)).problem().is_none());
     }
 
     #[test]
     fn heat_is_trouble_at_a_steady_rate_and_the_power_limit_is_not() {
         let always = |why| periods(|_, period| period.sensed.throttles = vec![why]);
         assert!(matches!(
-            held(&always(Throttle::Heat)).trouble(),
-            Some(Trouble::Throttled(_, Throttle::Heat))
+            held(&always(Throttle::Heat)).problem(),
+            Some(Problem::Throttled(_, Throttle::Heat))
         ));
-        assert!(held(&always(Throttle::Power)).trouble().is_none());
+        assert!(held(&always(Throttle::Power)).problem().is_none());
     }
 
     #[test]
@@ -227,7 +227,7 @@ mod tests {
             _ => (),
         });
         assert!(
-            matches!(held(&failing).trouble(), Some(Trouble::Failed(period, 2)) if period.seconds == 60.0)
+            matches!(held(&failing).problem(), Some(Problem::Failed(period, 2)) if period.seconds == 60.0)
         );
     }
 

@@ -34,7 +34,7 @@ pub fn levels(values: &[f64], searched: usize) -> Vec<Range<usize>> {
     if values.len() >= 2 * SHORTEST_LEVEL {
         let differences = values.iter().tuple_windows().map(|(a, b)| b - a).collect_vec();
         let noise = (robust_stddev(&differences).unwrap_or(0.0) / SQRT_2).max(LEAST_NOISE);
-        let calm = Sums::of(without_outliers(values, noise));
+        let calm = RunningSums::of(without_outliers(values, noise));
         bounds = calm.candidates(noise);
         calm.keep_significant(&mut bounds, noise, FALSE_ALARM / (searched * values.len()) as f64);
         settle(values, &mut bounds);
@@ -62,7 +62,7 @@ fn settle(values: &[f64], bounds: &mut [usize]) {
         let [before, after] = [start..bounds[step], bounds[step]..end]
             .map(|level| median(&values[level]).expect("a level has values"));
         let lean = |value: &f64| ((value - before) / (after - before)).clamp(0.0, 1.0) - 0.5;
-        let leanings = Sums::of(values[start..end].iter().map(lean).collect());
+        let leanings = RunningSums::of(values[start..end].iter().map(lean).collect());
         let places = SHORTEST_LEVEL..=end - start - SHORTEST_LEVEL;
         let best = places.min_by(|&a, &b| leanings.running[a].total_cmp(&leanings.running[b]));
         bounds[step] = best.map_or(bounds[step], |place| start + place);
@@ -70,12 +70,12 @@ fn settle(values: &[f64], bounds: &mut [usize]) {
 }
 
 /// A series with its running sums, which give any stretch's mean at once.
-struct Sums {
+struct RunningSums {
     values: Vec<f64>,
     running: Vec<f64>,
 }
 
-impl Sums {
+impl RunningSums {
     fn of(values: Vec<f64>) -> Self {
         let mut running = vec![0.0];
         values.iter().for_each(|value| running.push(running[running.len() - 1] + value));

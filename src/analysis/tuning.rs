@@ -18,7 +18,7 @@ const UNKNOWN_SCORE: f64 = 0.01;
 /// How closely an answer fits the device that was asked about, closest first.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord)]
 #[strum(serialize_all = "kebab-case")]
-pub enum Fit {
+pub enum MatchLevel {
     /// This hardware under this driver.
     Exact,
     /// This hardware under another version of the driver.
@@ -51,22 +51,27 @@ impl Tuning {
     }
 
     /// The most promising of `variants` for a device, and how closely the answer fits it.
-    pub fn look_up(&self, benchmark: &str, device: &Identity, variants: &[String]) -> Option<(String, Fit)> {
+    pub fn look_up(
+        &self,
+        benchmark: &str,
+        device: &Identity,
+        variants: &[String],
+    ) -> Option<(String, MatchLevel)> {
         let offered = |variant: &str| variants.iter().any(|name| name == variant);
         let rankings = self.0.iter().filter(|ranking| {
             ranking.benchmark == benchmark && ranking.scores.iter().any(|(variant, _)| offered(variant))
         });
-        let closest = rankings.min_set_by_key(|ranking| fit(&ranking.identity, device));
-        let closeness = fit(&closest.first()?.identity, device);
+        let closest = rankings.min_set_by_key(|ranking| match_level(&ranking.identity, device));
+        let level = match_level(&closest.first()?.identity, device);
         let scores = match closest[..] {
             [only] => only.scores.clone(),
             _ => combine(closest.iter().map(|ranking| ranking.scores.iter().cloned().collect())),
         };
-        scores.into_iter().find(|(variant, _)| offered(variant)).map(|(variant, _)| (variant, closeness))
+        scores.into_iter().find(|(variant, _)| offered(variant)).map(|(variant, _)| (variant, level))
     }
 
     /// The same for the variants that a device's limits allow.
-    pub fn advice(&self, benchmark: &Benchmark, device: &Device) -> Option<(String, Fit)> {
+    pub fn advice(&self, benchmark: &Benchmark, device: &Device) -> Option<(String, MatchLevel)> {
         let variants =
             benchmark.plans(&device.limits).ok()?.into_iter().map(|plan| plan.variant).collect_vec();
         self.look_up(&benchmark.id, &device.identity, &variants)
@@ -74,8 +79,8 @@ impl Tuning {
 
     /// What to try first. Only an exact match is trusted, since a wrong shape can cost a factor of 26.
     pub fn hint(&self, benchmark: &Benchmark, device: &Device) -> Hint {
-        let (first, fit) = self.advice(benchmark, device).unzip();
-        Hint { first, trusted: fit == Some(Fit::Exact), avoid: Vec::new() }
+        let (first, match_level) = self.advice(benchmark, device).unzip();
+        Hint { first, trusted: match_level == Some(MatchLevel::Exact), avoid: Vec::new() }
     }
 }
 
@@ -94,14 +99,14 @@ fn ranking(runs: &[Observation]) -> Ranking {
     }
 }
 
-fn fit(known: &Identity, device: &Identity) -> Fit {
+fn match_level(known: &Identity, device: &Identity) -> MatchLevel {
     let vendor = |identity: &Identity| identity.hardware.split([' ', '(']).next().map(str::to_lowercase);
     let same_vendor = device.kind != Kind::Cpu && vendor(known) == vendor(device);
     match (device.has_hardware(&known.hardware), known.platform == device.platform) {
-        (true, true) if known.driver == device.driver => Fit::Exact,
-        (true, true) => Fit::Hardware,
-        (_, same_family) if known.kind == device.kind && (same_family || same_vendor) => Fit::Family,
-        _ => Fit::Default,
+        (true, true) if known.driver == device.driver => MatchLevel::Exact,
+        (true, true) => MatchLevel::Hardware,
+        (_, same_family) if known.kind == device.kind && (same_family || same_vendor) => MatchLevel::Family,
+        _ => MatchLevel::Default,
     }
 }
 
@@ -153,12 +158,12 @@ mod tests {
     fn look_up_falls_back_level_by_level() {
         let answer =
             |device| table().look_up("flops/f32", &device, &["a", "b", "c"].map(String::from)).unwrap();
-        assert_eq!(answer(device("Big X", "Acme", "1")), ("a".into(), Fit::Exact));
-        assert_eq!(answer(device("Big X", "Acme", "2")), ("a".into(), Fit::Hardware));
-        assert_eq!(answer(device("Tiny Z", "Other", "1")), ("c".into(), Fit::Family));
-        assert_eq!(answer(device("Small W", "Third", "1")), ("c".into(), Fit::Family));
+        assert_eq!(answer(device("Big X", "Acme", "1")), ("a".into(), MatchLevel::Exact));
+        assert_eq!(answer(device("Big X", "Acme", "2")), ("a".into(), MatchLevel::Hardware));
+        assert_eq!(answer(device("Tiny Z", "Other", "1")), ("c".into(), MatchLevel::Family));
+        assert_eq!(answer(device("Small W", "Third", "1")), ("c".into(), MatchLevel::Family));
         // The default wins on no device, and is good on both.
-        assert_eq!(answer(device("Tiny Z", "Third", "1")), ("b".into(), Fit::Default));
+        assert_eq!(answer(device("Tiny Z", "Third", "1")), ("b".into(), MatchLevel::Default));
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::analysis::compare::{Comparison, Gate, Options};
 use crate::analysis::{Allowance, separate};
-use crate::render::html::Lead;
+use crate::render::html::PageKind;
 use crate::render::{ci, compare};
 use crate::results::{Accepted, Record, saved_device};
 use crate::suite::{Filter, Suite};
@@ -121,13 +121,13 @@ impl Args {
             "junit" => ci::junit_comparison(&comparison, out),
             common => Format::named(common).write([view.clone()], out),
         })?;
-        self.page.save(&records, Lead::Comparison(&comparison), &view)?;
+        self.page.save(&records, PageKind::Comparison(&comparison), &view)?;
         if self.bisect {
             return Ok(bisect_status(&comparison));
         }
         Ok(match comparison.gate() {
             Gate::Regression if self.fail_on_regression => fail_gate(&view, FAILED),
-            Gate::Blind(_) if self.fail_on_regression => fail_gate(&view, UNUSABLE),
+            Gate::Undecidable(_) if self.fail_on_regression => fail_gate(&view, UNUSABLE),
             _ => 0,
         })
     }

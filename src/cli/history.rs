@@ -3,7 +3,7 @@
 use crate::analysis::compare::Options;
 use crate::analysis::history::History;
 use crate::render::history;
-use crate::render::html::Lead;
+use crate::render::html::PageKind;
 use crate::results::saved_device;
 use anyhow::Result;
 
@@ -45,7 +45,7 @@ impl Args {
         let history = History::of(&records);
         let view = history::view(&history, self.threshold, saved_device);
         self.output.show(&view)?;
-        self.page.save(&records, Lead::History, &view)?;
+        self.page.save(&records, PageKind::History, &view)?;
         Ok(match history.regressions(self.threshold).next() {
             Some(_) if self.fail_on_regression => fail_gate(&view, FAILED),
             None if self.fail_on_regression && !history.is_long_enough() => fail_gate(&view, UNUSABLE),

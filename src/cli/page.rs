@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::analysis::catalogue;
 use crate::render::View;
-use crate::render::html::{self, Lead};
+use crate::render::html::{self, PageKind};
 use crate::results::{Record, saved_device};
 use anyhow::{Context, Result};
 use itertools::Itertools;
@@ -24,13 +24,13 @@ pub struct Page {
 
 impl Page {
     /// Writes the page for some records, if one was asked for.
-    pub fn save(&self, records: &[Record], lead: Lead, view: &View) -> Result<()> {
+    pub fn save(&self, records: &[Record], kind: PageKind, view: &View) -> Result<()> {
         self.write(|| {
             let latest =
                 records.iter().rev().unique_by(|record| (&record.identity, record.origin.runner_key()));
             let described = latest.take(MOST_DEVICES).collect_vec();
             let devices: Vec<_> = described.into_par_iter().rev().filter_map(saved_device).collect();
-            html::page(records, lead, view.clone(), &catalogue::profiles(&devices), saved_device)
+            html::page(records, kind, view.clone(), &catalogue::profiles(&devices), saved_device)
         })
     }
 

@@ -7,7 +7,7 @@ use crate::analysis::ceiling::Ceilings;
 use crate::analysis::fleet::Fleet;
 use crate::analysis::history::History;
 use crate::analysis::pool::Pool;
-use crate::render::html::Lead;
+use crate::render::html::PageKind;
 use crate::render::{View, ci, fleet, prometheus, report};
 use crate::results::{Record, Soak, format1, saved_devices};
 use crate::table::Table;
@@ -71,7 +71,7 @@ impl Args {
                 .write(report::views(summary.clone(), &pools, &fleet, saved_devices), out),
         })?;
         drop(pools);
-        self.page.save(&records, Lead::Report, &summary)?;
+        self.page.save(&records, PageKind::Report, &summary)?;
         Ok(if self.fail_on_outlier && fleet.standing_out() > 0 { fail_gate(&summary, FAILED) } else { 0 })
     }
 

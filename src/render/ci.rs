@@ -12,7 +12,7 @@ use super::fleet::{Gaps, Outliers};
 use super::{compare, printable};
 use crate::analysis::compare::{Comparison, Verdict};
 use crate::analysis::fleet::Fleet;
-use crate::analysis::pool::{Pool, Pooled};
+use crate::analysis::pool::{Pool, PooledRow};
 use crate::table::{rounded, write_json_array};
 use crate::units::{Unit, figure};
 
@@ -21,7 +21,7 @@ pub fn github(pools: &[Pool], rates: bool, out: &mut dyn Write) -> io::Result<()
     let in_direction = series(pools).filter(|(_, _, row, _)| row.latest.unit.is_rate() == rates);
     let entries = in_direction.map(|(name, pool, row, value)| {
         let (unit, extra) =
-            (row.latest.unit.to_string(), with_warnings(pool.group.label.clone(), &row.warnings));
+            (row.latest.unit.to_string(), with_warnings(pool.build.label.clone(), &row.warnings));
         let mut entry = json!({ "name": name, "unit": unit, "value": value, "extra": extra });
         if let Some((_, high)) = row.interval {
             entry["range"] = format!("± {}", figure(high - value)).into();
@@ -55,11 +55,11 @@ pub fn bencher(pools: &[Pool], out: &mut dyn Write) -> io::Result<()> {
 }
 
 /// Each value with a name that outlives a driver's version, so that its history goes on.
-fn series<'a>(pools: &'a [Pool<'a>]) -> impl Iterator<Item = (String, &'a Pool<'a>, &'a Pooled<'a>, f64)> {
-    let family = |pool: &Pool| pool.group.lineage();
+fn series<'a>(pools: &'a [Pool<'a>]) -> impl Iterator<Item = (String, &'a Pool<'a>, &'a PooledRow<'a>, f64)> {
+    let family = |pool: &Pool| pool.build.lineage();
     let builds = pools.iter().counts_by(family);
     pools.iter().flat_map(move |pool| {
-        let device = if builds[&family(pool)] == 1 { family(pool) } else { pool.group.title() };
+        let device = if builds[&family(pool)] == 1 { family(pool) } else { pool.build.title() };
         pool.rows.iter().filter_map(move |row| {
             Some((format!("{} on {device}", row.latest.benchmark), pool, row, rounded(row.value?)))
         })
@@ -76,11 +76,11 @@ enum Outcome {
     Failed(String),
 }
 
-type Suite = (String, Vec<(String, Outcome)>);
+type TestSuite = (String, Vec<(String, Outcome)>);
 
 /// A report as JUnit XML. A benchmark fails if it failed in some run, or if a card stands out.
 pub fn junit_report(pools: &[Pool], fleet: &Fleet, out: &mut dyn Write) -> io::Result<()> {
-    let case = |row: &Pooled, outliers: String| {
+    let case = |row: &PooledRow, outliers: String| {
         let status = format!("{}: {}", row.latest.status, row.latest.reason());
         let outcome = match row.value {
             None if row.failures > 0 => Outcome::Failed(status),
@@ -101,7 +101,7 @@ pub fn junit_report(pools: &[Pool], fleet: &Fleet, out: &mut dyn Write) -> io::R
             .rows
             .iter()
             .map(|row| case(row, outliers.remove(row.latest.benchmark.as_str()).unwrap_or_default()));
-        (pool.group.title(), cases.collect())
+        (pool.build.title(), cases.collect())
     };
     let Gaps { shortages, lost_sides, unjudged } = Gaps::of(fleet);
     let short = shortages.into_iter().map(|(runner, line)| (runner, Outcome::Failed(line)));
@@ -141,8 +141,8 @@ pub fn junit_comparison(comparison: &Comparison, out: &mut dyn Write) -> io::Res
     junit(once(("clgauge".into(), whole)).chain(pairs), out)
 }
 
-fn junit(suites: impl Iterator<Item = Suite>, out: &mut dyn Write) -> io::Result<()> {
-    let suite = |(name, cases): &Suite| -> Markup {
+fn junit(suites: impl Iterator<Item = TestSuite>, out: &mut dyn Write) -> io::Result<()> {
+    let suite = |(name, cases): &TestSuite| -> Markup {
         let name = printable(name);
         let failures = cases.iter().filter(|(_, outcome)| matches!(outcome, Outcome::Failed(_))).count();
         let skipped = cases.iter().filter(|(_, outcome)| matches!(outcome, Outcome::Skipped(_))).count();

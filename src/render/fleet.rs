@@ -7,7 +7,7 @@ use std::iter::repeat;
 use itertools::{Itertools, chain};
 
 use super::{Answer, Block, View, abridged, first_lines, health, history, times};
-use crate::analysis::fleet::{Card, Concern, Fleet, Node};
+use crate::analysis::fleet::{CardStatus, Concern, Fleet, RunnerStatus};
 use crate::analysis::history::Step;
 use crate::analysis::ordered_groups;
 use crate::analysis::pool::Pool;
@@ -29,9 +29,9 @@ pub(super) struct Gaps {
 
 impl Gaps {
     pub fn of(fleet: &Fleet) -> Self {
-        let shortages = fleet.nodes.iter().filter(|node| node.missing() > 0);
+        let shortages = fleet.runners.iter().filter(|runner| runner.missing() > 0);
         Self {
-            shortages: shortages.map(|node| (node.runner.into(), shortage(node))).collect(),
+            shortages: shortages.map(|runner| (runner.name.into(), shortage(runner))).collect(),
             lost_sides: lost_sides(fleet),
             unjudged: left_open(fleet),
         }
@@ -57,7 +57,7 @@ pub fn summary(pools: &[Pool], fleet: &Fleet) -> View {
 }
 
 /// A line that the answer says itself is taken out of `gaps`.
-fn answer(fleet: &Fleet, odd: &[&Card], gaps: &mut Gaps) -> Answer {
+fn answer(fleet: &Fleet, odd: &[&CardStatus], gaps: &mut Gaps) -> Answer {
     let short = gaps.shortages.iter().map(|(runner, _)| runner);
     let runners = short.chain(odd.iter().map(|card| &card.record.origin.runner)).unique().collect_vec();
     let sentence = match (gaps.shortages.len(), odd, &runners[..]) {
@@ -90,7 +90,7 @@ fn lost_sides(fleet: &Fleet) -> Vec<String> {
 }
 
 /// The cards that stand out, the worst first.
-fn odd_cards<'a>(fleet: &'a Fleet) -> Vec<&'a Card<'a>> {
+fn odd_cards<'a>(fleet: &'a Fleet) -> Vec<&'a CardStatus<'a>> {
     let odd = fleet.cards.iter().filter_map(|card| Some((worst_first(card).first()?.0, card)));
     odd.sorted_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, card)| card).collect()
 }
@@ -126,37 +126,37 @@ fn all_clear(fleet: &Fleet, gaps: &mut Gaps) -> Answer {
 
 /// If there is only one card, a sentence on its first value.
 fn lone_value(fleet: &Fleet) -> Option<String> {
-    let [Card { record, .. }] = &fleet.cards[..] else { return None };
+    let [CardStatus { record, .. }] = &fleet.cards[..] else { return None };
     let (row, value) = record.rows.iter().find_map(|row| Some((row, row.measured.as_ref()?.value)))?;
     Some(format!("{} is at {} {}. ", row.benchmark, figure(value), row.unit))
 }
 
 /// Such as `6 runs on 2 runners, from … to …`.
 fn scope(pools: &[Pool]) -> String {
-    let origins = || pools.iter().flat_map(|pool| &pool.group.records).map(|record| &record.origin);
+    let origins = || pools.iter().flat_map(|pool| &pool.build.records).map(|record| &record.origin);
     let runs = counted(origins().map(|origin| &origin.run).unique().count(), "run");
     let runners = counted(origins().map(|origin| origin.runner_key()).unique().count(), "runner");
-    let build = if let [only] = pools { format!(": {}", only.group.title()) } else { String::new() };
+    let build = if let [only] = pools { format!(": {}", only.build.title()) } else { String::new() };
     format!("{runs} on {runners}, {}{build}.", super::period(origins()))
 }
 
-fn shortage(node: &Node) -> String {
-    let usual = if node.had >= node.peers_have {
-        format!("it had {}", node.had)
+fn shortage(runner: &RunnerStatus) -> String {
+    let usual = if runner.had >= runner.peers_have {
+        format!("it had {}", runner.had)
     } else {
-        format!("its peers have {}", node.peers_have)
+        format!("its peers have {}", runner.peers_have)
     };
-    format!("{} has {}, and {usual}", node.runner, counted(node.cards, "card"))
+    format!("{} has {}, and {usual}", runner.name, counted(runner.cards, "card"))
 }
 
-fn line(card: &Card) -> String {
+fn line(card: &CardStatus) -> String {
     let concerns = worst_first(card).into_iter().map(|(_, text)| text).collect_vec();
     let concerns = first_lines(concerns, 4, "--format csv has all").join("; ");
     format!("{}, in its run of {}: {concerns}", card.title, card.record.origin.date())
 }
 
 /// A text per benchmark, each after the share of its speed that is left.
-fn worst_first(card: &Card) -> Vec<(f64, String)> {
+fn worst_first(card: &CardStatus) -> Vec<(f64, String)> {
     let left = |concern: &Concern| match *concern {
         Concern::WrongResult(_) => -1.0,
         Concern::NoValue(_) => 0.0,
@@ -188,7 +188,7 @@ fn how(concern: &Concern) -> String {
 }
 
 /// The cards of a fleet, by the run and the index of their latest records.
-pub(super) struct Outliers<'a>(HashMap<(&'a str, usize), &'a Card<'a>>);
+pub(super) struct Outliers<'a>(HashMap<(&'a str, usize), &'a CardStatus<'a>>);
 
 impl<'a> Outliers<'a> {
     pub fn of(fleet: &'a Fleet) -> Self {
@@ -196,12 +196,12 @@ impl<'a> Outliers<'a> {
     }
 
     pub fn has_a_card_in(&self, pool: &Pool) -> bool {
-        pool.group.records.iter().any(|record| self.0.contains_key(&record.key()))
+        pool.build.records.iter().any(|record| self.0.contains_key(&record.key()))
     }
 
     /// For each benchmark of a pool in which cards stand out, a text that names them.
     pub fn by_benchmark(&self, pool: &Pool<'a>) -> HashMap<&'a str, String> {
-        let cards = pool.group.records.iter().filter_map(|record| self.0.get(&record.key()));
+        let cards = pool.build.records.iter().filter_map(|record| self.0.get(&record.key()));
         let concerns = cards.flat_map(|card| repeat(card.record.card()).zip(&card.concerns));
         let texts =
             concerns.map(|(card, (benchmark, concern))| (*benchmark, format!("{card} {}", how(concern))));

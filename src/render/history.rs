@@ -18,7 +18,7 @@ use crate::units::{counted, exact_percent, figure};
 const MOST_RUNS: usize = 20;
 
 /// A step, with what is known about it.
-struct Line<'a> {
+struct StepLine<'a> {
     track: &'a Track<'a>,
     step: &'a Step<'a>,
     is_regression: bool,
@@ -124,10 +124,10 @@ fn lines<'a>(
     steps: &[(&'a Track<'a>, &'a Series<'a>, &'a Step<'a>)],
     threshold: f64,
     device: impl Fn(&Record) -> Option<Device>,
-) -> Vec<Line<'a>> {
+) -> Vec<StepLine<'a>> {
     let (before, after) = (steps[0].2.last_before.record, steps[0].2.first.record);
     let in_run = [setup_changes(before, after), property_changes(before, after, device)].concat();
-    let line = |&(track, series, step): &(&'a Track, &'a Series, &'a Step)| Line {
+    let line = |&(track, series, step): &(&'a Track, &'a Series, &'a Step)| StepLine {
         track,
         step,
         is_regression: series.regressions(threshold).any(|lasting| std::ptr::eq(lasting, step)),
@@ -154,15 +154,15 @@ fn setup_changes(before: &Record, after: &Record) -> Vec<String> {
     changed.map(|((what, old), (_, new))| format!("{what} {} → {}", shown(old), shown(new))).collect()
 }
 
-fn event(lines: &[Line]) -> [Block; 3] {
-    let Line { track, step, in_run, .. } = &lines[0];
+fn event(lines: &[StepLine]) -> [Block; 3] {
+    let StepLine { track, step, in_run, .. } = &lines[0];
     let run = |record: &Record| format!("{}, {}", record.origin.run, when(record));
     let mut facts = vec![
         format!("First changed run: {}", run(step.first.record)),
         format!("Last run before it: {}", run(step.last_before.record)),
     ];
     facts.extend(in_run.iter().map(|change| format!("Changed then: {change}")));
-    let table = table! { for line @ Line { step, in_row, .. } in lines;
+    let table = table! { for line @ StepLine { step, in_row, .. } in lines;
         "benchmark" => &step.first.row.benchmark,
         "before" => right(figure(step.before)),
         "after" => figure_cell(step.after),
@@ -175,7 +175,7 @@ fn event(lines: &[Line]) -> [Block; 3] {
     [Block::Heading(heading), Block::Table(table), Block::List(facts)]
 }
 
-fn verdict(Line { step, is_regression, .. }: &Line) -> Cell {
+fn verdict(StepLine { step, is_regression, .. }: &StepLine) -> Cell {
     match step.after {
         None => Cell::Toned(Tone::Bad, step.first.row.status.to_string()),
         Some(_) if *is_regression => Cell::Toned(Tone::Bad, "slower".into()),
@@ -185,7 +185,7 @@ fn verdict(Line { step, is_regression, .. }: &Line) -> Cell {
     }
 }
 
-fn data(events: &[Vec<Line>]) -> Table {
+fn data(events: &[Vec<StepLine>]) -> Table {
     let lines = events.iter().flatten().map(|line| (line, line.step, line.step.first));
     table! { for (line, step, Observation { record, row }) in lines;
         "benchmark" => &row.benchmark,

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use itertools::Itertools;
 
 use super::printable;
-use crate::analysis::fleet::{Card, Fleet};
+use crate::analysis::fleet::{CardStatus, Fleet};
 use crate::results::Row;
 use crate::results::lists::settings;
 use crate::table::rounded;
@@ -55,7 +55,7 @@ pub fn write(fleet: &Fleet, out: &mut dyn Write) -> io::Result<()> {
         Some((labels.clone(), card.record.origin.started()?.as_second() as f64))
     });
     gauge("run_timestamp_seconds", "When a card's latest run started.", times, out)?;
-    let missing = fleet.nodes.iter().map(|node| (label("runner", node.runner), node.missing() as f64));
+    let missing = fleet.runners.iter().map(|runner| (label("runner", runner.name), runner.missing() as f64));
     gauge("missing_cards", "How many cards a runner lacks.", missing, out)
 }
 
@@ -69,7 +69,7 @@ fn gauge(
     samples.try_for_each(|(labels, value)| writeln!(out, "clgauge_{name}{{{labels}}} {value}"))
 }
 
-fn card_labels(Card { record, .. }: &Card) -> String {
+fn card_labels(CardStatus { record, .. }: &CardStatus) -> String {
     let labels = [
         ("runner", record.origin.runner.clone()),
         ("card", record.identity.ordinal.to_string()),

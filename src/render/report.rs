@@ -35,7 +35,7 @@ pub fn views(
         )));
     }
     let part = move |(pool, shown): (&Pool, bool)| {
-        let details = if shown { section(pool, saved(pool.group.latest())) } else { Vec::new() };
+        let details = if shown { section(pool, saved(pool.build.latest())) } else { Vec::new() };
         View::listing(details, data(pool, &outliers))
     };
     chain!([summary], pools.iter().zip(shown).map(part))
@@ -43,7 +43,7 @@ pub fn views(
 
 fn section(pool: &Pool, saved: Option<DevicesFile>) -> Vec<Block> {
     let tables = [
-        Block::Heading(pool.group.title()),
+        Block::Heading(pool.build.title()),
         Block::Text(extent(pool)),
         Block::Table(table(pool)),
         Block::Table(values::curves(&pool.rows)),
@@ -52,7 +52,7 @@ fn section(pool: &Pool, saved: Option<DevicesFile>) -> Vec<Block> {
         Block::List(insights(pool, |record| saved.as_ref()?.device(record.index))),
     ];
     let made_with = saved.as_ref().map(|file| (file.clgauge.as_str(), &file.host));
-    let source = source(&pool.group.latest().origin, made_with);
+    let source = source(&pool.build.latest().origin, made_with);
     chain!(tables, health(pool), user_kernels(pool), [source]).collect()
 }
 
@@ -63,15 +63,15 @@ pub(super) fn user_kernels(pool: &Pool) -> Vec<Block> {
 
 /// How the limits were derived and, if the pool has one card, how its latest run stands against them.
 pub(super) fn health(pool: &Pool) -> Vec<Block> {
-    let latest = pool.group.latest();
-    let is_one_card = pool.group.records.iter().map(|record| record.card()).all_equal();
+    let latest = pool.build.latest();
+    let is_one_card = pool.build.records.iter().map(|record| record.card()).all_equal();
     let lines = chain!(health::derivations(latest), health::sensors(latest).filter(|_| is_one_card));
     let verdict = health::verdict(latest).filter(|_| is_one_card);
     chain!([Block::List(lines.collect())], verdict.map(Block::Answer)).collect()
 }
 
 pub(super) fn insights(pool: &Pool, device: impl Fn(&Record) -> Option<Device>) -> Vec<String> {
-    let properties = device(pool.group.latest()).map_or_default(|device| device.limits.properties);
+    let properties = device(pool.build.latest()).map_or_default(|device| device.limits.properties);
     insight::lines(&pool.values(), &properties)
 }
 
@@ -79,9 +79,9 @@ pub(super) fn warnings(pool: &Pool) -> Vec<String> {
     super::warnings(pool.rows.iter().flat_map(|row| repeat(row.latest.benchmark.as_str()).zip(&row.warnings)))
 }
 
-pub(super) fn extent(Pool { group, .. }: &Pool) -> String {
-    let (runs, runners) = (counted(group.runs().len(), "run"), counted(group.runners().len(), "runner"));
-    match group.only(|record| !record.origin.complete) {
+pub(super) fn extent(Pool { build, .. }: &Pool) -> String {
+    let (runs, runners) = (counted(build.runs().len(), "run"), counted(build.runners().len(), "runner"));
+    match build.only(|record| !record.origin.complete) {
         Some(stopped) => format!("{runs} on {runners}, {} incomplete", stopped.runs().len()),
         None => format!("{runs} on {runners}"),
     }
@@ -96,8 +96,8 @@ pub(super) fn table(pool: &Pool) -> Table {
 }
 
 fn data(pool: &Pool, outliers: &Outliers) -> Table {
-    let record @ Record { identity, origin, side, .. } = pool.group.latest();
-    let (runs, runners) = (pool.group.runs().len(), pool.group.runners().len());
+    let record @ Record { identity, origin, side, .. } = pool.build.latest();
+    let (runs, runners) = (pool.build.runs().len(), pool.build.runners().len());
     let outliers = outliers.by_benchmark(pool);
     table! { for row in &pool.rows;
         "benchmark" => &row.latest.benchmark,

@@ -5,8 +5,8 @@ use std::path::Path;
 use itertools::{Itertools, chain};
 
 use super::{Block, View, health, quiet, values, variants};
-use crate::analysis::pool::Pooled;
-use crate::analysis::{Group, insight};
+use crate::analysis::pool::PooledRow;
+use crate::analysis::{DriverBuild, insight};
 use crate::device::Properties;
 use crate::results::{Measured, Record, Row, summary_table};
 use crate::suite::family_of;
@@ -29,7 +29,7 @@ const HEADINGS: &[(&str, &[&str])] = &[
 
 /// A section per record. `properties` holds those of each record's device, and `folder` the run.
 pub fn view(records: &[Record], properties: &[&Properties], folder: &Path) -> View {
-    let builds = Group::of(records);
+    let builds = DriverBuild::of(records);
     let heading = |record: &Record| {
         let build = builds.iter().find(|build| build.records.iter().any(|each| each.index == record.index));
         format!("{} · {}", record.identity.device_label(), build.expect("each record is in a build").label)
@@ -51,7 +51,7 @@ fn section(heading: String, record: &Record, properties: &Properties) -> Vec<Blo
     let plain = record.rows.iter().filter(|row| row.point.is_none()).collect_vec();
     let footnotes =
         plain.iter().filter(|row| row.measured.is_some()).flat_map(|row| &row.notes).unique().collect_vec();
-    let rows = record.rows.iter().map(Pooled::single).collect_vec();
+    let rows = record.rows.iter().map(PooledRow::single).collect_vec();
     let values = record.rows.iter().filter_map(|row| Some((row, row.measured.as_ref()?.value))).collect_vec();
     let facts = chain!(
         variants::key(&record.rows),
@@ -78,12 +78,12 @@ fn headlines(values: &[(&Row, f64)]) -> Option<String> {
     Some(figures.format(" · ").to_string()).filter(|line| !line.is_empty())
 }
 
-fn table(rows: &[Pooled], footnotes: &[&String], has_headings: bool) -> Table {
-    let note = |row: &Pooled, measured: &Measured| {
+fn table(rows: &[PooledRow], footnotes: &[&String], has_headings: bool) -> Table {
+    let note = |row: &PooledRow, measured: &Measured| {
         let numbers = footnotes.iter().positions(|note| row.latest.notes.contains(note));
         quiet(measured.variant.clone() + &numbers.map(|index| format!(" [{}]", index + 1)).join(""))
     };
-    let heading_of = |row: &Pooled| {
+    let heading_of = |row: &PooledRow| {
         let has_it = |(_, families): &&(&str, &[&str])| families.contains(&family_of(&row.latest.benchmark));
         HEADINGS.iter().find_or_last(has_it)
     };

@@ -4,7 +4,7 @@ use itertools::{Itertools, chain};
 
 use super::health::{CLOCK, POWER, Quantity, TEMPERATURE, reason, whole_percent};
 use super::{Answer, Block, View, figure_cell, right, source};
-use crate::analysis::soak::{DeviceSoak, LoadSeries, Trouble};
+use crate::analysis::soak::{DeviceSoak, LoadSeries, Problem};
 use crate::results::{Origin, Period, Soak};
 use crate::stats::median;
 use crate::table::{Table, table};
@@ -41,9 +41,9 @@ fn answer(soak: &Soak, devices: &[DeviceSoak]) -> Answer {
         };
     };
     let loads = failed.iter().flat_map(|soaked| soaked.each_load());
-    let troubles = loads.filter_map(|(soaked, held)| Some((soaked, held.trouble()?, trouble(held)?)));
-    let (soaked, opening, what) = match troubles.min_by_key(|(_, trouble, _)| trouble.rank()) {
-        Some((soaked, Trouble::TooShort, what)) => (soaked, "Cannot be judged", what),
+    let problems = loads.filter_map(|(soaked, held)| Some((soaked, held.problem()?, problem(held)?)));
+    let (soaked, opening, what) = match problems.min_by_key(|(_, problem, _)| problem.rank()) {
+        Some((soaked, Problem::TooShort, what)) => (soaked, "Cannot be judged", what),
         Some((soaked, _, what)) => (soaked, "Failed", what),
         None => (first, "Cannot be judged", "it held no load".into()),
     };
@@ -74,25 +74,25 @@ pub fn live(period: &Period) -> String {
     chain!([duration(period.seconds), period.load.clone(), outcome], sensed, throttles).join("  ")
 }
 
-fn trouble(held: &LoadSeries) -> Option<String> {
+fn problem(held: &LoadSeries) -> Option<String> {
     let load = &held.periods[0].load;
-    Some(match held.trouble()? {
-        Trouble::Failed(period, count) => {
+    Some(match held.problem()? {
+        Problem::Failed(period, count) => {
             let failure = period.outcome.as_ref().err()?;
             let (at, count) = (duration(period.seconds), counted(count, "failure"));
             format!("{load} had {count}; at {at}, {}: {}", failure.status, failure.reason)
         }
-        Trouble::Slowed(period) => {
+        Problem::Slowed(period) => {
             let (share, at) = (whole_percent(kept(held)?), duration(period.seconds));
             format!("{load} fell to {share} of its first rate, from {at} on: {}", why_slow(held))
         }
-        Trouble::Throttled(period, why) => {
+        Problem::Throttled(period, why) => {
             format!("{load} was throttled from {} on: {}", duration(period.seconds), reason(why))
         }
-        Trouble::TooShort if held.speeds.len() < held.periods.len() => {
+        Problem::TooShort if held.speeds.len() < held.periods.len() => {
             format!("{load} has too few values, because another process used the GPU")
         }
-        Trouble::TooShort => format!("{load} has too few values; let the soak go on for longer"),
+        Problem::TooShort => format!("{load} has too few values; let the soak go on for longer"),
     })
 }
 
@@ -109,8 +109,8 @@ fn why_slow(held: &LoadSeries) -> String {
 
 /// What went wrong with a load or, if nothing did, what is worth knowing about it.
 fn remarks(held: &LoadSeries) -> Vec<String> {
-    if let Some(trouble) = trouble(held) {
-        return vec![trouble];
+    if let Some(problem) = problem(held) {
+        return vec![problem];
     }
     let load = &held.periods[0].load;
     let failures = held.periods.iter().filter_map(|period| period.outcome.as_ref().err()).collect_vec();
@@ -173,6 +173,6 @@ fn data(devices: &[DeviceSoak]) -> Table {
         "slow_from" => held.first_slow().map(|period| period.seconds),
         "throttled_from" => held.first_throttled().map(|(period, _)| period.seconds),
         "throttle" => held.first_throttled().map(|(_, why)| why.to_string()),
-        "trouble" => trouble(held),
+        "trouble" => problem(held),
     }
 }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::health::whole_percent;
 use super::{figure_cell, margin, quiet, right, status_cell};
-use crate::analysis::pool::Pooled;
+use crate::analysis::pool::PooledRow;
 use crate::results::{Measured, Row};
 use crate::suite::curve_of;
 use crate::table::{Cell, Table, table};
@@ -15,12 +15,12 @@ const QUOTED_POINTS: usize = 5;
 
 /// A line per row that is no point of a curve. `note` gives the last cell of a row that has a value.
 pub fn benchmarks<'a>(
-    rows: impl IntoIterator<Item = &'a Pooled<'a>>,
-    note: impl Fn(&Pooled, &Measured) -> Cell,
+    rows: impl IntoIterator<Item = &'a PooledRow<'a>>,
+    note: impl Fn(&PooledRow, &Measured) -> Cell,
 ) -> Table {
     let rows = rows.into_iter().filter(|row| row.latest.point.is_none());
     let rows = rows.map(|row| (row, row.cards.filter(|cards| cards.count > 1)));
-    table! { for (row @ &Pooled { latest, value, .. }, several_cards) in rows;
+    table! { for (row @ &PooledRow { latest, value, .. }, several_cards) in rows;
         "benchmark" => &latest.benchmark,
         "value" => right(value.map_or("–".into(), figure)),
         "unit" => value.map(|_| latest.unit),
@@ -38,7 +38,7 @@ pub fn benchmarks<'a>(
 }
 
 /// A line per curve, with a sparkline and a few of its points, and one more if some failed.
-pub fn curves(rows: &[Pooled]) -> Table {
+pub fn curves(rows: &[PooledRow]) -> Table {
     let mut lines = Vec::new();
     let points = rows.iter().filter(|row| row.latest.point.is_some());
     for (name, points) in &points.chunk_by(|row| curve_of(&row.latest.benchmark)) {

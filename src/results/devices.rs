@@ -80,7 +80,7 @@ pub fn read_devices(paths: &[impl AsRef<Path>]) -> Result<Vec<Device>, FileError
 fn read_file(Candidate { path, certain }: Candidate) -> Result<Option<DevicesFile>, FileError> {
     /// Enough to tell that a file is ours.
     #[derive(Deserialize)]
-    struct Marks {
+    struct Signature {
         format: u64,
         #[serde(rename = "clgauge")]
         _version: String,
@@ -88,7 +88,7 @@ fn read_file(Candidate { path, certain }: Candidate) -> Result<Option<DevicesFil
     let text = read_text(&path)?;
     let failed = |cause: FormatError| FileError::new(&path, cause);
     let damage = match serde_json::from_str(&text) {
-        Ok(Marks { format, .. }) => {
+        Ok(Signature { format, .. }) => {
             check_format(format).map_err(failed)?;
             return serde_json::from_str(&text).map_err(|error| FileError::new(&path, error));
         }

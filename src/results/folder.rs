@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::format::{DEVICES, SAMPLES, SUMMARY};
 use super::samples::{Sample, samples_table};
-use super::summary::Draft;
+use super::summary::SummaryCache;
 use super::{DevicesFile, Record};
 use crate::files::FileError;
 use crate::measure::Batch;
@@ -23,7 +23,7 @@ pub struct RunFolder {
     path: PathBuf,
     /// The file that grows line by line, and its name.
     lines: (File, &'static str),
-    summary: Draft,
+    summary: SummaryCache,
 }
 
 impl RunFolder {
@@ -47,7 +47,8 @@ impl RunFolder {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => return Err(taken()),
             file => file.map_err(unwritable)?,
         };
-        let mut folder = Self { path: path.to_owned(), lines: (file, name), summary: Draft::default() };
+        let mut folder =
+            Self { path: path.to_owned(), lines: (file, name), summary: SummaryCache::default() };
         folder.append(&header.csv())?;
         Ok(folder)
     }
@@ -97,8 +98,10 @@ impl RunFolder {
 
     /// Renaming is atomic, so the file is either the old one or the new one.
     fn replace(&self, name: &str, text: &str) -> Result<(), FileError> {
-        let (path, draft) = (self.path.join(name), self.path.join(format!(".{name}.new")));
-        let replaced = fs::write(&draft, text).and_then(|()| fs::rename(&draft, &path));
-        replaced.inspect_err(|_| drop(fs::remove_file(&draft))).map_err(|error| FileError::new(&path, error))
+        let (path, temporary) = (self.path.join(name), self.path.join(format!(".{name}.new")));
+        let replaced = fs::write(&temporary, text).and_then(|()| fs::rename(&temporary, &path));
+        replaced
+            .inspect_err(|_| drop(fs::remove_file(&temporary)))
+            .map_err(|error| FileError::new(&path, error))
     }
 }

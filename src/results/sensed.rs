@@ -7,9 +7,9 @@ use super::sheet::Line;
 use crate::sensors::{Sensed, Throttle};
 
 /// The name of a number, and its place in a reading.
-type Number = (&'static str, fn(&mut Sensed) -> &mut Option<f64>);
+type Column = (&'static str, fn(&mut Sensed) -> &mut Option<f64>);
 
-pub(super) const NUMBERS: [Number; 5] = [
+pub(super) const NUMBERS: [Column; 5] = [
     ("mhz", |sensed| &mut sensed.megahertz),
     ("memory_mhz", |sensed| &mut sensed.memory_megahertz),
     ("watts", |sensed| &mut sensed.watts),

@@ -7,8 +7,8 @@ use itertools::Itertools;
 use super::options::mentions;
 use super::pair::line_up;
 use super::pairing::{self, NamedBase, Pairing};
-use super::{Doubt, Judged, Options, Pair, Vanished, Verdict, vanished};
-use crate::analysis::{Group, Observation, SelectionError, ordered_groups};
+use super::{Options, Pair, RowComparison, Uncertainty, Vanished, Verdict, vanished};
+use crate::analysis::{DriverBuild, Observation, SelectionError, ordered_groups};
 use crate::results::{KnownRegression, MissingDevice, Record};
 
 #[derive(Clone, Debug)]
@@ -25,7 +25,7 @@ pub struct Comparison<'a> {
 
 impl<'a> Comparison<'a> {
     pub fn between(base: &'a [Record], new: &'a [Record], options: &Options) -> Self {
-        let pairing = pairing::across(&Group::beside(base, new), &Group::beside(new, base));
+        let pairing = pairing::across(&DriverBuild::beside(base, new), &DriverBuild::beside(new, base));
         let vanished = vanished::across(base, new, &pairing.pairs);
         Self::judge(pairing, vanished, new, options)
     }
@@ -37,7 +37,7 @@ impl<'a> Comparison<'a> {
         base: Option<&str>,
         options: &Options,
     ) -> Result<Self, SelectionError> {
-        let builds = Group::of(records);
+        let builds = DriverBuild::of(records);
         let base = NamedBase::find(&builds, base)?;
         Ok(Self::judge(pairing::within(&builds, &base), vanished::within(records, &base), records, options))
     }
@@ -64,9 +64,9 @@ impl<'a> Comparison<'a> {
     /// The pairs that it leaves out among the builds in `records`, on hardware that has only a few.
     pub fn other_pairs(&self, records: &'a [Record]) -> Vec<Pair<'a>> {
         const FEW: usize = 5;
-        let builds = Group::of(records);
+        let builds = DriverBuild::of(records);
         // A label may name a card too, so it cannot tell builds apart.
-        let build = |group: &Group<'a>| (&group.identity().hardware, Group::build(group.latest()));
+        let build = |build: &DriverBuild<'a>| (&build.identity().hardware, DriverBuild::key(build.latest()));
         let known: HashSet<_> = self.pairs.iter().map(|pair| [build(&pair.base), build(&pair.new)]).collect();
         let is_known = |base, new| known.contains(&[build(base), build(new)]);
         let by_hardware = ordered_groups(&builds, |build| &build.identity().hardware);
@@ -84,10 +84,10 @@ impl<'a> Comparison<'a> {
 
     /// A line on each entry of the `--accept` file that did nothing in this comparison.
     pub fn idle_entries(&self) -> Vec<String> {
-        let is_fine = |row: &&Judged| {
+        let is_fine = |row: &&RowComparison| {
             row.verdict > Verdict::Accepted
                 && row.verdict != Verdict::Incomparable
-                && row.doubt == Doubt::None
+                && row.uncertainty == Uncertainty::None
         };
         let mut lines = Vec::new();
         for KnownRegression { benchmark, device, reason, .. } in &self.options.accepted.regressions {
@@ -110,7 +110,7 @@ impl<'a> Comparison<'a> {
         lines
     }
 
-    pub fn rows(&self) -> impl Iterator<Item = &Judged> {
+    pub fn rows(&self) -> impl Iterator<Item = &RowComparison> {
         self.pairs.iter().flat_map(|pair| &pair.rows)
     }
 }

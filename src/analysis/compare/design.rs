@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use strum::Display;
 
-use crate::analysis::{Group, Runner};
+use crate::analysis::{DriverBuild, RunnerKey};
 
 /// What differs between the sides.
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, Hash)]
@@ -25,7 +25,7 @@ pub enum Design {
 }
 
 impl Design {
-    pub(super) fn of(base: &Group, new: &Group) -> Self {
+    pub(super) fn of(base: &DriverBuild, new: &DriverBuild) -> Self {
         if base.identity().hardware != new.identity().hardware {
             return Self::OtherHardware;
         }
@@ -41,7 +41,7 @@ impl Design {
 
 /// The runners that ran both sides, if speeds are to be compared on those alone. That takes the
 /// differences between runners out, and is worth it unless it throws most of both sides away.
-pub fn shared_runners<'a>(base: &Group<'a>, new: &Group<'a>) -> Option<BTreeSet<Runner<'a>>> {
+pub fn shared_runners<'a>(base: &DriverBuild<'a>, new: &DriverBuild<'a>) -> Option<BTreeSet<RunnerKey<'a>>> {
     let (base, new) = (base.runners(), new.runners());
     let shared = &base & &new;
     (2 * shared.len() >= base.len().min(new.len())).then_some(shared)

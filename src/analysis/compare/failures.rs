@@ -31,9 +31,9 @@ pub fn breakage(before: &[Observation], after: &[Observation]) -> Option<String>
     let newcomers = newcomers.into_iter().flat_map(|(_, runs)| runs).collect_vec();
     let cases = known.iter().map(|(runner, runs)| (&pasts[runner], runs)).chain([(&before, &newcomers)]);
     let (seen, what) = cases.filter(|(past, _)| !past.is_empty()).find_map(|(past, runs)| {
-        let tallies = [Tally::of(past), Tally::of(runs)];
+        let endings = [Endings::of(past), Endings::of(runs)];
         runs.iter().find_map(|&seen| {
-            let what = lasting_failure(past, &tallies, seen, ever_worked)
+            let what = lasting_failure(past, &endings, seen, ever_worked)
                 .or_else(|| repeated_losses(past, seen))
                 .or_else(|| less_memory(past, seen))
                 .or_else(|| {
@@ -71,27 +71,27 @@ fn ending(seen: &Observation) -> Option<(Status, Option<u32>)> {
 }
 
 /// How some runs of a row ended.
-struct Tally {
-    endings: HashMap<Status, usize>,
+struct Endings {
+    counts: HashMap<Status, usize>,
     runs: usize,
     any_works: bool,
 }
 
-impl Tally {
+impl Endings {
     fn of(runs: &[Observation]) -> Self {
-        let endings = runs.iter().filter_map(ending).counts_by(|(status, _)| status);
-        Self { endings, runs: runs.len(), any_works: runs.iter().any(Observation::has_value) }
+        let counts = runs.iter().filter_map(ending).counts_by(|(status, _)| status);
+        Self { counts, runs: runs.len(), any_works: runs.iter().any(Observation::has_value) }
     }
 
     fn share(&self, status: Status) -> f64 {
-        self.endings.get(&status).map_or(0.0, |&count| count as f64 / self.runs as f64)
+        self.counts.get(&status).map_or(0.0, |&count| count as f64 / self.runs as f64)
     }
 }
 
 /// The row has no value, or none from some round on. It is one of the runs that `now` counts.
 fn lasting_failure(
     past: &[Observation],
-    [then, now]: &[Tally; 2],
+    [then, now]: &[Endings; 2],
     seen: Observation,
     ever_worked: bool,
 ) -> Option<String> {

@@ -2,7 +2,7 @@
 
 use strum::Display;
 
-use super::{Comparison, Design, Doubt, Judged, Pair, Verdict};
+use super::{Comparison, Design, Pair, RowComparison, Uncertainty, Verdict};
 
 /// What a gate makes of a comparison.
 #[derive(Clone, Debug, PartialEq)]
@@ -13,7 +13,7 @@ pub enum Gate {
     Open,
     /// A row is slower or broken, or a device vanished.
     Regression,
-    Blind(Undecidable),
+    Undecidable(Undecidable),
 }
 
 /// Why a gate cannot tell.
@@ -48,8 +48,8 @@ impl Comparison<'_> {
         let lost_a_device = self.vanished.iter().any(|gone| gone.verdict() == Verdict::Broken);
         if lost_a_device || self.has_a_worse_row() {
             Gate::Regression
-        } else if let Some(reason) = self.blind_spot() {
-            Gate::Blind(reason)
+        } else if let Some(reason) = self.why_undecidable() {
+            Gate::Undecidable(reason)
         } else if self.open_rows().next().is_some() {
             Gate::Open
         } else {
@@ -62,19 +62,19 @@ impl Comparison<'_> {
         self.rows().any(|row| row.verdict.is_regression())
     }
 
-    pub fn open_rows(&self) -> impl Iterator<Item = &Judged> {
-        self.rows().filter(|row| row.doubt > Doubt::None)
+    pub fn open_rows(&self) -> impl Iterator<Item = &RowComparison> {
+        self.rows().filter(|row| row.uncertainty > Uncertainty::None)
     }
 
-    fn blind_spot(&self) -> Option<Undecidable> {
-        let with = |doubt| self.rows().filter(move |row| row.doubt == doubt);
-        let worst_drop = with(Doubt::LargeDrop)
+    fn why_undecidable(&self) -> Option<Undecidable> {
+        let with = |uncertainty| self.rows().filter(move |row| row.uncertainty == uncertainty);
+        let worst_drop = with(Uncertainty::LargeDrop)
             .filter_map(|row| Some((row.ratio?, row)))
             .min_by(|a, b| a.0.total_cmp(&b.0));
-        let has_a_verdict = |row: &Judged| row.interval.is_some() || row.verdict == Verdict::Accepted;
+        let has_a_verdict = |row: &RowComparison| row.interval.is_some() || row.verdict == Verdict::Accepted;
         Some(if !self.incomplete.is_empty() {
             Undecidable::IncompleteRuns(self.incomplete.join(", "))
-        } else if let Some(row) = with(Doubt::OurFault).next() {
+        } else if let Some(row) = with(Uncertainty::InternalError).next() {
             Undecidable::InternalError { benchmark: row.benchmark.clone() }
         } else if self.pairs.iter().all(|pair| pair.design == Design::OtherHardware) {
             Undecidable::NoCommonHardware
@@ -93,7 +93,7 @@ impl Comparison<'_> {
 }
 
 /// If most of a pair's rows are open without so much as an interval, one of those.
-fn mostly_unjudged<'a>(pair: &'a Pair) -> Option<&'a Judged> {
+fn mostly_unjudged<'a>(pair: &'a Pair) -> Option<&'a RowComparison> {
     let unjudged =
         pair.rows.iter().filter(|row| row.verdict == Verdict::Inconclusive && row.interval.is_none());
     let judged = pair.rows.iter().filter(|row| row.interval.is_some()).count();

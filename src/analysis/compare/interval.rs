@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::{Design, Options};
-use crate::analysis::{Observation, Runner};
+use crate::analysis::{Observation, RunnerKey};
 use crate::results::Round;
 use crate::stats::{Estimate, mean, trimmed};
 
@@ -24,7 +24,7 @@ pub struct Interval {
 
 /// How far a difference may be off, either way, for reasons that no further rounds would remove.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Slack {
+pub struct SystematicError {
     /// How much of a loss the machine may have caused.
     pub loss: f64,
     pub gain: f64,
@@ -71,13 +71,13 @@ impl<'a> Evidence<'a> {
     }
 
     /// The allowance for this design, and the control's movement in its own direction.
-    pub fn slack(self) -> Slack {
+    pub fn systematic_error(self) -> SystematicError {
         let (typical, Options { drift, runner, .. }) = (self.base[0], self.options);
         let [drift, runner] = [drift, runner]
             .map(|allowance| allowance.for_row(typical.record, typical.measured().expect("it has a value")));
         let allowance = match self.design {
             Design::PairedRounds | Design::PairedRunners if !self.round_by_round().is_empty() => {
-                return Slack::default();
+                return SystematicError::default();
             }
             // Runs on two runners are separate runs too.
             Design::Runners | Design::LoneRunner => drift + runner,
@@ -89,7 +89,7 @@ impl<'a> Evidence<'a> {
             (Some(base), Some(new)) if is_one_control => (base.high - new.low, new.high - base.low),
             _ => (0.0, 0.0),
         };
-        Slack { loss: allowance + loss.max(0.0), gain: allowance + gain.max(0.0) }
+        SystematicError { loss: allowance + loss.max(0.0), gain: allowance + gain.max(0.0) }
     }
 
     /// The rounds of the side that has fewer.
@@ -121,8 +121,8 @@ impl<'a> Evidence<'a> {
         let [base, new] = [self.base, self.new].map(|side| rounds(side).map(speed).collect_vec());
         let Interval { low, high } =
             resistant(|estimator| Some(estimator(&new)?.minus(estimator(&base)?)), risk)?;
-        let slack = self.slack();
-        Some(Interval { low: low - slack.gain, high: high + slack.loss })
+        let systematic_error = self.systematic_error();
+        Some(Interval { low: low - systematic_error.gain, high: high + systematic_error.loss })
     }
 
     fn over_paired_runners(self, risk: f64) -> Option<Interval> {
@@ -237,6 +237,6 @@ fn speed((seen, round): (Observation, &Round)) -> f64 {
     seen.row.unit.speed(round.value).ln()
 }
 
-pub fn by_runner<'a>(side: &[Observation<'a>]) -> BTreeMap<Runner<'a>, Vec<Observation<'a>>> {
+pub fn by_runner<'a>(side: &[Observation<'a>]) -> BTreeMap<RunnerKey<'a>, Vec<Observation<'a>>> {
     side.iter().copied().into_group_map_by(|seen| seen.runner()).into_iter().collect()
 }

@@ -6,8 +6,8 @@ use itertools::Itertools;
 
 use super::failures::{breakage, failing_variant, may_recover};
 use super::interval::{Evidence, level};
-use super::speed::{self, Tolerance};
-use super::{Design, Doubt, Judged, Options, Verdict, remarks};
+use super::speed::{self, Thresholds};
+use super::{Design, Options, RowComparison, Uncertainty, Verdict, remarks};
 use crate::analysis::Observation;
 use crate::measure::Status;
 use crate::suite::curve_of;
@@ -26,7 +26,7 @@ pub struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    pub fn row(&self, base: &[Observation], new: &[Observation]) -> Judged {
+    pub fn row(&self, base: &[Observation], new: &[Observation]) -> RowComparison {
         let all = || base.iter().chain(new);
         let mut row = self.by_speed(base, new);
         if self.design != Design::OtherHardware {
@@ -37,17 +37,17 @@ impl Judge<'_> {
                 || seen.row.lost_rounds.iter().any(|&(_, status)| status == Status::Internal)
         };
         if all().any(is_internal) {
-            row.doubt = Doubt::OurFault;
+            row.uncertainty = Uncertainty::InternalError;
         }
         row.wants_rounds = row.verdict == Verdict::Inconclusive || all().any(may_recover);
         row
     }
 
-    fn by_speed(&self, all_base: &[Observation], all_new: &[Observation]) -> Judged {
+    fn by_speed(&self, all_base: &[Observation], all_new: &[Observation]) -> RowComparison {
         let (id, unit) = (&all_base[0].row.benchmark, all_base[0].row.unit);
         let (base, new, design) = self.comparable(all_base, all_new);
         let value = |side: &[Observation]| (!side.is_empty()).then(|| unit.value(level(side).exp()));
-        let row = Judged {
+        let row = RowComparison {
             benchmark: id.clone(),
             unit,
             base: value(&base),
@@ -57,7 +57,7 @@ impl Judge<'_> {
             detectable: None,
             threshold: self.options.threshold_of(id, &self.device),
             verdict: Verdict::Incomparable,
-            doubt: Doubt::None,
+            uncertainty: Uncertainty::None,
             reason: String::new(),
             changes: remarks::changes(&base, &new),
             warnings: remarks::warnings(all_base, all_new),
@@ -69,31 +69,33 @@ impl Judge<'_> {
             return without_a_ratio(row, all_base, all_new);
         }
         let evidence = Evidence { base: &base, new: &new, design, options: self.options };
-        let row = Judged { ratio: Some(evidence.difference().exp()), ..row };
+        let row = RowComparison { ratio: Some(evidence.difference().exp()), ..row };
         match obstacle(evidence) {
-            Some(obstacle) => Judged { reason: obstacle.into(), doubt: Doubt::Open, ..row },
+            Some(obstacle) => {
+                RowComparison { reason: obstacle.into(), uncertainty: Uncertainty::Open, ..row }
+            }
             None => self.by_interval(row, evidence),
         }
     }
 
-    fn by_interval(&self, row: Judged, evidence: Evidence) -> Judged {
+    fn by_interval(&self, row: RowComparison, evidence: Evidence) -> RowComparison {
         let known = self
             .options
             .known_regressions(&row.benchmark, &self.device)
             .find_map(|known| Some((known.down_to?, &known.reason)));
         let threshold = row.threshold.ln_1p();
         let floor = known.map_or(-threshold, |(down_to, _)| down_to.ln().min(-threshold));
-        let speed = speed::judge(evidence, Tolerance { threshold, floor }, self.rows);
+        let speed = speed::judge(evidence, Thresholds { threshold, floor }, self.rows);
         let may_hide_a_loss = speed.verdict == Verdict::Inconclusive
             && speed.interval.is_none_or(|interval| interval.low < floor);
-        Judged {
+        RowComparison {
             interval: speed.interval.map(|interval| (interval.low.exp(), interval.high.exp())),
             detectable: speed.detectable,
             verdict: speed.verdict,
-            doubt: match (speed.suspicious, may_hide_a_loss) {
-                (true, _) => Doubt::LargeDrop,
-                (_, true) => Doubt::Open,
-                _ => Doubt::None,
+            uncertainty: match (speed.suspicious, may_hide_a_loss) {
+                (true, _) => Uncertainty::LargeDrop,
+                (_, true) => Uncertainty::Open,
+                _ => Uncertainty::None,
             },
             reason: match (speed.verdict, known) {
                 (Verdict::Accepted, Some((down_to, reason))) => format!("down to {down_to}: {reason}"),
@@ -106,7 +108,7 @@ impl Judge<'_> {
     }
 
     /// A failure outranks what the speed says.
-    fn by_failures(&self, row: &mut Judged, base: &[Observation], new: &[Observation]) {
+    fn by_failures(&self, row: &mut RowComparison, base: &[Observation], new: &[Observation]) {
         if let Some(mut failure) = breakage(base, new) {
             let variant = new.iter().find_map(|&seen| failing_variant(base, seen));
             row.broken_variant = variant.map(|(name, _)| name.clone());
@@ -114,7 +116,7 @@ impl Judge<'_> {
                 failure += "; the kernel changed too";
             }
             match self.options.known_regressions(&row.benchmark, &self.device).find(|known| known.broken) {
-                None => (row.verdict, row.doubt) = (Verdict::Broken, Doubt::None),
+                None => (row.verdict, row.uncertainty) = (Verdict::Broken, Uncertainty::None),
                 Some(_) if row.verdict == Verdict::Slower => return,
                 Some(known) => {
                     (row.verdict, failure) = (Verdict::Accepted, format!("{failure}; {}", known.reason))
@@ -159,7 +161,7 @@ fn usable<'a>(side: &[Observation<'a>]) -> Vec<Observation<'a>> {
 }
 
 /// A side has no value. If it was kept from having one, the row stays open.
-fn without_a_ratio(row: Judged, base: &[Observation], new: &[Observation]) -> Judged {
+fn without_a_ratio(row: RowComparison, base: &[Observation], new: &[Observation]) -> RowComparison {
     let status = |side: &[Observation]| {
         let statuses = side.iter().map(|seen| seen.row.status);
         statuses
@@ -169,9 +171,9 @@ fn without_a_ratio(row: Judged, base: &[Observation], new: &[Observation]) -> Ju
     let (base, new) = (status(base), status(new));
     let reason = format!("{base} in BASE, and {new} in NEW");
     if base.spares_the_driver() || (base == Status::Ok && new.spares_the_driver()) {
-        Judged { verdict: Verdict::Inconclusive, doubt: Doubt::Open, reason, ..row }
+        RowComparison { verdict: Verdict::Inconclusive, uncertainty: Uncertainty::Open, reason, ..row }
     } else {
-        Judged { reason, ..row }
+        RowComparison { reason, ..row }
     }
 }
 
@@ -204,38 +206,39 @@ fn kernel_differs(base: &[Observation], new: &[Observation]) -> bool {
 }
 
 /// Points on the edge of a cache jump about, so a change there needs its neighbours' support.
-pub fn calm_lone_points(rows: &mut [Judged]) {
+pub fn calm_lone_points(rows: &mut [RowComparison]) {
     let mut points = rows.iter_mut().filter(|row| curve_of(&row.benchmark).is_some()).collect_vec();
     for curve in points.chunk_by_mut(|a, b| curve_of(&a.benchmark) == curve_of(&b.benchmark)) {
         let needed = NEIGHBOURS.min(curve.len());
-        let has_dropped =
-            |point: &Judged| point.verdict == Verdict::Slower || point.doubt == Doubt::LargeDrop;
-        for point in
-            in_short_stretches(curve, needed, has_dropped).filter(|point| point.doubt == Doubt::LargeDrop)
+        let has_dropped = |point: &RowComparison| {
+            point.verdict == Verdict::Slower || point.uncertainty == Uncertainty::LargeDrop
+        };
+        for point in in_short_stretches(curve, needed, has_dropped)
+            .filter(|point| point.uncertainty == Uncertainty::LargeDrop)
         {
-            point.doubt = Doubt::Open;
+            point.uncertainty = Uncertainty::Open;
         }
         for point in in_short_stretches(curve, needed, |point| point.verdict) {
-            let doubt = match point.verdict {
-                Verdict::Slower => Doubt::Open,
-                Verdict::Faster => Doubt::None,
+            let uncertainty = match point.verdict {
+                Verdict::Slower => Uncertainty::Open,
+                Verdict::Faster => Uncertainty::None,
                 _ => continue,
             };
             point.reason = format!(
                 "{}, but fewer than {needed} neighbouring points are; compare it alone with --only",
                 point.verdict
             );
-            (point.verdict, point.doubt) = (Verdict::Inconclusive, point.doubt.max(doubt));
+            (point.verdict, point.uncertainty) = (Verdict::Inconclusive, point.uncertainty.max(uncertainty));
         }
     }
 }
 
 /// The points that are among fewer than `needed` neighbours with the same `key`.
 fn in_short_stretches<'a, K: PartialEq>(
-    curve: &'a mut [&mut Judged],
+    curve: &'a mut [&mut RowComparison],
     needed: usize,
-    key: impl Fn(&Judged) -> K,
-) -> impl Iterator<Item = &'a mut Judged> {
+    key: impl Fn(&RowComparison) -> K,
+) -> impl Iterator<Item = &'a mut RowComparison> {
     let stretches = curve.chunk_by_mut(move |a, b| key(a) == key(b));
     stretches.filter(move |stretch| stretch.len() < needed).flatten().map(|point| &mut **point)
 }

@@ -25,4 +25,4 @@ pub use overview::Overview;
 pub use pair::Pair;
 pub use remarks::changes;
 pub use vanished::Vanished;
-pub use verdict::{Doubt, Judged, Verdict};
+pub use verdict::{RowComparison, Uncertainty, Verdict};

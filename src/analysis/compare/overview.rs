@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Design, Judged, Pair, Verdict};
+use super::{Design, Pair, RowComparison, Verdict};
 use crate::stats::geometric_mean;
 use crate::suite::{curve_of, family_of};
 
@@ -30,10 +30,11 @@ impl Pair<'_> {
         self.overview(is_ordinary_code)
     }
 
-    fn overview(&self, belongs: fn(&Judged) -> bool) -> Option<Overview<'_>> {
-        let comparable =
-            |row: &Judged| row.verdict != Verdict::Incomparable || self.design == Design::OtherHardware;
-        let counts = |row: &&Judged| {
+    fn overview(&self, belongs: fn(&RowComparison) -> bool) -> Option<Overview<'_>> {
+        let comparable = |row: &RowComparison| {
+            row.verdict != Verdict::Incomparable || self.design == Design::OtherHardware
+        };
+        let counts = |row: &&RowComparison| {
             belongs(row) && comparable(row) && !row.is_pinned() && curve_of(&row.benchmark).is_none()
         };
         let rows = self.rows.iter().filter(counts);
@@ -44,6 +45,6 @@ impl Pair<'_> {
     }
 }
 
-fn is_ordinary_code(row: &Judged) -> bool {
+fn is_ordinary_code(row: &RowComparison) -> bool {
     family_of(&row.benchmark) == "code"
 }

@@ -5,25 +5,25 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::judge::{self, Judge};
-use super::{Design, Judged, Options};
-use crate::analysis::{Group, Observation};
+use super::{Design, Options, RowComparison};
+use crate::analysis::{DriverBuild, Observation};
 
 #[derive(Clone, Debug)]
 pub struct Pair<'a> {
-    pub base: Group<'a>,
-    pub new: Group<'a>,
+    pub base: DriverBuild<'a>,
+    pub new: DriverBuild<'a>,
     /// How they were measured, which decides the method.
     pub design: Design,
     /// The benchmarks that both sides ran.
-    pub rows: Vec<Judged>,
+    pub rows: Vec<RowComparison>,
     pub only_in_base: Vec<String>,
     pub only_in_new: Vec<String>,
 }
 
 impl<'a> Pair<'a> {
     pub(super) fn judge(
-        base: Group<'a>,
-        new: Group<'a>,
+        base: DriverBuild<'a>,
+        new: DriverBuild<'a>,
         lined_up: Vec<Sides>,
         family_size: usize,
         options: &Options,
@@ -48,7 +48,7 @@ impl<'a> Pair<'a> {
         judge::calm_lone_points(&mut pair.rows);
         // A variant with a row of its own has a verdict, which says more than its pilots.
         let ids: HashSet<_> = pair.rows.iter().map(|row| row.benchmark.clone()).collect();
-        for Judged { benchmark, collapses, .. } in &mut pair.rows {
+        for RowComparison { benchmark, collapses, .. } in &mut pair.rows {
             collapses.retain(|collapse| !ids.contains(&format!("{benchmark}@{}", collapse.variant)));
         }
         pair
@@ -79,7 +79,7 @@ impl<'a> Pair<'a> {
 /// One benchmark's observations on the base side and on the new side. One of them may be empty.
 pub type Sides<'a> = (Vec<Observation<'a>>, Vec<Observation<'a>>);
 
-pub fn line_up<'a>(base: &Group<'a>, new: &Group<'a>, options: &Options) -> Vec<Sides<'a>> {
+pub fn line_up<'a>(base: &DriverBuild<'a>, new: &DriverBuild<'a>, options: &Options) -> Vec<Sides<'a>> {
     let id = |side: &[Observation<'a>]| side[0].row.benchmark.as_str();
     let (base, new) = (base.benchmarks(), new.benchmarks());
     let ids =

@@ -1,4 +1,4 @@
-//! Decides which builds are compared with which. A build is a [`Group`]: one driver, set up in one
+//! Decides which builds are compared with which. A build is one driver, set up in one
 //! way, on one kind of hardware.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -7,19 +7,19 @@ use std::iter::repeat;
 use itertools::Itertools;
 
 use super::design::shared_runners;
-use crate::analysis::{Group, SelectionError, ordered_groups};
+use crate::analysis::{DriverBuild, SelectionError, ordered_groups};
 use crate::results::Record;
 
 #[derive(Default)]
 pub struct Pairing<'a> {
-    pub pairs: Vec<(Group<'a>, Group<'a>)>,
+    pub pairs: Vec<(DriverBuild<'a>, DriverBuild<'a>)>,
     /// A line on each build that is in no pair.
     pub unmatched: Vec<String>,
 }
 
 /// For `compare BASE NEW`: each new build meets the most similar base build on the same hardware.
-pub fn across<'a>(base: &[Group<'a>], new: &[Group<'a>]) -> Pairing<'a> {
-    let candidates = Candidates::new(base, new);
+pub fn across<'a>(base: &[DriverBuild<'a>], new: &[DriverBuild<'a>]) -> Pairing<'a> {
+    let candidates = BaseBuilds::new(base, new);
     let mut pairs = new.iter().filter_map(|build| Some((candidates.most_like(build)?, build))).collect_vec();
     // One device against another one still has ratios.
     if let (true, [base], [new]) = (pairs.is_empty(), base, new) {
@@ -35,17 +35,17 @@ pub fn across<'a>(base: &[Group<'a>], new: &[Group<'a>]) -> Pairing<'a> {
 type Tags = Vec<(String, String)>;
 
 /// The base builds, filed three ways. A new build looks in one after the other.
-struct Candidates<'b, 'a> {
+struct BaseBuilds<'b, 'a> {
     /// By hardware, platform and tags.
-    same_tags: HashMap<(String, &'a Tags), Vec<&'b Group<'a>>>,
+    same_tags: HashMap<(String, &'a Tags), Vec<&'b DriverBuild<'a>>>,
     /// By hardware and platform.
-    same_platform: HashMap<String, Vec<&'b Group<'a>>>,
+    same_platform: HashMap<String, Vec<&'b DriverBuild<'a>>>,
     /// By hardware, where no platform is on both sides: one vendor's driver has replaced another's.
-    replaced: HashMap<&'a String, Vec<&'b Group<'a>>>,
+    replaced: HashMap<&'a String, Vec<&'b DriverBuild<'a>>>,
 }
 
-impl<'b, 'a> Candidates<'b, 'a> {
-    fn new(base: &'b [Group<'a>], new: &[Group<'a>]) -> Self {
+impl<'b, 'a> BaseBuilds<'b, 'a> {
+    fn new(base: &'b [DriverBuild<'a>], new: &[DriverBuild<'a>]) -> Self {
         // There may be thousands that differ only in their tags. The latest stands for all of them.
         let untagged = || base.iter().rev().unique_by(|build| (build.identity(), &build.latest().side));
         let same_platform = untagged().into_group_map_by(|build| build.lineage());
@@ -58,7 +58,7 @@ impl<'b, 'a> Candidates<'b, 'a> {
     }
 
     /// The base build that is most like `new` and, among equals, the newest.
-    fn most_like(&self, new: &Group<'a>) -> Option<&'b Group<'a>> {
+    fn most_like(&self, new: &DriverBuild<'a>) -> Option<&'b DriverBuild<'a>> {
         let candidates = (self.same_tags.get(&(new.lineage(), &new.latest().origin.tags)))
             .or(self.same_platform.get(&new.lineage()))
             .or(self.replaced.get(&new.identity().hardware))?;
@@ -89,18 +89,18 @@ pub struct NamedBase<'a>(HashSet<(&'a str, usize)>);
 impl<'a> NamedBase<'a> {
     /// The builds whose side, label, platform or `.icd` file is `text` or, failing that, holds it.
     /// A device's name says nothing about its driver, and does not count.
-    pub fn find(builds: &[Group<'a>], text: Option<&str>) -> Result<Self, SelectionError> {
+    pub fn find(builds: &[DriverBuild<'a>], text: Option<&str>) -> Result<Self, SelectionError> {
         let Some(text) = text else { return Ok(Self(HashSet::new())) };
-        let names = |build: &Group| {
+        let names = |build: &DriverBuild| {
             let Record { side, identity, .. } = build.latest();
             [side.name.clone(), build.label.clone(), identity.platform.clone(), identity.icd.clone()]
         };
-        let is_side = |build: &Group| build.latest().side.name == text;
-        let is_name = |build: &Group| names(build).iter().any(|name| name == text);
-        let is_part = |build: &Group| {
+        let is_side = |build: &DriverBuild| build.latest().side.name == text;
+        let is_name = |build: &DriverBuild| names(build).iter().any(|name| name == text);
+        let is_part = |build: &DriverBuild| {
             names(build).iter().any(|name| name.to_lowercase().contains(&text.to_lowercase()))
         };
-        let rules: [&dyn Fn(&Group) -> bool; 3] = [&is_side, &is_name, &is_part];
+        let rules: [&dyn Fn(&DriverBuild) -> bool; 3] = [&is_side, &is_name, &is_part];
         let named = rules
             .iter()
             .map(|rule| builds.iter().filter(|build| rule(build)).collect_vec())
@@ -122,15 +122,15 @@ impl<'a> NamedBase<'a> {
 }
 
 /// A piece of hardware can have one base only. A side's name may stand for another build in each run.
-fn is_unambiguous(named: &[&Group], is_side: bool) -> bool {
+fn is_unambiguous(named: &[&DriverBuild], is_side: bool) -> bool {
     is_side || named.iter().map(|build| &build.identity().hardware).all_unique()
 }
 
 /// For `compare RUNS`: on each piece of hardware, the other builds meet the base build.
-pub fn within<'a>(builds: &[Group<'a>], named: &NamedBase) -> Pairing<'a> {
+pub fn within<'a>(builds: &[DriverBuild<'a>], named: &NamedBase) -> Pairing<'a> {
     let (mut pairs, mut used) = (Vec::new(), Vec::new());
     for rivals in ordered_groups(builds, |build| &build.identity().hardware) {
-        for Meeting { base, new, runs } in meetings(&rivals, named) {
+        for BuildPair { base, new, runs } in build_pairs(&rivals, named) {
             let in_those_runs =
                 |record: &Record| runs.is_empty() || runs.contains(record.origin.run.as_str());
             pairs.extend(rivals[base].only(in_those_runs).zip(rivals[new].only(in_those_runs)));
@@ -141,7 +141,7 @@ pub fn within<'a>(builds: &[Group<'a>], named: &NamedBase) -> Pairing<'a> {
 }
 
 /// Two builds, by their places among their rivals.
-struct Meeting<'a> {
+struct BuildPair<'a> {
     base: usize,
     new: usize,
     /// The runs in which they took turns. If there are none, all their runs are compared.
@@ -150,35 +150,35 @@ struct Meeting<'a> {
 
 /// Who meets whom among the builds on one piece of hardware. Builds that took turns are compared in
 /// those runs alone, because that is much the better evidence.
-fn meetings<'a>(rivals: &[&Group<'a>], named: &NamedBase) -> Vec<Meeting<'a>> {
+fn build_pairs<'a>(rivals: &[&DriverBuild<'a>], named: &NamedBase) -> Vec<BuildPair<'a>> {
     let is_named = |&place: &usize| named.includes(rivals[place].latest());
     let named_base = (0..rivals.len()).rfind(is_named);
-    let mut meetings = BTreeMap::new();
+    let mut build_pairs = BTreeMap::new();
     for (run, builds) in builds_of_runs(rivals) {
         let Some(&first) = builds.iter().find(|(place, _)| named_base.is_none() || is_named(place)) else {
             continue;
         };
         for (base, new) in within_run(&builds, first) {
             // If the two swap places in a later run, the first run's base stays the base.
-            let meeting = meetings.entry((base.min(new), base.max(new)));
-            meeting.or_insert(Meeting { base, new, runs: BTreeSet::new() }).runs.insert(run);
+            let pair = build_pairs.entry((base.min(new), base.max(new)));
+            pair.or_insert(BuildPair { base, new, runs: BTreeSet::new() }).runs.insert(run);
         }
     }
-    let mut meetings = meetings.into_values().collect_vec();
+    let mut build_pairs = build_pairs.into_values().collect_vec();
     // The others meet the named base in separate runs or, if nobody took turns, the oldest build.
-    if let Some(base) = named_base.or(meetings.is_empty().then_some(0)) {
-        let met: HashSet<_> = meetings.iter().map(|meeting| meeting.new).collect();
+    if let Some(base) = named_base.or(build_pairs.is_empty().then_some(0)) {
+        let paired: HashSet<_> = build_pairs.iter().map(|pair| pair.new).collect();
         let others =
-            (0..rivals.len()).filter(|place| *place != base && !is_named(place) && !met.contains(place));
-        meetings.extend(others.map(|new| Meeting { base, new, runs: BTreeSet::new() }));
+            (0..rivals.len()).filter(|place| *place != base && !is_named(place) && !paired.contains(place));
+        build_pairs.extend(others.map(|new| BuildPair { base, new, runs: BTreeSet::new() }));
     }
-    meetings
+    build_pairs
 }
 
 /// Who meets whom among the `builds` of one run, of which `first` is on the base side. A side without
 /// an `.icd` file has every installed driver, and each of those meets itself on the other sides.
-fn within_run(builds: &[Placed], first: Placed) -> Vec<(usize, usize)> {
-    let (base_side, others): (Vec<Placed>, Vec<Placed>) =
+fn within_run(builds: &[IndexedRecord], first: IndexedRecord) -> Vec<(usize, usize)> {
+    let (base_side, others): (Vec<IndexedRecord>, Vec<IndexedRecord>) =
         builds.iter().partition(|(_, record)| record.side.name == first.1.side.name);
     if others.is_empty() {
         return builds.iter().filter(|&&(new, _)| new != first.0).map(|&(new, _)| (first.0, new)).collect();
@@ -188,10 +188,10 @@ fn within_run(builds: &[Placed], first: Placed) -> Vec<(usize, usize)> {
 }
 
 /// A record, with the place of its build among the rivals.
-type Placed<'a> = (usize, &'a Record);
+type IndexedRecord<'a> = (usize, &'a Record);
 
 /// What each run measured, in the order of its sides.
-fn builds_of_runs<'a>(rivals: &[&Group<'a>]) -> BTreeMap<&'a str, Vec<Placed<'a>>> {
+fn builds_of_runs<'a>(rivals: &[&DriverBuild<'a>]) -> BTreeMap<&'a str, Vec<IndexedRecord<'a>>> {
     let records =
         rivals.iter().enumerate().flat_map(|(place, build)| repeat(place).zip(build.records.iter().copied()));
     let in_order = records.sorted_by_key(|(_, record)| record.index);
@@ -200,25 +200,28 @@ fn builds_of_runs<'a>(rivals: &[&Group<'a>]) -> BTreeMap<&'a str, Vec<Placed<'a>
 
 /// Identical cards in the same machines stay apart, so that one bad card shows. A card that only
 /// the new side has meets all of the base's.
-pub fn card_by_card<'a>((base, new): (Group<'a>, Group<'a>)) -> Vec<(Group<'a>, Group<'a>)> {
-    let cards =
-        |build: &Group| build.records.iter().map(|record| record.identity.ordinal).collect::<BTreeSet<_>>();
+pub fn card_by_card<'a>(
+    (base, new): (DriverBuild<'a>, DriverBuild<'a>),
+) -> Vec<(DriverBuild<'a>, DriverBuild<'a>)> {
+    let cards = |build: &DriverBuild| {
+        build.records.iter().map(|record| record.identity.ordinal).collect::<BTreeSet<_>>()
+    };
     let (base_cards, new_cards) = (cards(&base), cards(&new));
     let is_single = base_cards.len() == 1 && new_cards.len() == 1;
     if is_single || base_cards.is_disjoint(&new_cards) || shared_runners(&base, &new).is_none() {
         return vec![(base, new)];
     }
-    let card = |build: &Group<'a>, ordinal| {
+    let card = |build: &DriverBuild<'a>, ordinal| {
         let label = format!("{}, card {ordinal}", build.label);
-        Some(Group { label, ..build.only(|record| record.identity.ordinal == ordinal)? })
+        Some(DriverBuild { label, ..build.only(|record| record.identity.ordinal == ordinal)? })
     };
     let pair = |ordinal| Some((card(&base, ordinal).unwrap_or_else(|| base.clone()), card(&new, ordinal)?));
     new_cards.into_iter().filter_map(pair).collect()
 }
 
 /// A line on each of `builds` that is not among those `used`.
-fn left_over(builds: &[Group], used: Vec<&Group>, why: &str) -> Vec<String> {
-    let used: HashSet<_> = used.into_iter().map(Group::title).collect();
-    let titles = builds.iter().map(Group::title).filter(|title| !used.contains(title));
+fn left_over(builds: &[DriverBuild], used: Vec<&DriverBuild>, why: &str) -> Vec<String> {
+    let used: HashSet<_> = used.into_iter().map(DriverBuild::title).collect();
+    let titles = builds.iter().map(DriverBuild::title).filter(|title| !used.contains(title));
     titles.map(|title| format!("{title} {why}")).collect()
 }

@@ -16,13 +16,13 @@ const TOO_FEW_ROUNDS: &str =
 
 /// The differences that do not matter, as logarithms.
 #[derive(Clone, Copy, Debug)]
-pub struct Tolerance {
+pub struct Thresholds {
     pub threshold: f64,
     /// The lowest difference that passes: the threshold's, or that of an accepted regression.
     pub floor: f64,
 }
 
-pub struct Speed {
+pub struct SpeedVerdict {
     pub verdict: Verdict,
     pub interval: Option<Interval>,
     /// The smallest change that could have been shown, as a share.
@@ -38,13 +38,13 @@ pub struct Speed {
 /// Among many rows, chance alone would make one look changed, so a change has to show in a `strict`
 /// interval that holds for all rows at once (Bonferroni's correction). "No row lost speed" needs no
 /// such care: to say it wrongly, a slow row's `own` interval has to be wrong, however many others there are.
-pub fn judge(evidence: Evidence, tolerance: Tolerance, rows: usize) -> Speed {
+pub fn judge(evidence: Evidence, thresholds: Thresholds, rows: usize) -> SpeedVerdict {
     let own = evidence.interval(ALPHA).filter(|own| own.high - own.low < WIDEST.ln());
     // Half of the risk is for a false `slower`, and half for a false `faster`.
     let strict = evidence.interval(ALPHA / 2.0 / rows.max(1) as f64);
     let Some((own, strict)) = own.zip(strict) else {
-        let suspicious = is_large_drop(evidence, tolerance);
-        return Speed {
+        let suspicious = is_large_drop(evidence, thresholds);
+        return SpeedVerdict {
             verdict: Verdict::Inconclusive,
             interval: None,
             detectable: None,
@@ -52,7 +52,7 @@ pub fn judge(evidence: Evidence, tolerance: Tolerance, rows: usize) -> Speed {
             suspicious,
         };
     };
-    let Tolerance { threshold, floor } = tolerance;
+    let Thresholds { threshold, floor } = thresholds;
     // Only an end that claims a change has to be strict. The verdict can then be read off the interval.
     let interval = Interval {
         low: if own.low > threshold { strict.low.max(-threshold) } else { own.low },
@@ -66,34 +66,38 @@ pub fn judge(evidence: Evidence, tolerance: Tolerance, rows: usize) -> Speed {
         _ => Verdict::Inconclusive,
     };
     let open = verdict == Verdict::Inconclusive;
-    Speed {
+    SpeedVerdict {
         verdict,
         interval: Some(interval),
         detectable: Some((threshold + strict.high - evidence.difference()).exp_m1())
             .filter(|&share| share < WIDEST),
-        advice: if open { advice(evidence, own, tolerance) } else { "" },
-        suspicious: open && is_large_drop(evidence, tolerance),
+        advice: if open { advice(evidence, own, thresholds) } else { "" },
+        suspicious: open && is_large_drop(evidence, thresholds),
     }
 }
 
 /// A drop is explained as far as the machine may have caused it, and if BASE was as slow at times.
-fn is_large_drop(evidence: Evidence, Tolerance { threshold, floor }: Tolerance) -> bool {
+fn is_large_drop(evidence: Evidence, Thresholds { threshold, floor }: Thresholds) -> bool {
     let (base, new) = (level(evidence.base), level(evidence.new));
     let difference = evidence.difference().max(new - base);
-    difference + evidence.slack().loss < floor.min(LARGE_DROP.ln())
+    difference + evidence.systematic_error().loss < floor.min(LARGE_DROP.ln())
         && new < evidence.slowest_in_base() - threshold
 }
 
-fn advice(evidence: Evidence, own: Interval, Tolerance { threshold, floor }: Tolerance) -> &'static str {
-    let (difference, slack) = (evidence.difference(), evidence.slack());
+fn advice(evidence: Evidence, own: Interval, Thresholds { threshold, floor }: Thresholds) -> &'static str {
+    let (difference, systematic_error) = (evidence.difference(), evidence.systematic_error());
     let room = (difference - floor).abs().min((difference - threshold).abs());
-    let slack = if difference < floor { slack.loss } else { slack.loss.max(slack.gain) };
+    let systematic_error = if difference < floor {
+        systematic_error.loss
+    } else {
+        systematic_error.loss.max(systematic_error.gain)
+    };
     // The noise falls with the square root of the rounds.
-    let noise = (own.high - own.low) / 2.0 - slack;
-    let rounds_needed = evidence.rounds() as f64 * (noise / (room - slack)).powi(2);
+    let noise = (own.high - own.low) / 2.0 - systematic_error;
+    let rounds_needed = evidence.rounds() as f64 * (noise / (room - systematic_error)).powi(2);
     match evidence.design {
         Design::Runners | Design::PairedRunners => "more runners would narrow it",
-        _ if slack >= room && slack > 0.0 => {
+        _ if systematic_error >= room && systematic_error > 0.0 => {
             "separate runs can differ this much; only sides that take turns in one run can settle it"
         }
         _ if rounds_needed <= MOST_ROUNDS => "more rounds should settle it",

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::Verdict;
 use super::pairing::NamedBase;
-use crate::analysis::{Group, Runner, ordered_groups};
+use crate::analysis::{DriverBuild, RunnerKey, ordered_groups};
 use crate::device::{Identity, Kind};
 use crate::results::Record;
 
@@ -38,7 +38,7 @@ fn slot(record: &Record) -> Slot<'_> {
     (model(&record.identity), &record.identity.platform)
 }
 
-pub fn across(base: &[Record], new: &[Record], pairs: &[(Group, Group)]) -> Vec<Vanished> {
+pub fn across(base: &[Record], new: &[Record], pairs: &[(DriverBuild, DriverBuild)]) -> Vec<Vanished> {
     // A platform is not missed if another was compared in its place.
     let compared = pairs.iter().map(|(base, new)| (slot(base.latest()), slot(new.latest())));
     let replaced: HashSet<_> =
@@ -195,6 +195,6 @@ fn most_at_once(cards: &[&Record]) -> usize {
     distinct.counts_by(|(run, _)| run).into_values().max().unwrap_or(0)
 }
 
-fn by_runner<'a>(records: &[&'a Record]) -> BTreeMap<Runner<'a>, Vec<&'a Record>> {
+fn by_runner<'a>(records: &[&'a Record]) -> BTreeMap<RunnerKey<'a>, Vec<&'a Record>> {
     records.iter().copied().into_group_map_by(|record| record.origin.runner_key()).into_iter().collect()
 }

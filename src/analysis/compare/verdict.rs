@@ -39,7 +39,7 @@ impl Verdict {
 
 /// What the data of a row leave open about a loss, least first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Doubt {
+pub enum Uncertainty {
     /// Nothing, or only whether it is faster.
     None,
     /// A loss beyond the threshold could hide in it.
@@ -47,12 +47,12 @@ pub enum Doubt {
     /// It looks like a large drop, and nothing explains that.
     LargeDrop,
     /// clgauge itself failed in it.
-    OurFault,
+    InternalError,
 }
 
 /// One benchmark on both sides.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Judged {
+pub struct RowComparison {
     pub benchmark: String,
     pub unit: Unit,
     pub base: Option<f64>,
@@ -65,7 +65,7 @@ pub struct Judged {
     /// Changes below this share do not matter in this row.
     pub threshold: f64,
     pub verdict: Verdict,
-    pub doubt: Doubt,
+    pub uncertainty: Uncertainty,
     /// Its cause or, if it is inconclusive, what would settle it.
     pub reason: String,
     /// How the measurement itself changed, which may explain the verdict.
@@ -77,7 +77,7 @@ pub struct Judged {
     pub(super) wants_rounds: bool,
 }
 
-impl Judged {
+impl RowComparison {
     /// A row that neither side can run is not, unless it has a verdict all the same.
     pub fn is_of_interest(&self) -> bool {
         self.base.or(self.new).is_some() || self.verdict != Verdict::Incomparable

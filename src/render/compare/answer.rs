@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::analysis::compare::{Comparison, Gate, Judged, Overview, Pair, Verdict};
+use crate::analysis::compare::{Comparison, Gate, Overview, Pair, RowComparison, Verdict};
 use crate::analysis::ordered_groups;
 use crate::render::{Answer, times};
 use crate::suite::Suite;
@@ -19,7 +19,7 @@ pub fn answer(comparison: &Comparison) -> Answer {
         Gate::Open => {
             Answer::open(format!("Not settled: {}. No row is shown to be worse: {tally}.", open(comparison)))
         }
-        Gate::Blind(reason) => Answer::bad(format!("This comparison cannot be judged: {reason}.")),
+        Gate::Undecidable(reason) => Answer::bad(format!("This comparison cannot be judged: {reason}.")),
         Gate::Regression => {
             let slower = comparison.rows().filter(|row| row.verdict == Verdict::Slower);
             let worst = lowest(slower, |row| row.ratio)
@@ -43,7 +43,7 @@ fn tally(comparison: &Comparison) -> String {
 }
 
 /// Such as `2 slower, 40 equivalent`.
-pub fn by_verdict<'a>(rows: impl Iterator<Item = &'a Judged>) -> String {
+pub fn by_verdict<'a>(rows: impl Iterator<Item = &'a RowComparison>) -> String {
     let counts = rows.counts_by(|row| row.verdict);
     counts.iter().sorted().map(|(verdict, count)| format!("{count} {verdict}")).join(", ")
 }
@@ -59,9 +59,9 @@ fn open(comparison: &Comparison) -> String {
 }
 
 fn lowest<'a>(
-    rows: impl Iterator<Item = &'a Judged>,
-    key: fn(&Judged) -> Option<f64>,
-) -> Option<(f64, &'a Judged)> {
+    rows: impl Iterator<Item = &'a RowComparison>,
+    key: fn(&RowComparison) -> Option<f64>,
+) -> Option<(f64, &'a RowComparison)> {
     rows.filter_map(|row| Some((key(row)?, row))).min_by(|a, b| a.0.total_cmp(&b.0))
 }
 
@@ -87,7 +87,7 @@ fn in_figures(Overview { rows, mean, worst, best }: Overview) -> String {
 }
 
 /// The kinds that have rows with this verdict, each with its largest change, the largest first.
-fn kinds_with(verdict: Verdict, kinds: &[Vec<(&str, &Judged)>]) -> String {
+fn kinds_with(verdict: Verdict, kinds: &[Vec<(&str, &RowComparison)>]) -> String {
     let size = |ratio: f64| ratio.ln().abs();
     let changed = kinds.iter().filter_map(|rows| {
         let ratios = rows.iter().filter(|(_, row)| row.verdict == verdict).filter_map(|(_, row)| row.ratio);

@@ -1,7 +1,7 @@
 //! A comparison for programs, with every row.
 
 use super::details::remarks;
-use crate::analysis::compare::{Comparison, Doubt, Judged, Pair, Verdict};
+use crate::analysis::compare::{Comparison, Pair, RowComparison, Uncertainty, Verdict};
 use crate::results::lists::texts;
 use crate::table::{Table, table};
 
@@ -10,7 +10,7 @@ struct Line<'a> {
     benchmark: &'a str,
     verdict: Verdict,
     reason: String,
-    row: Option<&'a Judged>,
+    row: Option<&'a RowComparison>,
     pair: Option<&'a Pair<'a>>,
 }
 
@@ -51,7 +51,7 @@ pub fn table(comparison: &Comparison) -> Table {
         "new_driver" => pair.map(|pair| &pair.new.label),
         "method" => pair.map(|pair| pair.design.to_string()),
         "threshold" => row.map(|row| row.threshold),
-        "open" => row.map(|row| row.doubt > Doubt::None),
+        "open" => row.map(|row| row.uncertainty > Uncertainty::None),
         "warnings" => row.map(|row| texts(&row.warnings)),
     }
 }

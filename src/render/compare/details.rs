@@ -5,7 +5,7 @@ use std::iter::repeat;
 use itertools::{Itertools, chain};
 
 use super::answer;
-use crate::analysis::compare::{Design, Doubt, Judged, Pair, Verdict};
+use crate::analysis::compare::{Design, Pair, RowComparison, Uncertainty, Verdict};
 use crate::device::Device;
 use crate::render::info::property_changes;
 use crate::render::{Block, abridged, by_remark, figure_cell, right, side_arguments, warnings};
@@ -40,20 +40,23 @@ pub fn of_pair(pair: &Pair, all_rows: bool, device: impl Fn(&Record) -> Option<D
 }
 
 /// The rows that get a line of their own, and the rest.
-fn fold<'a>(rows: &[&'a Judged], design: Design) -> (Vec<&'a Judged>, Vec<&'a Judged>) {
-    let movement = |row: &Judged| row.ratio.map_or(f64::INFINITY, |ratio| ratio.ln().abs());
-    let is_plain = |row: &Judged| curve_of(&row.benchmark).is_none();
+fn fold<'a>(rows: &[&'a RowComparison], design: Design) -> (Vec<&'a RowComparison>, Vec<&'a RowComparison>) {
+    let movement = |row: &RowComparison| row.ratio.map_or(f64::INFINITY, |ratio| ratio.ln().abs());
+    let is_plain = |row: &RowComparison| curve_of(&row.benchmark).is_none();
     let open = rows.iter().filter(|row| row.verdict == Verdict::Inconclusive && is_plain(row));
     let moved_most = open.k_largest_by(LISTED_OPEN, |a, b| movement(a).total_cmp(&movement(b))).collect_vec();
     rows.iter().partition(|row| {
         // Between two kinds of hardware, the ratios are all that there is to see.
         let has_ratio_only = design == Design::OtherHardware && is_plain(row);
-        row.verdict.is_change() || row.doubt > Doubt::Open || has_ratio_only || moved_most.contains(row)
+        row.verdict.is_change()
+            || row.uncertainty > Uncertainty::Open
+            || has_ratio_only
+            || moved_most.contains(row)
     })
 }
 
 /// A line per reason, with the rows that have it.
-fn reasons(rows: &[&Judged]) -> Vec<String> {
+fn reasons(rows: &[&RowComparison]) -> Vec<String> {
     let with_reason = rows.iter().filter(|row| !row.reason.is_empty());
     let by_reason = by_remark(with_reason.map(|row| (row.benchmark.as_str(), (row.verdict, &row.reason))));
     let line = |((verdict, reason), ids)| format!("{verdict} ({ids}): {reason}");
@@ -61,18 +64,18 @@ fn reasons(rows: &[&Judged]) -> Vec<String> {
 }
 
 /// A line per change in how the rows that moved were measured, with the rows that have it.
-fn row_changes(rows: &[&Judged]) -> impl Iterator<Item = String> {
+fn row_changes(rows: &[&RowComparison]) -> impl Iterator<Item = String> {
     let moved = rows.iter().filter(|row| row.verdict.is_change() && !row.changes.is_empty());
     let by_change = by_remark(moved.map(|row| (row.benchmark.as_str(), &row.changes)));
     by_change.into_iter().map(|(changes, ids)| format!("{ids}: {}", changes.join(", ")))
 }
 
 /// How a row's measurement changed, and the variant that collapsed.
-pub fn remarks(row: &Judged) -> Vec<String> {
+pub fn remarks(row: &RowComparison) -> Vec<String> {
     row.changes.iter().cloned().chain(collapse(row)).collect()
 }
 
-fn collapse(row: &Judged) -> Option<String> {
+fn collapse(row: &RowComparison) -> Option<String> {
     let (worst, others) = row.collapses.split_first()?;
     let others = match others.len() {
         0 => String::new(),
@@ -86,7 +89,7 @@ fn collapse(row: &Judged) -> Option<String> {
 }
 
 /// For each row that got worse, the command that writes its kernel out as NEW built it.
-fn export_commands(pair: &Pair, rows: &[&Judged]) -> impl Iterator<Item = String> {
+fn export_commands(pair: &Pair, rows: &[&RowComparison]) -> impl Iterator<Item = String> {
     let (base, new) = (pair.base.latest(), pair.new.latest());
     let icd = new.identity.icd.as_str();
     let was_chosen = new.side.name == icd || !new.side.name.is_empty() && base.identity.icd != icd;
@@ -117,7 +120,7 @@ fn left_out(pair: &Pair) -> impl Iterator<Item = String> {
     lists.into_iter().filter(|(_, names)| !names.is_empty()).map(|(what, names)| format!("{what}: {names}"))
 }
 
-fn rows_table<'a>(rows: impl Iterator<Item = &'a Judged>) -> Table {
+fn rows_table<'a>(rows: impl Iterator<Item = &'a RowComparison>) -> Table {
     let tone = |verdict| match verdict {
         Verdict::Broken | Verdict::Slower => Tone::Bad,
         Verdict::Fixed | Verdict::Faster => Tone::Good,

@@ -24,7 +24,7 @@ pub fn view(
     device: impl Fn(&Record) -> Option<Device>,
 ) -> View {
     let gate = comparison.gate();
-    let is_the_answer = |gone: &Vanished| gate == Gate::Blind(Undecidable::Vanished(gone.what.clone()));
+    let is_the_answer = |gone: &Vanished| gate == Gate::Undecidable(Undecidable::Vanished(gone.what.clone()));
     let vanished = comparison.vanished.iter().filter(|gone| !is_the_answer(gone)).map(Vanished::to_string);
     let mut overview = vec![Block::List(vanished.chain(comparison.idle_entries()).collect())];
     let mut details = Vec::new();

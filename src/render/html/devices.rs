@@ -5,7 +5,7 @@ use maud::{Markup, html};
 
 use super::bars::{self, Bar, unit_label};
 use super::layout::{grid, joined, short_name};
-use super::plot::{Plot, Series};
+use super::plot::{Plot, Trace};
 use crate::analysis::insight;
 use crate::analysis::pool::Pool;
 use crate::results::{Measured, Row};
@@ -17,7 +17,7 @@ pub fn curves(charted: &[&Pool]) -> Option<Markup> {
     let coloured =
         charted.iter().enumerate().map(|(colour, pool)| (colour, *pool, pool.values())).collect_vec();
     let by_hardware = coloured
-        .chunk_by(|a, b| a.1.group.identity().hardware == b.1.group.identity().hardware)
+        .chunk_by(|a, b| a.1.build.identity().hardware == b.1.build.identity().hardware)
         .filter_map(|drivers| {
             let rows = drivers.iter().flat_map(|(.., values)| values).map(|&(row, _)| row);
             let curves = rows.filter_map(|row| Some((curve_of(&row.benchmark)?, row.unit)));
@@ -27,7 +27,7 @@ pub fn curves(charted: &[&Pool]) -> Option<Markup> {
                 .sorted_by_key(|&(name, unit)| (axis(name), unit.is_rate()))
                 .filter_map(|(name, unit)| chart_of_curve(name, unit, drivers));
             let charts = grid("", plots.collect())?;
-            Some(html! { @if charted.len() > 1 { h3 { (drivers[0].1.group.identity().hardware) } } (charts) })
+            Some(html! { @if charted.len() > 1 { h3 { (drivers[0].1.build.identity().hardware) } } (charts) })
         });
     joined(by_hardware)
 }
@@ -41,8 +41,8 @@ fn axis(curve: &str) -> Option<Axis> {
 
 fn chart_of_curve(name: &str, unit: Unit, drivers: &[Coloured]) -> Option<Markup> {
     let axis = axis(name);
-    let series = drivers.iter().map(|(colour, pool, values)| {
-        Series::new(pool.group.label.clone(), *colour, insight::curve(values, name))
+    let traces = drivers.iter().map(|(colour, pool, values)| {
+        Trace::new(pool.build.label.clone(), *colour, insight::curve(values, name))
     });
     let marks = drivers.iter().map(|(.., values)| marks(axis, values)).find(|marks| !marks.is_empty());
     Plot {
@@ -51,7 +51,7 @@ fn chart_of_curve(name: &str, unit: Unit, drivers: &[Coloured]) -> Option<Markup
         y_label: unit_label(unit),
         logarithmic: true,
         name_x: &|x| axis.map_or(x.to_string(), |axis| axis.text(x)),
-        series: series.filter(|series| !series.points.is_empty()).collect(),
+        traces: traces.filter(|trace| !trace.points.is_empty()).collect(),
         marks: marks.unwrap_or_default(),
     }
     .draw()

@@ -8,8 +8,8 @@ use maud::{Markup, html};
 
 use super::bars::{benchmarks, unit_label};
 use super::layout::{CHARTED, colour_of, grid, joined};
-use super::plot::{Plot, Point, Series};
-use crate::analysis::history::{self, CardHistory, History};
+use super::plot::{Plot, Point, Trace};
+use crate::analysis::history::{CardHistory, History, Series};
 use crate::analysis::pool::Pool;
 use crate::analysis::{Observation, ordered_groups};
 use crate::render::history::when;
@@ -23,11 +23,11 @@ const MOST_MARKS: usize = 4;
 
 /// For each piece of hardware under one family of drivers, the most recently measured first.
 pub fn over_versions(pools: &[Pool], charted: &[&Pool]) -> Option<Markup> {
-    let lineages = pools.chunk_by(|a, b| a.group.lineage() == b.group.lineage());
+    let lineages = pools.chunk_by(|a, b| a.build.lineage() == b.build.lineage());
     let lineages = lineages
-        .filter(|builds| !builds.iter().map(|pool| &pool.group.identity().driver).all_equal())
+        .filter(|builds| !builds.iter().map(|pool| &pool.build.identity().driver).all_equal())
         .sorted_by_cached_key(|builds| {
-            Reverse(builds.iter().map(|pool| &pool.group.latest().origin.run).max())
+            Reverse(builds.iter().map(|pool| &pool.build.latest().origin.run).max())
         });
     let newest = lineages.take(CHARTED).map(|builds| &builds[builds.len().saturating_sub(MOST_VERSIONS)..]);
     joined(newest.filter_map(|builds| versions_of(builds, charted)))
@@ -35,33 +35,33 @@ pub fn over_versions(pools: &[Pool], charted: &[&Pool]) -> Option<Markup> {
 
 /// A chart per benchmark for some builds, which are in the order of their versions.
 fn versions_of(builds: &[Pool], charted: &[&Pool]) -> Option<Markup> {
-    let version = |place: f64| builds[place as usize].group.identity().driver.clone();
-    let newest = builds.last()?.group.latest();
+    let version = |place: f64| builds[place as usize].build.identity().driver.clone();
+    let newest = builds.last()?.build.latest();
     let plot = |row: &Row| {
         let points = values_by_build(builds, &row.benchmark)?;
-        let series = Series::new(newest.identity.platform.clone(), colour_of(newest, charted), points);
-        Plot::linear(&row.benchmark, "driver version", unit_label(row.unit), &version, vec![series]).draw()
+        let trace = Trace::new(newest.identity.platform.clone(), colour_of(newest, charted), points);
+        Plot::linear(&row.benchmark, "driver version", unit_label(row.unit), &version, vec![trace]).draw()
     };
     let charts = grid("", benchmarks(builds.iter()).filter_map(plot).collect())?;
-    Some(html! { details open[builds.len() > 2] { summary { (builds[0].group.lineage()) } (charts) } })
+    Some(html! { details open[builds.len() > 2] { summary { (builds[0].build.lineage()) } (charts) } })
 }
 
 /// Other revisions than the latest, or versions of a user's kernel, would look like a driver's doing.
 fn values_by_build(builds: &[Pool], benchmark: &str) -> Option<Vec<(f64, f64)>> {
     let rows = builds.iter().zip(0..).filter_map(|(pool, index)| Some((pool, pool.row(benchmark)?, index)));
-    let (_, latest, _) = rows.clone().max_by_key(|(pool, ..)| &pool.group.latest().origin.run)?;
+    let (_, latest, _) = rows.clone().max_by_key(|(pool, ..)| &pool.build.latest().origin.run)?;
     let current = rows.filter(|(_, row, _)| row.latest.meaning() == latest.latest.meaning());
     Some(current.filter_map(|(_, row, index)| Some((f64::from(index), row.value?))).collect())
 }
 
 /// A chart per benchmark with a line per card. Cards and benchmarks in which something happened come first.
 pub fn over_time(history: &History, charted: &[&Pool]) -> Option<Markup> {
-    let is_calm = |series: &history::Series| series.steps.is_empty() && series.odd_latest.is_none();
+    let is_calm = |series: &Series| series.steps.is_empty() && series.odd_latest.is_none();
     let cards = history.cards.iter().filter(|card| card.track.records.len() > 1);
     let cards = cards
         .sorted_by_cached_key(|card| (card.series.iter().all(is_calm), Reverse(card.track.latest().key())))
         .collect_vec();
-    let is_shown = |series: &history::Series| series.latest().row.point.is_none() || !series.steps.is_empty();
+    let is_shown = |series: &Series| series.latest().row.point.is_none() || !series.steps.is_empty();
     let all = cards.iter().take(CHARTED).enumerate().flat_map(|(place, &card)| {
         card.series.iter().filter(|series| is_shown(series)).map(move |series| (place, card, series))
     });
@@ -74,8 +74,8 @@ pub fn over_time(history: &History, charted: &[&Pool]) -> Option<Markup> {
     });
     let are_alike = cards.len() > 1 && setups.all_equal();
     let name = |card: &CardHistory| if are_alike { card.track.latest().card() } else { card.track.title() };
-    let plot = |lines: &Vec<(usize, &CardHistory, &history::Series)>| {
-        let line = |&(place, card, series): &(usize, &CardHistory, &history::Series)| Series {
+    let plot = |lines: &Vec<(usize, &CardHistory, &Series)>| {
+        let line = |&(place, card, series): &(usize, &CardHistory, &Series)| Trace {
             name: name(card) + &outdated(series),
             colour: colour_of(card.track.latest(), charted),
             // Only the first card has a solid line.
@@ -110,7 +110,7 @@ pub fn over_time(history: &History, charted: &[&Pool]) -> Option<Markup> {
 }
 
 /// What tells a series from the one that has replaced it.
-fn outdated(series: &history::Series) -> String {
+fn outdated(series: &Series) -> String {
     match series.latest().row.fingerprint() {
         _ if series.is_current => String::new(),
         Some(fingerprint) => format!(" (kernel {fingerprint})"),
@@ -118,7 +118,7 @@ fn outdated(series: &history::Series) -> String {
     }
 }
 
-fn points(series: &history::Series, most: usize) -> Vec<Point> {
+fn points(series: &Series, most: usize) -> Vec<Point> {
     let count = series.values().count();
     let is_at_a_step = |seen: Observation| {
         let mut ends = series.steps.iter().take(most).flat_map(|step| [step.last_before, step.first]);

@@ -47,9 +47,9 @@ pub fn frame(view: &View, sections: impl IntoIterator<Item = (&'static str, Opti
 
 /// The colour of a record's build or else of its device's newest charted build. Any other is grey.
 pub fn colour_of(record: &Record, charted: &[&Pool]) -> usize {
-    let is_its_build = |pool: &&Pool| pool.group.records.iter().any(|member| member.key() == record.key());
+    let is_its_build = |pool: &&Pool| pool.build.records.iter().any(|member| member.key() == record.key());
     let is_its_device = |pool: &&Pool| {
-        let (theirs, its) = (pool.group.identity(), &record.identity);
+        let (theirs, its) = (pool.build.identity(), &record.identity);
         (&theirs.hardware, &theirs.platform) == (&its.hardware, &its.platform)
     };
     charted.iter().position(is_its_build).or(charted.iter().rposition(is_its_device)).unwrap_or(CHARTED)
@@ -57,8 +57,8 @@ pub fn colour_of(record: &Record, charted: &[&Pool]) -> usize {
 
 /// A name that is as short as it can be among `charted`.
 pub fn short_name(pool: &Pool, charted: &[&Pool]) -> String {
-    let one_hardware = charted.iter().map(|pool| &pool.group.identity().hardware).all_equal();
-    if one_hardware { pool.group.label.clone() } else { pool.group.title() }
+    let one_hardware = charted.iter().map(|pool| &pool.build.identity().hardware).all_equal();
+    if one_hardware { pool.build.label.clone() } else { pool.build.title() }
 }
 
 /// Charts side by side under a line on how to read them, if there are any.

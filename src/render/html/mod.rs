@@ -10,5 +10,5 @@ mod plot;
 mod ratios;
 mod soak;
 
-pub use page::{Lead, page};
+pub use page::{PageKind, page};
 pub use soak::soak_page;

@@ -35,7 +35,7 @@ const KEY: &[(&str, &str)] = &[
 ];
 
 /// The command that a page is for, which decides the sections that come first.
-pub enum Lead<'a> {
+pub enum PageKind<'a> {
     Report,
     History,
     Comparison(&'a Comparison<'a>),
@@ -45,7 +45,7 @@ pub enum Lead<'a> {
 /// properties, if they are still there.
 pub fn page(
     records: &[Record],
-    lead: Lead,
+    kind: PageKind,
     mut view: View,
     catalogue: &[Profile],
     device: impl Fn(&Record) -> Option<Device>,
@@ -59,10 +59,10 @@ pub fn page(
     let figures = ("Headline figures", Some(figures));
     let over_time = ("Over time", history::over_time(&History::of(records), &charted));
     let details = (!view.details.is_empty()).then(|| document(&view.details));
-    let first = match lead {
-        Lead::Report => vec![figures, over_time],
-        Lead::History => vec![("Steps", details), over_time, figures],
-        Lead::Comparison(comparison) => {
+    let first = match kind {
+        PageKind::Report => vec![figures, over_time],
+        PageKind::History => vec![("Steps", details), over_time, figures],
+        PageKind::Comparison(comparison) => {
             let period = period(records.iter().map(|record| &record.origin));
             view.overview.push(Block::Source(format!("The base is before each arrow. Measured {period}.")));
             let ratios = ("Ratios", joined(comparison.pairs.iter().take(CHARTED).map(ratios::chart)));
@@ -86,7 +86,7 @@ pub fn page(
 
 /// The pools that were measured last, in their usual order.
 fn most_recent<'a>(pools: &'a [Pool<'a>], most: usize) -> Vec<&'a Pool<'a>> {
-    let places = (0..pools.len()).k_largest_by_key(most, |&place| &pools[place].group.latest().origin.run);
+    let places = (0..pools.len()).k_largest_by_key(most, |&place| &pools[place].build.latest().origin.run);
     places.sorted().map(|place| &pools[place]).collect()
 }
 
@@ -107,8 +107,8 @@ fn card(pool: &Pool, colour: usize, device: impl Fn(&Record) -> Option<Device>) 
     }
     html! {
         article class={ "card c" (colour) } {
-            h3 { (pool.group.identity().hardware) }
-            p.quiet { (pool.group.label) " · " (report::extent(pool)) }
+            h3 { (pool.build.identity().hardware) }
+            p.quiet { (pool.build.label) " · " (report::extent(pool)) }
             dl {
                 @for (name, row, value) in headlines {
                     div { dt { (name) } dd { b { (figure(value)) } " " (row.unit) (share(row, value)) } }
@@ -128,7 +128,7 @@ fn share(row: &Row, value: f64) -> Markup {
 fn user_kernels(charted: &[&Pool]) -> Option<Markup> {
     let of_pool = |pool: &&Pool| {
         let blocks = report::user_kernels(pool);
-        (!blocks.is_empty()).then(|| html! { p.quiet { (pool.group.title()) } (document(&blocks)) })
+        (!blocks.is_empty()).then(|| html! { p.quiet { (pool.build.title()) } (document(&blocks)) })
     };
     joined(charted.iter().filter_map(of_pool))
 }
@@ -138,7 +138,7 @@ fn tables(pools: &[Pool]) -> Markup {
         (left_out(pools.len(), TABULATED, "These are the most recently measured"))
         @for pool in most_recent(pools, TABULATED) {
             details open[pools.len() == 1] {
-                summary { (pool.group.title()) } (document(&[Block::Table(report::table(pool)), Block::List(report::warnings(pool))]))
+                summary { (pool.build.title()) } (document(&[Block::Table(report::table(pool)), Block::List(report::warnings(pool))]))
             }
         }
     }

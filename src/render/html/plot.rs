@@ -16,7 +16,7 @@ const BOTTOM: f64 = SIZE.1 - 40.0;
 /// The width of a letter in the picture.
 const LETTER: f64 = 6.5;
 
-pub struct Series {
+pub struct Trace {
     pub name: String,
     pub colour: usize,
     /// Its dashes, if its colour alone does not tell it from the others.
@@ -31,7 +31,7 @@ pub struct Point {
     pub name: Option<String>,
 }
 
-impl Series {
+impl Trace {
     pub fn new(name: String, colour: usize, points: Vec<(f64, f64)>) -> Self {
         let points = points.into_iter().map(|(x, y)| Point { x, y, name: None }).collect();
         Self { name, colour, dashes: None, points }
@@ -50,19 +50,19 @@ pub struct Plot<'a> {
     pub logarithmic: bool,
     /// The name of a place on the horizontal axis.
     pub name_x: &'a dyn Fn(f64) -> String,
-    pub series: Vec<Series>,
+    pub traces: Vec<Trace>,
     /// Labelled vertical lines.
     pub marks: Vec<(f64, String)>,
 }
 
 /// Maps values to a stretch of the picture.
-struct Scale {
+struct AxisScale {
     values: (f64, f64),
     pixels: (f64, f64),
     logarithmic: bool,
 }
 
-impl Scale {
+impl AxisScale {
     fn at(&self, value: f64) -> f64 {
         let [value, least, most] = [value, self.values.0, self.values.1]
             .map(|value| if self.logarithmic { value.ln() } else { value });
@@ -77,19 +77,22 @@ impl<'a> Plot<'a> {
         x_label: &'a str,
         y_label: String,
         name_x: &'a dyn Fn(f64) -> String,
-        series: Vec<Series>,
+        traces: Vec<Trace>,
     ) -> Self {
-        Self { title: title.into(), x_label, y_label, logarithmic: false, name_x, series, marks: Vec::new() }
+        Self { title: title.into(), x_label, y_label, logarithmic: false, name_x, traces, marks: Vec::new() }
     }
 
     pub fn draw(&self) -> Option<Markup> {
         let points =
-            || self.series.iter().flat_map(|series| series.points.iter().map(|point| (point.x, point.y)));
+            || self.traces.iter().flat_map(|trace| trace.points.iter().map(|point| (point.x, point.y)));
         let xs = points().map(|(x, _)| x).sorted_by(f64::total_cmp).dedup().collect_vec();
         let y_ticks = ticks(points().map(|(_, y)| y).minmax().into_option()?, self.logarithmic);
-        let x =
-            Scale { values: (xs[0], xs[xs.len() - 1]), pixels: (LEFT, RIGHT), logarithmic: self.logarithmic };
-        let y = Scale {
+        let x = AxisScale {
+            values: (xs[0], xs[xs.len() - 1]),
+            pixels: (LEFT, RIGHT),
+            logarithmic: self.logarithmic,
+        };
+        let y = AxisScale {
             values: (y_ticks[0], y_ticks[y_ticks.len() - 1]),
             pixels: (BOTTOM, TOP),
             logarithmic: self.logarithmic,
@@ -118,11 +121,11 @@ impl<'a> Plot<'a> {
                         path.mark d={ "M" (at) " " (TOP) "V" (BOTTOM) } {}
                         text x=(at) y=(TOP - 5.0) text-anchor="middle" { @if are_numbered { (place + 1) } @else { (label) } }
                     }
-                    @for series in &self.series {
-                        @let places = series.points.iter().map(|point| format!("{} {}", x.at(point.x), y.at(point.y)));
-                        g class=(series.class()) {
+                    @for trace in &self.traces {
+                        @let places = trace.points.iter().map(|point| format!("{} {}", x.at(point.x), y.at(point.y)));
+                        g class=(trace.class()) {
                             path.line d={ "M" (places.format("L")) } {}
-                            @for point in &series.points {
+                            @for point in &trace.points {
                                 circle cx=(x.at(point.x)) cy=(y.at(point.y)) r="2.5" {
                                     title { (figure(point.y)) " at " (self.name(point)) }
                                 }
@@ -131,14 +134,14 @@ impl<'a> Plot<'a> {
                     }
                 }
                 @if are_numbered { ol.marks { @for (_, label) in &marks { li { (label) } } } }
-                p.legend { @for series in self.drawn() { span class=(series.class()) { (series.name) } } }
-                details { summary { "Numbers" } @for series in self.drawn() { (document::table(&self.numbers(series))) } }
+                p.legend { @for trace in self.drawn() { span class=(trace.class()) { (trace.name) } } }
+                details { summary { "Numbers" } @for trace in self.drawn() { (document::table(&self.numbers(trace))) } }
             }
         })
     }
 
-    fn drawn(&self) -> impl Iterator<Item = &Series> {
-        self.series.iter().filter(|series| !series.points.is_empty())
+    fn drawn(&self) -> impl Iterator<Item = &Trace> {
+        self.traces.iter().filter(|trace| !trace.points.is_empty())
     }
 
     fn name(&self, point: &Point) -> String {
@@ -146,7 +149,7 @@ impl<'a> Plot<'a> {
     }
 
     /// As many of the places as have room for their names.
-    fn x_ticks(&self, xs: &[f64], scale: &Scale) -> Vec<(f64, String)> {
+    fn x_ticks(&self, xs: &[f64], scale: &AxisScale) -> Vec<(f64, String)> {
         let mut free_from = f64::MIN;
         let ticks =
             xs.iter().map(|&x| (scale.at(x), format!("{:.16}", (self.name_x)(x)))).filter(|(at, name)| {
@@ -159,9 +162,9 @@ impl<'a> Plot<'a> {
     }
 
     /// A table per series, since several side by side would not fit below the picture.
-    fn numbers(&self, series: &Series) -> Table {
-        table! { for point in &series.points;
-            format!("{}, by {}", series.name, self.x_label) => self.name(point),
+    fn numbers(&self, trace: &Trace) -> Table {
+        table! { for point in &trace.points;
+            format!("{}, by {}", trace.name, self.x_label) => self.name(point),
             self.y_label => figure_cell(Some(point.y)),
         }
     }

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 
 use super::document::{about, document};
 use super::layout::joined;
-use crate::analysis::compare::{Judged, Pair, Verdict};
+use crate::analysis::compare::{Pair, RowComparison, Verdict};
 use crate::render::{compare, times};
 use crate::suite::curve_of;
 
@@ -59,7 +59,7 @@ pub fn others(pairs: &[Pair]) -> Option<Markup> {
     joined(pairs.iter().map(section))
 }
 
-fn class(row: &Judged) -> &'static str {
+fn class(row: &RowComparison) -> &'static str {
     match row.verdict {
         verdict if verdict.is_regression() => "worse",
         Verdict::Faster => "better",

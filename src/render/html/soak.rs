@@ -6,7 +6,7 @@ use maud::html;
 use super::bars::unit_label;
 use super::document::document;
 use super::layout::{CHARTED, frame, grid, joined};
-use super::plot::{Plot, Series};
+use super::plot::{Plot, Trace};
 use crate::analysis::ordered_groups;
 use crate::analysis::soak::{DeviceSoak, LoadSeries};
 use crate::render::View;
@@ -23,15 +23,15 @@ pub fn soak_page(devices: &[DeviceSoak], view: &View) -> String {
     let sections = ordered_groups(loads, |(_, held)| &held.periods[0].load).into_iter().filter_map(|lines| {
         let Period { load, unit, .. } = lines[0].1.periods[0];
         let plot = |title: &str, y_label: String, y: &dyn Fn(&Period) -> Option<f64>| {
-            let series = lines.iter().map(|(soaked, held)| {
+            let traces = lines.iter().map(|(soaked, held)| {
                 let points = thinned(held).filter_map(|period| Some((period.seconds, y(period)?)));
                 let (name, colour) = (soaked.device.identity.device_label(), soaked.index.min(CHARTED));
-                Series::new(name, colour, points.collect())
+                Trace::new(name, colour, points.collect())
             });
             let slow_from =
                 lines.iter().filter_map(|(_, held)| Some(held.first_slow()?.seconds)).reduce(f64::min);
             let marks = Vec::from_iter(slow_from.map(|seconds| (seconds, "slower".into())));
-            Plot { marks, ..Plot::linear(title, "time", y_label, &duration, series.collect()) }.draw()
+            Plot { marks, ..Plot::linear(title, "time", y_label, &duration, traces.collect()) }.draw()
         };
         let rate = plot(load, unit_label(*unit), &Period::value);
         let sensed = [CLOCK, TEMPERATURE, POWER]

@@ -7,13 +7,13 @@ use itertools::Itertools;
 use serde_json::{Deserializer, Value as Json};
 
 use super::labels::query_named;
-use super::section::{Section, refusal};
+use super::section::{PlatformSection, refusal};
 use crate::device::{Form, Properties, Value};
 
 /// A key, and the text from its colon to the next key.
 type Entry<'a> = (&'a str, &'a str);
 
-pub(super) fn sections(text: &str) -> Vec<Section> {
+pub(super) fn sections(text: &str) -> Vec<PlatformSection> {
     let (mut platforms, mut lists) = (Vec::new(), Vec::new());
     let entries = entries(text);
     // The keys within a value are never those of a query.
@@ -32,7 +32,7 @@ pub(super) fn sections(text: &str) -> Vec<Section> {
     let mut platforms = platforms.into_iter();
     lists
         .into_iter()
-        .map(|devices| Section { platform: platforms.next().unwrap_or_default(), devices })
+        .map(|devices| PlatformSection { platform: platforms.next().unwrap_or_default(), devices })
         .collect()
 }
 

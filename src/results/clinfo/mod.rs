@@ -11,7 +11,7 @@ mod section;
 mod tests;
 mod text;
 
-use section::Section;
+use section::PlatformSection;
 
 use super::format::FormatError;
 use crate::device::{AMD_PLATFORM, Listing, POCL, Properties, Value};
@@ -39,7 +39,9 @@ pub fn devices(text: &str) -> Result<Vec<Listing>, FormatError> {
         return Err(FormatError::WrappedClinfo);
     }
     let mut listings = Vec::new();
-    for Section { platform, devices } in json::sections(&one_line).into_iter().chain(text::sections(&lines)) {
+    for PlatformSection { platform, devices } in
+        json::sections(&one_line).into_iter().chain(text::sections(&lines))
+    {
         // Devices are also named in lists, in clinfo's own tests of the loader, and in prose.
         let described =
             devices.into_iter().filter(|device| device.0.contains_key("CL_DEVICE_MAX_COMPUTE_UNITS"));

@@ -4,7 +4,7 @@ use crate::device::{Properties, Value};
 
 /// What clinfo says of one platform.
 #[derive(Default)]
-pub struct Section {
+pub struct PlatformSection {
     pub platform: Properties,
     pub devices: Vec<Properties>,
 }

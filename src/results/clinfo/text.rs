@@ -8,18 +8,18 @@ use itertools::Itertools;
 
 use super::labels::{constant, labelled};
 use super::lines::{bare, prefixes};
-use super::section::{Section, refusal};
+use super::section::{PlatformSection, refusal};
 use crate::device::queries::Query;
 use crate::device::{Form, Properties, Value};
 
-pub(super) fn sections(lines: &[&str]) -> Vec<Section> {
+pub(super) fn sections(lines: &[&str]) -> Vec<PlatformSection> {
     prefixes(lines).into_iter().flat_map(|prefix| sections_after(prefix, lines)).collect()
 }
 
 /// The dumps whose lines have a prefix of so many words.
-fn sections_after(prefix: usize, lines: &[&str]) -> Vec<Section> {
+fn sections_after(prefix: usize, lines: &[&str]) -> Vec<PlatformSection> {
     let mut lines = lines.iter().map(|line| bare(line, prefix)).filter(|line| !line.is_empty()).peekable();
-    let mut sections = vec![Section::default()];
+    let mut sections = vec![PlatformSection::default()];
     while let Some(line) = lines.next() {
         let Some((label, queries, text)) = labelled(line) else { continue };
         for (place, query) in queries.iter().enumerate() {
@@ -32,14 +32,14 @@ fn sections_after(prefix: usize, lines: &[&str]) -> Vec<Section> {
 }
 
 /// Adds an answer to the platform or the device that it is about. Of two answers, the first counts.
-fn add(sections: &mut Vec<Section>, label: &str, &Query(_, name, _): &Query, value: Value) {
+fn add(sections: &mut Vec<PlatformSection>, label: &str, &Query(_, name, _): &Query, value: Value) {
     let section = sections.last_mut().expect("there is one from the start");
     if name.starts_with("CL_PLATFORM") {
         let platform = Properties::from([(name, value)]);
         if section.devices.is_empty() && !section.platform.0.contains_key(name) {
             return section.platform.0.extend(platform.0);
         }
-        return sections.push(Section { platform, devices: Vec::new() });
+        return sections.push(PlatformSection { platform, devices: Vec::new() });
     }
     // A device starts with its name, but under AMD's program with its type, and its `Name:` comes late.
     let starts_another = |last: &Properties| match name {
@@ -54,9 +54,9 @@ fn add(sections: &mut Vec<Section>, label: &str, &Query(_, name, _): &Query, val
 }
 
 /// clinfo first describes all platforms, and then names each again above its devices.
-fn with_whole_platforms(mut sections: Vec<Section>) -> Vec<Section> {
+fn with_whole_platforms(mut sections: Vec<PlatformSection>) -> Vec<PlatformSection> {
     let mut described: HashMap<String, VecDeque<Properties>> = HashMap::new();
-    for Section { platform, .. } in &mut sections {
+    for PlatformSection { platform, .. } in &mut sections {
         let namesakes = described.entry(platform.text("CL_PLATFORM_NAME").into()).or_default();
         if platform.0.len() > 1 {
             namesakes.push_back(platform.clone());

@@ -1,12 +1,12 @@
 //! `summary.csv`: a row per device and benchmark.
 
-mod draft;
+mod cache;
 mod read;
 #[cfg(test)]
 mod tests;
 mod write;
 
-pub use draft::Draft;
+pub use cache::SummaryCache;
 pub use read::read;
 pub use write::summary_table;
 

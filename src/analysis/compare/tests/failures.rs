@@ -9,7 +9,7 @@ fn losing(id: &str, lost: &[u32], status: Status) -> Row {
     Row { lost_rounds: lost.iter().map(|&round| (round, status)).collect(), ..row }
 }
 
-fn verdicts(rows: &[Judged]) -> Vec<Verdict> {
+fn verdicts(rows: &[RowComparison]) -> Vec<Verdict> {
     rows.iter().map(|row| row.verdict).collect()
 }
 
@@ -76,9 +76,11 @@ fn a_busy_gpu_and_our_own_fault_are_never_the_drivers() {
     };
     let (rows, gate) = with(Status::Busy, 1);
     assert_eq!((rows[0].verdict, gate), (Verdict::Inconclusive, Gate::Open));
-    assert!(matches!(with(Status::Busy, 2).1, Gate::Blind(why) if why.to_string().contains("busy in NEW")));
     assert!(
-        matches!(with(Status::Internal, 1).1, Gate::Blind(why) if why.to_string().contains("clgauge itself"))
+        matches!(with(Status::Busy, 2).1, Gate::Undecidable(why) if why.to_string().contains("busy in NEW"))
+    );
+    assert!(
+        matches!(with(Status::Internal, 1).1, Gate::Undecidable(why) if why.to_string().contains("clgauge itself"))
     );
     assert_eq!(upgrade(float(&STEADY), vec![losing("flops/f32", &[4, 5], Status::Busy)]).1, Gate::Pass);
 }
@@ -131,7 +133,8 @@ fn a_hosted_fleet_may_change_its_processors_and_may_not_lose_a_driver() {
     let new = [job("c", "Zen 3", "Acme"), job("d", "Zen 5", "Acme")];
     let gate = |base: &[Record]| Comparison::between(base, &new, &Options::default()).gate();
     assert!(gate(&[job("a", "Zen 3", "Acme"), job("b", "Xeon", "Acme")]).passes());
-    let lost = Gate::Blind(Undecidable::Vanished("BASE has Zen 3 under Other 1, and NEW does not".into()));
+    let lost =
+        Gate::Undecidable(Undecidable::Vanished("BASE has Zen 3 under Other 1, and NEW does not".into()));
     assert_eq!(gate(&[job("a", "Zen 3", "Acme"), job("b", "Zen 3", "Other")]), lost);
 }
 
@@ -147,5 +150,5 @@ fn a_card_may_not_vanish_between_containers() {
     };
     let gate = |count| Comparison::between(&cards("a", 4), &cards("b", count), &Options::default()).gate();
     assert_eq!(gate(4), Gate::Pass);
-    assert!(matches!(gate(3), Gate::Blind(why) if why.to_string().starts_with("BASE has 4 cards of")));
+    assert!(matches!(gate(3), Gate::Undecidable(why) if why.to_string().starts_with("BASE has 4 cards of")));
 }

@@ -37,7 +37,7 @@ fn shrink(row: &mut Row) {
 }
 
 /// Two runs on one runner.
-fn upgrade(base: Vec<Row>, new: Vec<Row>) -> (Vec<Judged>, Gate) {
+fn upgrade(base: Vec<Row>, new: Vec<Row>) -> (Vec<RowComparison>, Gate) {
     let (base, new) = ([gpu("a", "r", "1", base)], [gpu("b", "r", "2", new)]);
     let comparison = Comparison::between(&base, &new, &Options::default());
     (comparison.rows().cloned().collect(), comparison.gate())
@@ -48,7 +48,7 @@ fn in_turns(base: Vec<Row>, new: Vec<Row>) -> [Record; 2] {
     [gpu("a", "r", "1", base), Record { index: 1, ..gpu("a", "r", "2", new) }]
 }
 
-fn first_row(run: &[Record]) -> Judged {
+fn first_row(run: &[Record]) -> RowComparison {
     Comparison::within(run, None, &Options::default()).unwrap().pairs[0].rows[0].clone()
 }
 
@@ -133,17 +133,17 @@ fn a_gate_that_can_judge_nothing_does_not_pass() {
         change(&mut new[0]);
         upgrade(float(&STEADY), new).1
     };
-    assert!(matches!(changed(|row| row.revision = 2), Gate::Blind(_)));
-    assert!(matches!(changed(shrink), Gate::Blind(_)));
-    assert!(matches!(changed(|row| row.benchmark = "flops/f64".into()), Gate::Blind(_)));
+    assert!(matches!(changed(|row| row.revision = 2), Gate::Undecidable(_)));
+    assert!(matches!(changed(shrink), Gate::Undecidable(_)));
+    assert!(matches!(changed(|row| row.benchmark = "flops/f64".into()), Gate::Undecidable(_)));
     assert!(
-        matches!(changed(|row| row.measured.as_mut().unwrap().rounds.truncate(1)), Gate::Blind(why) if why.to_string().contains("--quick"))
+        matches!(changed(|row| row.measured.as_mut().unwrap().rounds.truncate(1)), Gate::Undecidable(why) if why.to_string().contains("--quick"))
     );
 
     let (base, mut new) = ([gpu("a", "r", "1", float(&STEADY))], [gpu("b", "s", "1", float(&scaled(0.5)))]);
     new[0].identity.hardware = "Other".into();
     let comparison = Comparison::between(&base, &new, &Options::default());
-    assert!(matches!(comparison.gate(), Gate::Blind(why) if why.to_string().contains("hardware")));
+    assert!(matches!(comparison.gate(), Gate::Undecidable(why) if why.to_string().contains("hardware")));
     assert!((comparison.pairs[0].rows[0].ratio.unwrap() - 0.5).abs() < 1e-9);
 }
 
@@ -155,7 +155,7 @@ fn rows_that_an_interrupted_run_missed_are_not_broken() {
     new[0].origin.complete = false;
     assert_eq!(
         Comparison::between(&base, &new, &Options::default()).gate(),
-        Gate::Blind(Undecidable::IncompleteRuns("b".into()))
+        Gate::Undecidable(Undecidable::IncompleteRuns("b".into()))
     );
 }
 
@@ -196,7 +196,7 @@ fn one_point_of_a_curve_does_not_fire_the_gate_and_a_stretch_does() {
 fn a_fixed_row_does_not_open_a_blind_gate() {
     let base = vec![measured("flops/f32", &[100.0]), failed("flops/f64", Status::Crashed)];
     let new = vec![measured("flops/f32", &[10.0]), measured("flops/f64", &[1.0])];
-    assert!(matches!(upgrade(base, new).1, Gate::Blind(_)));
+    assert!(matches!(upgrade(base, new).1, Gate::Undecidable(_)));
 }
 
 #[test]
@@ -229,7 +229,7 @@ fn a_large_drop_that_stays_open_does_not_pass_and_a_small_one_does() {
         Comparison::within(&in_turns(float(&STEADY), float(new)), None, &Options::default()).unwrap().gate()
     };
     assert!(
-        matches!(gate(&[50.0, 10.0, 52.0, 11.0, 98.0]), Gate::Blind(why) if why.to_string().starts_with("flops/f32 fell to 0.3"))
+        matches!(gate(&[50.0, 10.0, 52.0, 11.0, 98.0]), Gate::Undecidable(why) if why.to_string().starts_with("flops/f32 fell to 0.3"))
     );
     assert_eq!(gate(&[90.0, 80.0, 101.0, 85.0, 98.0]), Gate::Open);
     assert_eq!(gate(&[110.0, 104.0, 101.0, 108.0, 103.0]), Gate::Pass, "it is open on the faster side only");

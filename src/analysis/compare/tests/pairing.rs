@@ -1,7 +1,7 @@
 //! Which builds meet, and under which names.
 
 use super::*;
-use crate::analysis::{Group, separate};
+use crate::analysis::{DriverBuild, separate};
 use crate::device::Identity;
 
 fn vanished(comparison: Comparison) -> Vec<String> {
@@ -122,7 +122,7 @@ fn one_driver_on_two_sides_is_two_builds_and_a_side_named_after_its_icd_is_none(
     let mut runs = ["a", "b"].map(|run| gpu(run, "r", "1", float(&STEADY)));
     runs.iter_mut().for_each(|record| record.identity.icd = "acme.icd".into());
     runs[1].side.name = "acme.icd".into();
-    assert_eq!(Group::of(&runs).len(), 1);
+    assert_eq!(DriverBuild::of(&runs).len(), 1);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::hash::Hash;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::{Observation, Runner};
+use super::{Observation, RunnerKey};
 use crate::device::{Identity, Kind};
 use crate::measure::Status;
 use crate::results::Record;
@@ -14,22 +14,22 @@ use crate::results::lists::pairs;
 
 /// All records of one build of a driver on one kind of hardware.
 #[derive(Clone, Debug)]
-pub struct Group<'a> {
+pub struct DriverBuild<'a> {
     /// The driver, with whatever tells it from similar builds.
     pub label: String,
     /// The records, oldest first. There is at least one.
     pub records: Vec<&'a Record>,
 }
 
-impl<'a> Group<'a> {
-    /// The groups of `records`, in the order of their first records.
+impl<'a> DriverBuild<'a> {
+    /// The builds in `records`, in the order of their first records.
     pub fn of(records: &'a [Record]) -> Vec<Self> {
         Self::beside(records, &[])
     }
 
     /// The same, with labels that also name the variables which the `others` do not share.
     pub fn beside(records: &'a [Record], others: &[Record]) -> Vec<Self> {
-        let groups = ordered_groups(records, |record| (&record.identity.hardware, Self::build(record)));
+        let groups = ordered_groups(records, |record| (&record.identity.hardware, Self::key(record)));
         let builds = groups.iter().map(|records| records[0]);
         let by_hardware = builds.clone().chain(others).into_group_map_by(|build| &build.identity.hardware);
         let by_version =
@@ -38,7 +38,7 @@ impl<'a> Group<'a> {
             by_hardware.iter().map(|(&hardware, builds)| (hardware, shared_variables(builds))).collect();
         let distinctions: HashMap<_, _> =
             by_version.iter().map(|(version, builds)| (version, Distinctions::among(builds))).collect();
-        let group = |records: &Vec<&'a Record>| {
+        let build = |records: &Vec<&'a Record>| {
             let identity = &records[0].identity;
             let distinctions = distinctions[&(&identity.hardware, identity.driver_label())];
             Self {
@@ -46,11 +46,11 @@ impl<'a> Group<'a> {
                 records: records.clone(),
             }
         };
-        groups.iter().map(group).collect()
+        groups.iter().map(build).collect()
     }
 
     /// What tells two builds apart. One CPU driver can offer the processor as several devices.
-    pub(super) fn build(record: &Record) -> impl Hash + Eq {
+    pub(super) fn key(record: &Record) -> impl Hash + Eq {
         let Identity { platform, driver, icd, device, kind, .. } = &record.identity;
         let side = (record.side_name(), &record.side.options, &record.side.variables);
         (platform, driver, icd, &record.origin.tags, side, (*kind == Kind::Cpu).then_some(device))
@@ -74,7 +74,7 @@ impl<'a> Group<'a> {
         format!("{} · {}", self.identity().hardware, self.identity().platform)
     }
 
-    pub fn runners(&self) -> BTreeSet<Runner<'a>> {
+    pub fn runners(&self) -> BTreeSet<RunnerKey<'a>> {
         self.records.iter().map(|record| record.origin.runner_key()).collect()
     }
 

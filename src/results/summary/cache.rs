@@ -11,12 +11,12 @@ use crate::table::Table;
 
 /// The lines of the last summary, and the records that they were made from.
 #[derive(Default)]
-pub struct Draft {
+pub struct SummaryCache {
     records: Vec<Record>,
     lines: Vec<String>,
 }
 
-impl Draft {
+impl SummaryCache {
     /// The CSV of [`summary_table`], for the records of one run.
     pub fn csv(&mut self, records: &[Record]) -> String {
         if !self.records.iter().map(shared).eq(records.iter().map(shared)) {
@@ -59,7 +59,7 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         let rows = ["flops/f32", "int/i8", "local/read"].map(|id| failed(id, Status::NotRun));
         let mut records = ["3.1", "6.0", "7.1"].map(|driver| record("run", "runner", driver, rows.to_vec()));
-        let mut draft = Draft::default();
+        let mut cache = SummaryCache::default();
         for step in 0..300 {
             let record = &mut records[random.usize(..3)];
             let place = random.usize(..record.rows.len());
@@ -71,7 +71,7 @@ mod tests {
                 _ => record.rows[place] = measured("flops/f32", &[random.f64(), random.f64()]),
             }
             if random.bool() {
-                assert_eq!(draft.csv(&records), summary_table(&records).csv(), "step {step}");
+                assert_eq!(cache.csv(&records), summary_table(&records).csv(), "step {step}");
             }
         }
     }
