@@ -191,8 +191,8 @@ mod tests {
                 let values: Vec<f64> = (0..rounds).map(|_| (0.1 * normal(&mut random)).exp()).collect();
                 median_interval(&values).is_some_and(|(low, high)| low <= 1.0 && 1.0 <= high)
             };
-            let held = (0..4000).filter(holds).count();
-            assert!((3760..3920).contains(&held), "{held} of 4000 with {rounds} rounds");
+            let hits = (0..4000).filter(holds).count();
+            assert!((3760..3920).contains(&hits), "{hits} of 4000 with {rounds} rounds");
         }
     }
 

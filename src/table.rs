@@ -181,7 +181,7 @@ impl Table {
     /// Writes tables that have the same columns as one CSV table. One without columns is left out.
     pub fn write_csv(parts: impl Iterator<Item = Self>, out: &mut dyn Write) -> io::Result<()> {
         let text =
-            |(place, part): (usize, Self)| if place == 0 { part.csv() } else { Self::csv_lines(&part.rows) };
+            |(index, part): (usize, Self)| if index == 0 { part.csv() } else { Self::csv_lines(&part.rows) };
         let parts = parts.filter(|part| !part.columns.is_empty());
         parts.enumerate().map(text).try_for_each(|text| out.write_all(text.as_bytes()))
     }

@@ -47,18 +47,19 @@ pub enum Finding {
 }
 
 pub fn profiles(devices: &[Device]) -> Vec<Profile> {
-    let by_hardware = ordered_groups(devices, |seen| &seen.identity.hardware);
+    let by_hardware = ordered_groups(devices, |device| &device.identity.hardware);
     by_hardware.into_iter().map(profile).sorted_by(|a, b| a.hardware.cmp(&b.hardware)).collect()
 }
 
 fn profile(devices: Vec<&Device>) -> Profile {
-    let mut by_driver = ordered_groups(devices, |seen| (&seen.identity.platform, &seen.identity.driver));
+    let mut by_driver =
+        ordered_groups(devices, |device| (&device.identity.platform, &device.identity.driver));
     by_driver.sort_by(|a, b| a[0].identity.order(&b[0].identity));
-    let drivers = by_driver.iter().map(|seen| seen[0].identity.driver_label()).collect_vec();
+    let drivers = by_driver.iter().map(|devices| devices[0].identity.driver_label()).collect_vec();
     let property = |query: &'static Query| {
         let mut values: BTreeMap<Value, BTreeSet<usize>> = BTreeMap::new();
         for (driver, devices) in by_driver.iter().enumerate() {
-            for value in devices.iter().filter_map(|seen| seen.limits.properties.0.get(query.1)).dedup() {
+            for value in devices.iter().filter_map(|device| device.limits.properties.0.get(query.1)).dedup() {
                 values.entry(comparable(value)).or_default().insert(driver);
             }
         }
@@ -144,21 +145,21 @@ fn comparable(value: &Value) -> Value {
 }
 
 /// Names drivers briefly: consecutive versions as `first to last`.
-fn spans(places: &BTreeSet<usize>, drivers: &[String]) -> String {
+fn spans(indices: &BTreeSet<usize>, drivers: &[String]) -> String {
     const MOST_SPANS: usize = 4;
-    if places.len() == drivers.len() && drivers.len() > 1 {
+    if indices.len() == drivers.len() && drivers.len() > 1 {
         return format!("all {} drivers", drivers.len());
     }
-    let places = places.iter().copied().collect_vec();
-    let spans = places.chunk_by(|a, b| a + 1 == *b).collect_vec();
+    let indices = indices.iter().copied().collect_vec();
+    let spans = indices.chunk_by(|a, b| a + 1 == *b).collect_vec();
     let name = |span: &[usize]| match span {
         [first, _, .., last] => format!("{} to {} ({} drivers)", drivers[*first], drivers[*last], span.len()),
-        _ => span.iter().map(|&place| &drivers[place]).join(", "),
+        _ => span.iter().map(|&index| &drivers[index]).join(", "),
     };
     if spans.len() > MOST_SPANS
-        && let [first, .., last] = places[..]
+        && let [first, .., last] = indices[..]
     {
-        return format!("{} drivers between {} and {}", places.len(), drivers[first], drivers[last]);
+        return format!("{} drivers between {} and {}", indices.len(), drivers[first], drivers[last]);
     }
     spans.into_iter().map(name).join(", ")
 }
@@ -170,7 +171,7 @@ mod tests {
 
     /// One GPU under 68 drivers, with a memory size per machine.
     fn fleet() -> Vec<Device> {
-        let seen = |(version, machine): (u64, u64)| {
+        let device = |(version, machine): (u64, u64)| {
             let mut extensions = ["cl_a", "cl_b", if version < 10 { "cl_old" } else { "cl_new" }];
             extensions.rotate_left(machine as usize % 3);
             let properties = Properties::from([
@@ -184,7 +185,7 @@ mod tests {
             ]);
             Device::new(&Listing { properties, ..Listing::default() }, &Host::default())
         };
-        (1..=68).rev().cartesian_product(0..5).map(seen).collect()
+        (1..=68).rev().cartesian_product(0..5).map(device).collect()
     }
 
     #[test]

@@ -100,7 +100,7 @@ impl Ceilings {
         let units = properties.number("CL_DEVICE_MAX_COMPUTE_UNITS");
         let units = units.filter(|&units| units > 1 && !self.hides_units)?;
         let reported = properties.megahertz()? as f64;
-        let clock = self.seen_megahertz.map_or(reported, |seen| seen.max(reported));
+        let clock = self.seen_megahertz.map_or(reported, |observed| observed.max(reported));
         let at = |megahertz: f64| units as f64 * f64::from(lanes * work) * megahertz / 1000.0;
         let fastest = BEYOND_TOP * self.board.top_megahertz.unwrap_or(ANY_TOP_MEGAHERTZ).max(clock);
         let basis = format!("{units} units × {lanes} lanes × {work}");

@@ -92,8 +92,10 @@ impl<'a> DriverBuild<'a> {
     pub fn benchmarks(&self) -> Vec<Vec<Observation<'a>>> {
         let all = self.records.iter().flat_map(|record| Observation::all(record));
         ordered_groups(
-            all.filter(|seen| seen.record.origin.complete || seen.row.status != Status::NotRun),
-            |seen| &seen.row.benchmark,
+            all.filter(|observation| {
+                observation.record.origin.complete || observation.row.status != Status::NotRun
+            }),
+            |observation| &observation.row.benchmark,
         )
     }
 }

@@ -31,7 +31,7 @@ pub struct CardStatus<'a> {
     /// Its latest run that says anything about it.
     pub record: &'a Record,
     /// The status of the first row that its very latest run left open, if there is one.
-    pub left_open: Option<Status>,
+    pub unjudged: Option<Status>,
     /// Whether it had enough peers or enough of a past to stand out from.
     pub was_compared: bool,
     /// What is the matter with it, by benchmark.
@@ -85,13 +85,14 @@ impl<'a> Fleet<'a> {
             history.cards.iter().filter(|card| !card.track.is_retired && !is_gone(card.track.latest()));
         let mut cards = cards.filter_map(CardStatus::against_itself).collect_vec();
         let latest = cards.iter().map(|card| card.record).collect_vec();
-        let builds = ordered_groups(0..cards.len(), |at| {
-            (&latest[at].identity.hardware, DriverBuild::key(latest[at]))
+        let builds = ordered_groups(0..cards.len(), |index| {
+            (&latest[index].identity.hardware, DriverBuild::key(latest[index]))
         });
         for peers in builds.iter().filter(|peers| peers.len() >= FEWEST_PEERS) {
-            let rows =
-                peers.iter().flat_map(|&at| Observation::telling(latest[at]).map(move |seen| (at, seen)));
-            for rows in ordered_groups(rows, |(_, seen)| seen.row.meaning()) {
+            let rows = peers.iter().flat_map(|&index| {
+                Observation::informative(latest[index]).map(move |observation| (index, observation))
+            });
+            for rows in ordered_groups(rows, |(_, observation)| observation.row.meaning()) {
                 against_peers(&rows, &mut cards);
             }
         }
@@ -106,14 +107,15 @@ impl<'a> Fleet<'a> {
 
 impl<'a> CardStatus<'a> {
     fn against_itself(CardHistory { track, series }: &CardHistory<'a>) -> Option<Self> {
-        let record = *track.records.iter().rfind(|record| Observation::telling(record).next().is_some())?;
+        let record =
+            *track.records.iter().rfind(|record| Observation::informative(record).next().is_some())?;
         let current = series.iter().filter(|series| std::ptr::eq(series.latest().record, record));
         let concern =
             |series: &Series<'a>| Some((series.latest().row.benchmark.as_str(), own_concern(series)?));
         Some(Self {
             title: track.title(),
             record,
-            left_open: Observation::left_open(track.latest()).next().map(|seen| seen.row.status),
+            unjudged: Observation::unjudged(track.latest()).next().map(|observation| observation.row.status),
             was_compared: current.clone().any(|series| series.values().count() > SHORTEST_LEVEL),
             concerns: current.filter_map(concern).collect(),
         })
@@ -131,36 +133,43 @@ fn own_concern<'a>(series: &Series<'a>) -> Option<Concern<'a>> {
         return series.values().next().map(|_| Concern::NoValue(row.status));
     };
     let threshold = Allowance::DRIFT.for_row(record, measured).exp_m1().max(LEAST_STEP);
-    // A card that has just been mended is not held to the days before.
+    // A card that has just been mended is not compared with the days before.
     let is_still_slow =
         |step: &&Step| row.unit.speed(measured.value) * (1.0 + threshold) < row.unit.speed(step.before);
     let steps = series.regressions(threshold).filter(is_still_slow).filter(|_| row.point.is_none());
     let largest = steps.min_by(|a, b| a.ratio().total_cmp(&b.ratio()));
-    series.odd_latest.map(Concern::AgainstPast).or(largest.map(|&step| Concern::Stepped(step)))
+    series.latest_outlier.map(Concern::AgainstPast).or(largest.map(|&step| Concern::Stepped(step)))
 }
 
-/// Holds the rows of one benchmark against each other. Each comes with the place of its card.
+/// Compares the rows of one benchmark with each other. Each comes with the index of its card.
 fn against_peers<'a>(rows: &[(usize, Observation<'a>)], cards: &mut [CardStatus<'a>]) {
-    // A value that may come from the cache cannot be held against one that does not.
-    let log_speed = |seen: Observation| seen.log_speed().filter(|_| seen.has_uncached_value());
-    let mut logs =
-        rows.iter().filter_map(|&(_, seen)| log_speed(seen)).sorted_by(f64::total_cmp).collect_vec();
+    // A value that may come from the cache cannot be compared with one that does not.
+    let log_speed =
+        |observation: Observation| observation.log_speed().filter(|_| observation.has_uncached_value());
+    let mut logs = rows
+        .iter()
+        .filter_map(|&(_, observation)| log_speed(observation))
+        .sorted_by(f64::total_cmp)
+        .collect_vec();
     let most_have_values = 2 * logs.len() > rows.len();
     // Two halves would hide each other behind a median between them, so the faster half gets the vote.
     if logs.len() > FEWEST_PEERS && logs.len() % 2 == 0 {
         logs.remove(0);
     }
     let Some(typical) = median(&logs).filter(|_| rows.len() >= FEWEST_PEERS) else { return };
-    let mut with_values = rows.iter().filter(|(_, seen)| seen.has_value());
-    let tolerance =
-        with_values.find_map(|&(_, seen)| tolerance(seen, &logs)).filter(|_| logs.len() >= FEWEST_PEERS);
-    let failing =
-        rows.iter().flat_map(|(_, seen)| &seen.row.failed_variants).counts_by(|(variant, _)| variant);
-    for &(place, seen @ Observation { row, .. }) in rows {
-        let card = &mut cards[place];
+    let mut with_values = rows.iter().filter(|(_, observation)| observation.has_value());
+    let tolerance = with_values
+        .find_map(|&(_, observation)| tolerance(observation, &logs))
+        .filter(|_| logs.len() >= FEWEST_PEERS);
+    let failing = rows
+        .iter()
+        .flat_map(|(_, observation)| &observation.row.failed_variants)
+        .counts_by(|(variant, _)| variant);
+    for &(index, observation @ Observation { row, .. }) in rows {
+        let card = &mut cards[index];
         card.was_compared = true;
         let mut add = |concern| card.concerns.push((row.benchmark.as_str(), concern));
-        if let Some((log, tolerance)) = log_speed(seen).zip(tolerance)
+        if let Some((log, tolerance)) = log_speed(observation).zip(tolerance)
             && (log - typical).abs() > tolerance
         {
             add(Concern::AgainstPeers((log - typical).exp()));

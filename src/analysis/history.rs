@@ -31,7 +31,7 @@ pub struct Series<'a> {
     /// Whether it is still measured, and no later revision has replaced it.
     pub is_current: bool,
     /// The speed of the latest run over that of the runs before it, if it is an outlier on the slow side.
-    pub odd_latest: Option<f64>,
+    pub latest_outlier: Option<f64>,
 }
 
 /// A lasting change in one benchmark.
@@ -91,7 +91,7 @@ impl<'a> History<'a> {
 impl<'a> Series<'a> {
     /// The rows that have a value, with that value.
     pub fn values(&self) -> impl Iterator<Item = (Observation<'a>, f64)> {
-        self.runs.iter().filter_map(|&seen| Some((seen, seen.measured()?.value)))
+        self.runs.iter().filter_map(|&observation| Some((observation, observation.measured()?.value)))
     }
 
     pub fn latest(&self) -> Observation<'a> {
@@ -111,9 +111,9 @@ impl<'a> Series<'a> {
     }
 
     fn of(runs: Vec<Observation<'a>>, is_current: bool, searched: usize) -> Self {
-        let mut series = Self { runs, steps: Vec::new(), is_current, odd_latest: None };
+        let mut series = Self { runs, steps: Vec::new(), is_current, latest_outlier: None };
         let unit = series.latest().row.unit;
-        let (seen, logs): (Vec<_>, Vec<_>) =
+        let (with_values, logs): (Vec<_>, Vec<_>) =
             series.runs.iter().filter_map(|&run| Some((run, run.log_speed()?))).unzip();
         let levels = steps::levels(&logs, searched.max(1));
         let heights = levels.iter().filter_map(|level| median(&logs[level.clone()])).collect_vec();
@@ -122,8 +122,8 @@ impl<'a> Series<'a> {
         for (level, pair) in levels[1..].iter().zip(heights.windows(2)).rev() {
             let (before, after) = (pair[0], pair[1]);
             series.steps.push(Step {
-                last_before: seen[level.start - 1],
-                first: seen[level.start],
+                last_before: with_values[level.start - 1],
+                first: with_values[level.start],
                 before: unit.value(before.exp()),
                 after: Some(unit.value(after.exp())),
                 ratio_now: (now - before).exp(),
@@ -134,16 +134,17 @@ impl<'a> Series<'a> {
             }
         }
         series.steps.reverse();
-        series.steps.extend(series.breakdown(unit.value(now.exp())));
-        series.odd_latest = odd_latest(series.latest(), &logs[levels[levels.len() - 1].clone()]);
+        series.steps.extend(series.step_to_failure(unit.value(now.exp())));
+        series.latest_outlier = latest_outlier(series.latest(), &logs[levels[levels.len() - 1].clone()]);
         series
     }
 
     /// The step to no value at all. One failure may be bad luck, unless it is a wrong result.
-    fn breakdown(&self, before: f64) -> Option<Step<'a>> {
+    fn step_to_failure(&self, before: f64) -> Option<Step<'a>> {
         let last_good = self.runs.iter().rposition(Observation::has_value)?;
         let failed = &self.runs[last_good + 1..];
-        let is_broken = failed.len() > 1 || failed.iter().any(|seen| seen.row.status == Status::WrongResult);
+        let is_broken = failed.len() > 1
+            || failed.iter().any(|observation| observation.row.status == Status::WrongResult);
         let last_before = self.runs[last_good];
         is_broken.then(|| Step {
             last_before,
@@ -164,19 +165,19 @@ impl Step<'_> {
     }
 }
 
-fn odd_latest(latest: Observation, level: &[f64]) -> Option<f64> {
+fn latest_outlier(latest: Observation, level: &[f64]) -> Option<f64> {
     let (last, earlier) = level.split_last().filter(|(_, earlier)| earlier.len() >= SHORTEST_LEVEL)?;
     let distance = last - median(earlier)?;
     (distance < -tolerance(latest, earlier)?).then(|| distance.exp())
 }
 
 /// How far a value may lie from the median of `others` without standing out. All are logarithms.
-pub(super) fn tolerance(seen: Observation, others: &[f64]) -> Option<f64> {
+pub(super) fn tolerance(observation: Observation, others: &[f64]) -> Option<f64> {
     const DEVIATIONS: f64 = 4.0;
     const LEAST_SHARE: f64 = 0.05;
     // Single points of a curve are too jumpy to accuse a card.
-    let measured = seen.measured().filter(|_| seen.row.point.is_none())?;
-    let allowance = Allowance::RUNNER.for_row(seen.record, measured);
+    let measured = observation.measured().filter(|_| observation.row.point.is_none())?;
+    let allowance = Allowance::RUNNER.for_row(observation.record, measured);
     Some((DEVIATIONS * robust_stddev(others)?).max(LEAST_SHARE.ln_1p()).max(allowance))
 }
 

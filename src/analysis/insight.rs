@@ -69,11 +69,11 @@ pub fn levels(points: &[(f64, f64)]) -> Vec<MemoryLevel> {
         }
         start += flat;
     }
-    let level = |(place, &nanoseconds): (usize, &f64)| {
+    let level = |(index, &nanoseconds): (usize, &f64)| {
         // At the halfway latency, half of the loads still hit.
-        let held = |next: &f64| floor.iter().rposition(|&latency| latency < (nanoseconds + next) / 2.0);
+        let last_hit = |next: &f64| floor.iter().rposition(|&latency| latency < (nanoseconds + next) / 2.0);
         MemoryLevel {
-            bytes: plateaus.get(place + 1).and_then(held).map(|last| points[last].0 as u64),
+            bytes: plateaus.get(index + 1).and_then(last_hit).map(|last| points[last].0 as u64),
             nanoseconds,
         }
     };

@@ -21,4 +21,4 @@ pub mod tuning;
 pub use allowance::Allowance;
 pub use driver_build::{DriverBuild, ordered_groups};
 pub use observation::{Observation, RunnerKey};
-pub use selection::{SelectionError, declare_same_hardware, separate};
+pub use selection::{SelectionError, declare_same_hardware, drop_shared_runs};

@@ -18,20 +18,20 @@ pub struct Observation<'a> {
 impl<'a> Observation<'a> {
     /// The rows of a record that say something about its device. A busy GPU, an interrupted run
     /// and a fault in clgauge do not.
-    pub fn telling(record: &'a Record) -> impl Iterator<Item = Self> {
-        Self::all(record).filter(|seen| seen.tells())
+    pub fn informative(record: &'a Record) -> impl Iterator<Item = Self> {
+        Self::all(record).filter(|observation| observation.is_informative())
     }
 
     /// The other rows.
-    pub fn left_open(record: &'a Record) -> impl Iterator<Item = Self> {
-        Self::all(record).filter(|seen| !seen.tells())
+    pub fn unjudged(record: &'a Record) -> impl Iterator<Item = Self> {
+        Self::all(record).filter(|observation| !observation.is_informative())
     }
 
     pub fn all(record: &'a Record) -> impl Iterator<Item = Self> {
         record.rows.iter().map(move |row| Self { record, row })
     }
 
-    fn tells(self) -> bool {
+    fn is_informative(self) -> bool {
         match self.row.status {
             Status::NotRun => self.record.origin.complete,
             status => !status.spares_the_driver(),
@@ -75,6 +75,11 @@ impl<'a> Observation<'a> {
 pub fn warnings<'a>(observations: &[Observation<'a>]) -> Vec<&'a str> {
     // Warnings hold figures, so a fleet can have thousands that differ.
     const MOST: usize = 8;
-    let with_values = observations.iter().rev().filter(|seen| seen.has_value());
-    with_values.flat_map(|seen| &seen.row.notes).map(String::as_str).unique().take(MOST).collect()
+    let with_values = observations.iter().rev().filter(|observation| observation.has_value());
+    with_values
+        .flat_map(|observation| &observation.row.notes)
+        .map(String::as_str)
+        .unique()
+        .take(MOST)
+        .collect()
 }

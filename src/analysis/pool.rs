@@ -66,22 +66,28 @@ impl<'a> PooledRow<'a> {
 
     fn of(all: &[Observation<'a>]) -> Self {
         // The runs of a user's kernel count only as far as it was what it is now.
-        let kernel = all.last().and_then(|seen| seen.row.fingerprint());
-        let all = &all.iter().copied().filter(|seen| seen.row.fingerprint() == kernel).collect_vec();
+        let kernel = all.last().and_then(|observation| observation.row.fingerprint());
+        let all =
+            &all.iter().copied().filter(|observation| observation.row.fingerprint() == kernel).collect_vec();
         // Older revisions mean something else, and so do values that may come from the cache.
-        let standing = |seen: &Observation| (seen.row.revision, seen.has_uncached_value());
-        let best = all.iter().max_by_key(|seen| (standing(seen), seen.has_value()));
+        let rank = |observation: &Observation| (observation.row.revision, observation.has_uncached_value());
+        let best = all.iter().max_by_key(|observation| (rank(observation), observation.has_value()));
         let best = *best.expect("a benchmark was observed");
-        let counted = all.iter().copied().filter(|seen| {
-            seen.row.revision == best.row.revision
-                && seen.row.status != Status::Busy
-                && (!seen.has_value() || standing(seen) == standing(&best))
+        let counted = all.iter().copied().filter(|observation| {
+            observation.row.revision == best.row.revision
+                && observation.row.status != Status::Busy
+                && (!observation.has_value() || rank(observation) == rank(&best))
         });
-        let failed = counted.clone().filter(|seen| seen.row.status.is_failure());
-        let failures = failed.unique_by(|seen| &seen.record.origin.run).count();
-        let cards = ordered_groups(counted, |seen| (seen.runner(), seen.record.identity.ordinal));
+        let failed = counted.clone().filter(|observation| observation.row.status.is_failure());
+        let failures = failed.unique_by(|observation| &observation.record.origin.run).count();
+        let cards = ordered_groups(counted, |observation| {
+            (observation.runner(), observation.record.identity.ordinal)
+        });
         let logs = |card: &Vec<Observation>| {
-            card.iter().filter_map(|seen| seen.measured()).map(|measured| measured.value.ln()).collect_vec()
+            card.iter()
+                .filter_map(|observation| observation.measured())
+                .map(|measured| measured.value.ln())
+                .collect_vec()
         };
         let since_last_step = |mut logs: Vec<f64>| {
             let last = steps::levels(&logs, cards.len()).pop().expect("a series has a level");
@@ -162,8 +168,8 @@ mod tests {
                 let logs = (0..cards).map(|_| stats::normal(&mut random)).collect_vec();
                 interval(&logs).is_some_and(|(low, high)| low <= 1.0 && 1.0 <= high)
             };
-            let held = (0..2000).filter(holds).count();
-            assert!((1880..1970).contains(&held), "{held} of 2000 with {cards} cards");
+            let hits = (0..2000).filter(holds).count();
+            assert!((1880..1970).contains(&hits), "{hits} of 2000 with {cards} cards");
         }
     }
 

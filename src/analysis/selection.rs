@@ -21,7 +21,7 @@ pub enum SelectionError {
 
 /// Lets `compare runs/ runs/today` compare today's run with the older ones: a run that is on both
 /// sides leaves the side that has others. It fails if neither has.
-pub fn separate(base: &mut Vec<Record>, new: &mut Vec<Record>) -> Result<(), SelectionError> {
+pub fn drop_shared_runs(base: &mut Vec<Record>, new: &mut Vec<Record>) -> Result<(), SelectionError> {
     let runs = |side: &[Record]| side.iter().map(|record| record.origin.run.clone()).collect::<HashSet<_>>();
     let (base_runs, new_runs) = (runs(base), runs(new));
     if base_runs == new_runs {

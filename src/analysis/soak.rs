@@ -32,7 +32,7 @@ pub struct LoadSeries<'a> {
     pub speeds: Vec<(&'a Period, f64)>,
     /// The share of its speed that it may lose.
     tolerance: f64,
-    spell_seconds: f64,
+    period_seconds: f64,
 }
 
 /// Something that went wrong with a load, the gravest first.
@@ -48,7 +48,7 @@ pub enum Problem<'a> {
 }
 
 impl Problem<'_> {
-    /// Its place in that order, where a wrong result comes before any other failure.
+    /// Its position in that order, where a wrong result comes before any other failure.
     pub fn rank(self) -> u8 {
         match self {
             Self::Failed(period, _) => u8::from(period.status() != Status::WrongResult),
@@ -61,7 +61,7 @@ impl Problem<'_> {
 
 impl<'a> DeviceSoak<'a> {
     pub fn all(soak: &'a Soak) -> Vec<Self> {
-        let soaked = |index: usize| {
+        let device_soak = |index: usize| {
             let device = soak.devices.device(index)?;
             let periods = soak.periods.iter().filter(move |period| period.device == index);
             let loads = ordered_groups(periods.clone(), |period| &period.load);
@@ -73,25 +73,25 @@ impl<'a> DeviceSoak<'a> {
                 .collect();
             Some(Self { index, device, loads, seconds })
         };
-        (0..).map_while(soaked).collect()
+        (0..).map_while(device_soak).collect()
     }
 
     pub fn each_load(&self) -> impl Iterator<Item = (&Self, &LoadSeries<'a>)> {
-        self.loads.iter().map(move |held| (self, held))
+        self.loads.iter().map(move |series| (self, series))
     }
 
-    /// Whether it held some load, and had no trouble with any.
+    /// Whether it ran some load, and had no problem with any.
     pub fn passed(&self) -> bool {
-        self.loads.iter().any(|held| !held.speeds.is_empty())
-            && self.loads.iter().all(|held| held.problem().is_none())
+        self.loads.iter().any(|series| !series.speeds.is_empty())
+            && self.loads.iter().all(|series| series.problem().is_none())
     }
 }
 
 impl<'a> LoadSeries<'a> {
-    fn new(periods: Vec<&'a Period>, kind: Kind, spell_seconds: f64) -> Self {
+    fn new(periods: Vec<&'a Period>, kind: Kind, period_seconds: f64) -> Self {
         let speed = |&period: &&'a Period| Some((period, period.unit.speed(period.value()?)));
         let tolerance = if kind == Kind::Cpu { LOSS_ON_HOST } else { LOSS_ON_CARD };
-        Self { speeds: periods.iter().filter_map(speed).collect(), periods, tolerance, spell_seconds }
+        Self { speeds: periods.iter().filter_map(speed).collect(), periods, tolerance, period_seconds }
     }
 
     /// The speed of the first seconds.
@@ -114,7 +114,7 @@ impl<'a> LoadSeries<'a> {
         let per_joule = |&(period, speed): &(&Period, f64)| {
             Some(speed * period.outcome.as_ref().ok()?.1 / period.sensed.watts.filter(|&watts| watts > 0.0)?)
         };
-        let is_measurable = self.periods[0].unit.is_rate() && self.spell_seconds >= SECONDS_FOR_POWER;
+        let is_measurable = self.periods[0].unit.is_rate() && self.period_seconds >= SECONDS_FOR_POWER;
         median(&self.end().iter().filter_map(per_joule).collect_vec()).filter(|_| is_measurable)
     }
 
@@ -175,7 +175,7 @@ mod tests {
         (1..=40).map(period).collect()
     }
 
-    fn held(periods: &[Period]) -> LoadSeries<'_> {
+    fn series(periods: &[Period]) -> LoadSeries<'_> {
         LoadSeries::new(periods.iter().collect(), Kind::Gpu, periods[0].seconds)
     }
 
@@ -186,14 +186,14 @@ mod tests {
     }
 
     #[test]
-    fn a_lasting_loss_is_trouble_and_a_dip_is_only_noted() {
+    fn a_lasting_loss_is_a_problem_and_a_dip_is_only_noted() {
         assert!(
-            matches!(held(&slow_in(10..41)).problem(), Some(Problem::Slowed(period)) if period.seconds == 20.0)
+            matches!(series(&slow_in(10..41)).problem(), Some(Problem::Slowed(period)) if period.seconds == 20.0)
         );
-        assert!(held(&slow_in(10..15)).problem().is_none());
-        assert_eq!(held(&slow_in(10..15)).first_slow().unwrap().seconds, 20.0);
-        assert!(held(&slow_in(40..41)).first_slow().is_none());
-        assert!(matches!(held(&slow_in(0..0)[..5]).problem(), Some(Problem::TooShort)));
+        assert!(series(&slow_in(10..15)).problem().is_none());
+        assert_eq!(series(&slow_in(10..15)).first_slow().unwrap().seconds, 20.0);
+        assert!(series(&slow_in(40..41)).first_slow().is_none());
+        assert!(matches!(series(&slow_in(0..0)[..5]).problem(), Some(Problem::TooShort)));
     }
 
     #[test]
@@ -205,35 +205,35 @@ mod tests {
                 }
             })
         };
-        assert!(matches!(held(&busy_from(7)).problem(), Some(Problem::TooShort)));
-        assert!(held(&busy_from(35)).problem().is_none());
+        assert!(matches!(series(&busy_from(7)).problem(), Some(Problem::TooShort)));
+        assert!(series(&busy_from(35)).problem().is_none());
     }
 
     #[test]
-    fn heat_is_trouble_at_a_steady_rate_and_the_power_limit_is_not() {
+    fn heat_is_a_problem_at_a_steady_rate_and_the_power_limit_is_not() {
         let always = |why| periods(|_, period| period.sensed.throttles = vec![why]);
         assert!(matches!(
-            held(&always(Throttle::Heat)).problem(),
+            series(&always(Throttle::Heat)).problem(),
             Some(Problem::Throttled(_, Throttle::Heat))
         ));
-        assert!(held(&always(Throttle::Power)).problem().is_none());
+        assert!(series(&always(Throttle::Power)).problem().is_none());
     }
 
     #[test]
-    fn one_wrong_result_is_trouble_and_is_named_before_a_crash() {
+    fn one_wrong_result_is_a_problem_and_is_named_before_a_crash() {
         let failing = periods(|number, period| match number {
             5 => period.outcome = Err(Failure::new(Status::Crashed, "")),
             30 => period.outcome = Err(Failure::new(Status::WrongResult, "")),
             _ => (),
         });
         assert!(
-            matches!(held(&failing).problem(), Some(Problem::Failed(period, 2)) if period.seconds == 60.0)
+            matches!(series(&failing).problem(), Some(Problem::Failed(period, 2)) if period.seconds == 60.0)
         );
     }
 
     #[test]
-    fn work_per_joule_counts_the_pauses_and_needs_long_spells() {
-        assert_eq!(held(&periods(|_, _| ())).per_joule(), Some(0.4));
-        assert_eq!(held(&periods(|_, period| period.seconds /= 10.0)).per_joule(), None);
+    fn work_per_joule_counts_the_pauses_and_needs_long_periods() {
+        assert_eq!(series(&periods(|_, _| ())).per_joule(), Some(0.4));
+        assert_eq!(series(&periods(|_, period| period.seconds /= 10.0)).per_joule(), None);
     }
 }

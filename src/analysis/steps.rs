@@ -1,7 +1,7 @@
-//! Finds the places at which a noisy series moves to another level and stays there.
+//! Finds the points at which a noisy series moves to another level and stays there.
 //!
 //! Candidates come from seeded binary segmentation (Kovács, Bühlmann, Li and Munk, Biometrika 110,
-//! 2023), which also sees a short spell in a long series. Each must then pass a t test.
+//! 2023), which also sees a short dip in a long series. Each must then pass a t test.
 
 use std::f64::consts::SQRT_2;
 use std::ops::Range;
@@ -34,9 +34,9 @@ pub fn levels(values: &[f64], searched: usize) -> Vec<Range<usize>> {
     if values.len() >= 2 * SHORTEST_LEVEL {
         let differences = values.iter().tuple_windows().map(|(a, b)| b - a).collect_vec();
         let noise = (robust_stddev(&differences).unwrap_or(0.0) / SQRT_2).max(LEAST_NOISE);
-        let calm = RunningSums::of(without_outliers(values, noise));
-        bounds = calm.candidates(noise);
-        calm.keep_significant(&mut bounds, noise, FALSE_ALARM / (searched * values.len()) as f64);
+        let filtered = RunningSums::of(without_outliers(values, noise));
+        bounds = filtered.candidates(noise);
+        filtered.keep_significant(&mut bounds, noise, FALSE_ALARM / (searched * values.len()) as f64);
         settle(values, &mut bounds);
     }
     bounds.into_iter().tuple_windows().map(|(start, end)| start..end).collect()
@@ -45,13 +45,13 @@ pub fn levels(values: &[f64], searched: usize) -> Vec<Range<usize>> {
 /// The series with each outlier replaced by the median of its neighbourhood, which keeps a step sharp.
 fn without_outliers(values: &[f64], noise: f64) -> Vec<f64> {
     const WINDOW: usize = 2 * SHORTEST_LEVEL - 1;
-    let calm = |(place, &value): (usize, &f64)| {
-        let start = place.saturating_sub(WINDOW / 2).min(values.len() - WINDOW);
+    let filtered = |(index, &value): (usize, &f64)| {
+        let start = index.saturating_sub(WINDOW / 2).min(values.len() - WINDOW);
         let mut around: [f64; WINDOW] = std::array::from_fn(|offset| values[start + offset]);
         around.sort_by(f64::total_cmp);
         if (value - around[WINDOW / 2]).abs() > OUTLIER * noise { around[WINDOW / 2] } else { value }
     };
-    values.iter().enumerate().map(calm).collect()
+    values.iter().enumerate().map(filtered).collect()
 }
 
 /// Moves each step to where the real values change sides. An outlier counts as no more than the level
@@ -63,9 +63,9 @@ fn settle(values: &[f64], bounds: &mut [usize]) {
             .map(|level| median(&values[level]).expect("a level has values"));
         let lean = |value: &f64| ((value - before) / (after - before)).clamp(0.0, 1.0) - 0.5;
         let leanings = RunningSums::of(values[start..end].iter().map(lean).collect());
-        let places = SHORTEST_LEVEL..=end - start - SHORTEST_LEVEL;
-        let best = places.min_by(|&a, &b| leanings.running[a].total_cmp(&leanings.running[b]));
-        bounds[step] = best.map_or(bounds[step], |place| start + place);
+        let positions = SHORTEST_LEVEL..=end - start - SHORTEST_LEVEL;
+        let best = positions.min_by(|&a, &b| leanings.running[a].total_cmp(&leanings.running[b]));
+        bounds[step] = best.map_or(bounds[step], |split| start + split);
     }
 }
 
@@ -86,10 +86,10 @@ impl RunningSums {
         (self.running[end] - self.running[start]) / (end - start) as f64
     }
 
-    /// The difference between the means on either side of `place`, over its error at a noise of 1.
-    fn contrast(&self, start: usize, place: usize, end: usize) -> f64 {
-        let difference = (self.mean(place, end) - self.mean(start, place)).abs();
-        let weight = ((place - start) * (end - place)) as f64 / (end - start) as f64;
+    /// The difference between the means on either side of `split`, over its error at a noise of 1.
+    fn contrast(&self, start: usize, split: usize, end: usize) -> f64 {
+        let difference = (self.mean(split, end) - self.mean(start, split)).abs();
+        let weight = ((split - start) * (end - split)) as f64 / (end - start) as f64;
         if difference < SMALLEST_STEP { 0.0 } else { difference * weight.sqrt() }
     }
 
@@ -101,19 +101,19 @@ impl RunningSums {
             starts.map(move |from| (from, from + length))
         });
         let splits = windows.flat_map(|(from, to)| {
-            let places = from + SHORTEST_LEVEL..=to - SHORTEST_LEVEL;
-            places.map(move |place| (self.contrast(from, place, to), place))
+            let positions = from + SHORTEST_LEVEL..=to - SHORTEST_LEVEL;
+            positions.map(move |split| (self.contrast(from, split, to), split))
         });
         splits.max_by(|a, b| a.0.total_cmp(&b.0))
     }
 
-    /// The ends of the series, and the places between them that may be steps.
+    /// The ends of the series, and the splits between them that may be steps.
     fn candidates(&self, noise: f64) -> Vec<usize> {
         let (mut bounds, mut open) = (vec![0, self.values.len()], vec![(0, self.values.len())]);
         while let Some((start, end)) = open.pop() {
-            if let Some((_, place)) = self.best_split(start, end).filter(|best| best.0 > CANDIDATE * noise) {
-                bounds.push(place);
-                open.extend([(start, place), (place, end)]);
+            if let Some((_, split)) = self.best_split(start, end).filter(|best| best.0 > CANDIDATE * noise) {
+                bounds.push(split);
+                open.extend([(start, split), (split, end)]);
             }
         }
         bounds.sort_unstable();
@@ -126,9 +126,9 @@ impl RunningSums {
             let (error, count) = (self.error(bounds), bounds.len());
             let least = error.margin(alpha);
             let least_if_large = least * (MOST_NOISES * noise / error.error).min(1.0);
-            let strength = |(&start, &place, &end): (&usize, &usize, &usize)| {
-                let is_large = (self.mean(place, end) - self.mean(start, place)).abs() >= LARGE_STEP;
-                self.contrast(start, place, end) / if is_large { least_if_large } else { least }
+            let strength = |(&start, &split, &end): (&usize, &usize, &usize)| {
+                let is_large = (self.mean(split, end) - self.mean(start, split)).abs() >= LARGE_STEP;
+                self.contrast(start, split, end) / if is_large { least_if_large } else { least }
             };
             loop {
                 let strengths = bounds.iter().tuple_windows().map(strength);
@@ -151,9 +151,10 @@ impl RunningSums {
         let residuals = residuals.collect_vec();
         let squares: f64 = residuals.iter().map(|residual| residual * residual).sum();
         let products: f64 = residuals.iter().tuple_windows().map(|(a, b)| a * b).sum();
-        let memory = (products / squares.max(f64::MIN_POSITIVE)).clamp(0.0, 0.9);
+        let autocorrelation = (products / squares.max(f64::MIN_POSITIVE)).clamp(0.0, 0.9);
         let freedom = (residuals.len() + 1 - bounds.len()) as f64;
-        let error = (squares / freedom * (1.0 + memory) / (1.0 - memory)).sqrt().max(LEAST_NOISE);
+        let error =
+            (squares / freedom * (1.0 + autocorrelation) / (1.0 - autocorrelation)).sqrt().max(LEAST_NOISE);
         // Beyond this, Student's t is the normal distribution, and slow to invert.
         Estimate { centre: 0.0, error, freedom: freedom.min(1000.0) }
     }
@@ -208,7 +209,7 @@ mod tests {
     }
 
     #[test]
-    fn a_short_spell_has_two_steps() {
+    fn a_short_dip_has_two_steps() {
         let shift = |night| if (28..32).contains(&night) { -10.0 } else { 0.0 };
         assert_eq!(steps(&nights(&mut fastrand::Rng::with_seed(3), shift)), [28, 32]);
     }

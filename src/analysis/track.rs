@@ -21,7 +21,7 @@ pub struct Track<'a> {
     /// Its records, oldest first. There is at least one.
     pub records: Vec<&'a Record>,
     /// What tells it from the card's other tracks.
-    pub marks: Vec<String>,
+    pub qualifiers: Vec<String>,
     /// Whether the card has since been measured for a long time without this set-up.
     pub is_retired: bool,
 }
@@ -38,7 +38,7 @@ impl<'a> Track<'a> {
         let of_card = |records: Vec<&'a Record>| {
             let runs = records.iter().copied().dedup_by(|a, b| a.origin.run == b.origin.run).collect_vec();
             let (aspects, whole) =
-                (aspects(&records), Self { records, marks: Vec::new(), is_retired: false });
+                (aspects(&records), Self { records, qualifiers: Vec::new(), is_retired: false });
             let tracks = aspects.iter().fold(vec![whole], |tracks, aspect| {
                 tracks.into_iter().flat_map(|track| track.split(aspect)).collect()
             });
@@ -52,7 +52,7 @@ impl<'a> Track<'a> {
     }
 
     /// What it has in common with the other tracks of its card, under any driver.
-    pub fn card(&self) -> (&'a str, &'a str, u32) {
+    pub fn card_key(&self) -> (&'a str, &'a str, u32) {
         let Record { identity, origin, .. } = self.latest();
         (lasting_name(identity), &origin.runner, identity.ordinal)
     }
@@ -60,15 +60,15 @@ impl<'a> Track<'a> {
     /// The card, its hardware and its latest driver in one line.
     pub fn title(&self) -> String {
         let Record { identity, .. } = self.latest();
-        let names = [self.latest().card(), identity.hardware.clone(), identity.driver_label()];
-        names.iter().chain(&self.marks).filter(|name| !name.is_empty()).unique().join(" · ")
+        let names = [self.latest().card_name(), identity.hardware.clone(), identity.driver_label()];
+        names.iter().chain(&self.qualifiers).filter(|name| !name.is_empty()).unique().join(" · ")
     }
 
     /// The observations of each benchmark that say something about the card, a series per revision
     /// and per version of a user's kernel.
     pub fn series(&self) -> Vec<Vec<Observation<'a>>> {
-        let all = self.records.iter().flat_map(|record| Observation::telling(record));
-        let mut series = ordered_groups(all, |seen| seen.row.meaning());
+        let all = self.records.iter().flat_map(|record| Observation::informative(record));
+        let mut series = ordered_groups(all, |observation| observation.row.meaning());
         series.iter_mut().for_each(drop_what_the_host_cut_short);
         series.retain(|runs| !runs.is_empty());
         series
@@ -77,14 +77,14 @@ impl<'a> Track<'a> {
     /// Whether many of the card's `runs` have measured its benchmarks without it, more than in its pauses.
     fn is_overdue(&self, runs: &[&Record]) -> bool {
         let latest = self.latest();
-        let place = |record: &Record| runs.partition_point(|run| run.origin.run <= record.origin.run);
-        let later = &runs[place(latest)..];
+        let runs_until = |record: &Record| runs.partition_point(|run| run.origin.run <= record.origin.run);
+        let later = &runs[runs_until(latest)..];
         let times = later.last().and_then(|last| last.origin.started()).zip(latest.origin.started());
         if times.is_none_or(|(now, then)| now.duration_since(then) < GRACE) {
             return false;
         }
-        let places = self.records.iter().map(|record| place(record));
-        let longest_pause = places.tuple_windows().map(|(before, after)| after.abs_diff(before)).max();
+        let indices = self.records.iter().map(|record| runs_until(record));
+        let longest_pause = indices.tuple_windows().map(|(before, after)| after.abs_diff(before)).max();
         let needed = SHORTEST_LEVEL.max(2 * longest_pause.unwrap_or(0));
         let replaces_it = |run: &&&Record| {
             latest.rows.iter().all(|row| row.is_pinned() || run.row(&row.benchmark).is_some())
@@ -94,20 +94,26 @@ impl<'a> Track<'a> {
 
     fn split(self, aspect: &Aspect) -> Vec<Self> {
         let values = self.records.iter().map(|record| aspect(record)).collect_vec();
-        let run = |place: usize| &self.records[place].origin.run;
-        let share_a_run = (1..values.len()).any(|at| run(at) == run(at - 1) && values[at] != values[at - 1]);
+        let run = |index: usize| &self.records[index].origin.run;
+        let share_a_run =
+            (1..values.len()).any(|index| run(index) == run(index - 1) && values[index] != values[index - 1]);
         let counts = values.iter().counts();
         let returns = values.iter().dedup().count() - counts.len();
         if !share_a_run && returns < (values.len() / 4).max(2) {
             return vec![self];
         }
         // Beside a fixed base, a build that has a new name every night is still one track.
-        let is_passing = |&place: &usize| counts[&values[place]] == 1;
-        let passing_are_one = (0..values.len()).filter(is_passing).map(run).all_unique();
-        let key = |place: usize| (!passing_are_one || !is_passing(&place)).then(|| &values[place]);
-        let track = |places: Vec<usize>| Self {
-            marks: self.marks.iter().chain([&values[places[places.len() - 1]]]).cloned().collect(),
-            records: places.into_iter().map(|place| self.records[place]).collect(),
+        let is_one_off = |&index: &usize| counts[&values[index]] == 1;
+        let one_offs_are_one = (0..values.len()).filter(is_one_off).map(run).all_unique();
+        let key = |index: usize| (!one_offs_are_one || !is_one_off(&index)).then(|| &values[index]);
+        let track = |indices: Vec<usize>| Self {
+            qualifiers: self
+                .qualifiers
+                .iter()
+                .chain([&values[indices[indices.len() - 1]]])
+                .cloned()
+                .collect(),
+            records: indices.into_iter().map(|index| self.records[index]).collect(),
             is_retired: false,
         };
         ordered_groups(0..values.len(), key).into_iter().map(track).collect()
@@ -121,10 +127,11 @@ fn drop_what_the_host_cut_short(series: &mut Vec<Observation>) {
         return;
     }
     let mut last_full = None;
-    series.retain(|seen| {
-        last_full = Some(*seen).filter(Observation::has_uncached_value).or(last_full);
-        let is_short = seen.row.is_out_of_reach() || (seen.has_value() && !seen.has_uncached_value());
-        !is_short || last_full.is_some_and(|full| seen.had_memory_for(full))
+    series.retain(|observation| {
+        last_full = Some(*observation).filter(Observation::has_uncached_value).or(last_full);
+        let is_short = observation.row.is_out_of_reach()
+            || (observation.has_value() && !observation.has_uncached_value());
+        !is_short || last_full.is_some_and(|full| observation.had_memory_for(full))
     });
 }
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::analysis::compare::{Comparison, Gate, Options};
-use crate::analysis::{Allowance, separate};
+use crate::analysis::{Allowance, drop_shared_runs};
 use crate::render::html::PageKind;
 use crate::render::{ci, compare};
 use crate::results::{Accepted, Record, saved_device};
@@ -90,7 +90,7 @@ impl Args {
     }
 
     fn compare(self, mut records: Vec<Record>, mut new: Vec<Record>) -> Result<u8> {
-        separate(&mut records, &mut new)?;
+        drop_shared_runs(&mut records, &mut new)?;
         let base_count = records.len();
         records.append(&mut new);
         self.same.apply_to_runs(&mut records)?;

@@ -31,7 +31,7 @@ pub struct Args {
 impl Args {
     pub fn execute(self) -> Result<u8> {
         let mut devices = self.devices.selected(&self.from)?;
-        self.same.apply(devices.iter_mut().map(|seen| &mut seen.identity))?;
+        self.same.apply(devices.iter_mut().map(|device| &mut device.identity))?;
         self.output.show(&if self.from.is_empty() {
             info::devices(&devices, self.full)
         } else {

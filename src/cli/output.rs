@@ -66,7 +66,7 @@ fn write_texts(texts: impl Iterator<Item = String>, out: &mut dyn Write) -> io::
     texts
         .filter(|text| !text.is_empty())
         .enumerate()
-        .try_for_each(|(place, text)| write!(out, "{}{text}", if place == 0 { "" } else { "\n" }))
+        .try_for_each(|(index, text)| write!(out, "{}{text}", if index == 0 { "" } else { "\n" }))
 }
 
 pub fn print(text: impl AsRef<[u8]>) -> Result<()> {

@@ -89,9 +89,9 @@ impl Args {
 
 /// Gives each card's latest run, if it is from before limits were saved, those that its properties tell.
 fn add_limits(records: &mut [Record]) {
-    let mut seen = HashSet::new();
+    let mut cards = HashSet::new();
     let latest = records.iter_mut().rev().filter(|Record { identity, origin, .. }| {
-        seen.insert((identity.clone(), origin.runner.clone(), origin.machine.clone()))
+        cards.insert((identity.clone(), origin.runner.clone(), origin.machine.clone()))
     });
     let lacks_them = |record: &&mut Record| record.rows.iter().all(|row| row.limit().is_none());
     latest.filter(lacks_them).take(MOST_DEVICES).collect::<Vec<_>>().into_par_iter().for_each(|record| {

@@ -33,21 +33,21 @@ impl Gaps {
         Self {
             shortages: shortages.map(|runner| (runner.name.into(), shortage(runner))).collect(),
             lost_sides: lost_sides(fleet),
-            unjudged: left_open(fleet),
+            unjudged: unjudged(fleet),
         }
     }
 }
 
 /// The answer, what stands out, and how much was looked at.
 pub fn summary(pools: &[Pool], fleet: &Fleet) -> View {
-    let (mut gaps, odd) = (Gaps::of(fleet), odd_cards(fleet));
-    let answer = answer(fleet, &odd, &mut gaps);
-    let unsound = fleet.cards.iter().filter(|_| fleet.cards.len() > 1).filter_map(|card| {
+    let (mut gaps, outliers) = (Gaps::of(fleet), outlying_cards(fleet));
+    let answer = answer(fleet, &outliers, &mut gaps);
+    let unhealthy = fleet.cards.iter().filter(|_| fleet.cards.len() > 1).filter_map(|card| {
         let verdict = health::verdict(card.record).filter(|verdict| verdict.tone == Tone::Bad)?;
         Some(format!("{}: {}", card.title, verdict.text))
     });
     let shortages = gaps.shortages.into_iter().map(|(_, line)| line);
-    let lines = chain!(shortages, odd.into_iter().map(line), unsound, gaps.lost_sides, gaps.unjudged);
+    let lines = chain!(shortages, outliers.into_iter().map(line), unhealthy, gaps.lost_sides, gaps.unjudged);
     let lines = first_lines(lines.collect(), MOST_LINES, "--format csv names the cards");
     View {
         answer: Some(answer),
@@ -57,12 +57,12 @@ pub fn summary(pools: &[Pool], fleet: &Fleet) -> View {
 }
 
 /// A line that the answer says itself is taken out of `gaps`.
-fn answer(fleet: &Fleet, odd: &[&CardStatus], gaps: &mut Gaps) -> Answer {
+fn answer(fleet: &Fleet, outliers: &[&CardStatus], gaps: &mut Gaps) -> Answer {
     let short = gaps.shortages.iter().map(|(runner, _)| runner);
-    let runners = short.chain(odd.iter().map(|card| &card.record.origin.runner)).unique().collect_vec();
-    let sentence = match (gaps.shortages.len(), odd, &runners[..]) {
+    let runners = short.chain(outliers.iter().map(|card| &card.record.origin.runner)).unique().collect_vec();
+    let sentence = match (gaps.shortages.len(), outliers, &runners[..]) {
         (0, [], _) => return all_clear(fleet, gaps),
-        (0, [card], _) => format!("{} stands out: {}", card.record.card(), worst_first(card)[0].1),
+        (0, [card], _) => format!("{} stands out: {}", card.record.card_name(), worst_first(card)[0].1),
         (1, [], _) => gaps.shortages.remove(0).1,
         (_, _, [runner]) => format!("{runner} stands out"),
         (_, _, runners) => format!("{} runners stand out: {}", runners.len(), abridged(runners, 4)),
@@ -71,10 +71,10 @@ fn answer(fleet: &Fleet, odd: &[&CardStatus], gaps: &mut Gaps) -> Answer {
 }
 
 /// Lines on the cards whose present state is not wholly known, one for each reason.
-fn left_open(fleet: &Fleet) -> Vec<String> {
-    let open = fleet.cards.iter().filter_map(|card| Some((card.left_open?, card.record)));
+fn unjudged(fleet: &Fleet) -> Vec<String> {
+    let open = fleet.cards.iter().filter_map(|card| Some((card.unjudged?, card.record)));
     let line = |open: Vec<(Status, &Record)>| {
-        let cards = abridged(&open.iter().map(|(_, record)| record.card()).unique().collect_vec(), 4);
+        let cards = abridged(&open.iter().map(|(_, record)| record.card_name()).unique().collect_vec(), 4);
         format!("{} in the latest run, because {}: {cards}", health::NOT_JUDGED, health::why_open(open[0].0))
     };
     ordered_groups(open, |(status, _)| status).into_iter().map(line).collect()
@@ -90,9 +90,9 @@ fn lost_sides(fleet: &Fleet) -> Vec<String> {
 }
 
 /// The cards that stand out, the worst first.
-fn odd_cards<'a>(fleet: &'a Fleet) -> Vec<&'a CardStatus<'a>> {
-    let odd = fleet.cards.iter().filter_map(|card| Some((worst_first(card).first()?.0, card)));
-    odd.sorted_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, card)| card).collect()
+fn outlying_cards<'a>(fleet: &'a Fleet) -> Vec<&'a CardStatus<'a>> {
+    let outliers = fleet.cards.iter().filter_map(|card| Some((worst_first(card).first()?.0, card)));
+    outliers.sorted_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, card)| card).collect()
 }
 
 /// The answer if nothing stands out. All cards may still fall short alike.
@@ -100,21 +100,21 @@ fn all_clear(fleet: &Fleet, gaps: &mut Gaps) -> Answer {
     let were_compared = fleet.cards.iter().any(|card| card.was_compared);
     let clear = if were_compared { "No runner or card stands out. " } else { "" };
     let verdicts = fleet.cards.iter().filter_map(|card| health::verdict(card.record)).collect_vec();
-    let unsound = verdicts.iter().filter(|verdict| verdict.tone == Tone::Bad).count();
+    let unhealthy = verdicts.iter().filter(|verdict| verdict.tone == Tone::Bad).count();
     let devices = |count| counted(count, "device");
     match &verdicts[..] {
-        _ if unsound == 0 && !gaps.lost_sides.is_empty() => {
+        _ if unhealthy == 0 && !gaps.lost_sides.is_empty() => {
             Answer::bad(format!("{clear}{}.", gaps.lost_sides.remove(0)))
         }
-        [Answer { tone, text }] if fleet.cards.len() == 1 && (unsound > 0 || !were_compared) => {
+        [Answer { tone, text }] if fleet.cards.len() == 1 && (unhealthy > 0 || !were_compared) => {
             // A verdict that is neither good nor bad is about the rows that were not judged.
             if *tone == Tone::Figure {
                 gaps.unjudged.clear();
             }
             Answer { tone: *tone, text: format!("{clear}{text}") }
         }
-        _ if unsound > 0 => Answer::bad(format!(
-            "{clear}Below the limits or failing: {unsound} of {}.",
+        _ if unhealthy > 0 => Answer::bad(format!(
+            "{clear}Below the limits or failing: {unhealthy} of {}.",
             devices(fleet.cards.len())
         )),
         _ if were_compared => Answer::good(clear.trim_end()),
@@ -202,7 +202,7 @@ impl<'a> Outliers<'a> {
     /// For each benchmark of a pool in which cards stand out, a text that names them.
     pub fn by_benchmark(&self, pool: &Pool<'a>) -> HashMap<&'a str, String> {
         let cards = pool.build.records.iter().filter_map(|record| self.0.get(&record.key()));
-        let concerns = cards.flat_map(|card| repeat(card.record.card()).zip(&card.concerns));
+        let concerns = cards.flat_map(|card| repeat(card.record.card_name()).zip(&card.concerns));
         let texts =
             concerns.map(|(card, (benchmark, concern))| (*benchmark, format!("{card} {}", how(concern))));
         texts.into_grouping_map().reduce(|all, _, text| format!("{all}; {text}"))

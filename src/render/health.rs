@@ -35,9 +35,11 @@ const POWER_LIMIT: Quantity = Quantity { name: "power limit", read: |sensed| sen
 
 /// The line that says whether a device is as it should be, unless nothing tells.
 pub fn verdict(record: &Record) -> Option<Answer> {
-    let failed =
-        Observation::telling(record).map(|seen| seen.row).filter(|row| row.status.is_failure()).collect_vec();
-    let open = Observation::left_open(record).map(|seen| seen.row.status).collect_vec();
+    let failed = Observation::informative(record)
+        .map(|observation| observation.row)
+        .filter(|row| row.status.is_failure())
+        .collect_vec();
+    let open = Observation::unjudged(record).map(|observation| observation.row.status).collect_vec();
     let peaks = match Health::of(record) {
         Health::Short(rows, cause) => {
             let rows =
@@ -79,8 +81,8 @@ fn likely(record: &Record, cause: Cause) -> String {
     let clock = typical(record, CLOCK.read).map(|clock| format!(" at {clock:.0} MHz")).unwrap_or_default();
     match cause {
         Cause::Throttled(why) => format!("It was throttled{clock}: {}", reason(why)),
-        Cause::LowClock(seen, full) => {
-            format!("Its clock was {seen:.0} MHz and not {full:.0}; check its clock and power settings")
+        Cause::LowClock(actual, full) => {
+            format!("Its clock was {actual:.0} MHz and not {full:.0}; check its clock and power settings")
         }
         Cause::Link => {
             "The link may have lost lanes or speed, or the host's memory may be far from the card".into()
@@ -124,7 +126,7 @@ pub(super) fn derivations(record: &Record) -> Option<String> {
     (!limits.is_empty()).then(|| format!("Limits: {limits}."))
 }
 
-/// A line on what the sensors told, if anything.
+/// A line on what the sensors reported, if anything.
 pub(super) fn sensors(record: &Record) -> Option<String> {
     let range = |Quantity { name, unit, read }| {
         let (least, most) =

@@ -43,17 +43,17 @@ pub fn view(history: &History, threshold: f64, device: impl Fn(&Record) -> Optio
     if let others @ 1.. = events.len().saturating_sub(MOST_RUNS) {
         details.push(Block::Text(format!("--format csv has the steps of {}.", counted(others, "more run"))));
     }
-    let odd = history.series().filter_map(|(track, series)| too_early(track, series)).collect_vec();
-    let answer = answer(history, threshold, odd.len());
-    if !odd.is_empty() {
+    let outliers = history.series().filter_map(|(track, series)| latest_outlier(track, series)).collect_vec();
+    let answer = answer(history, threshold, outliers.len());
+    if !outliers.is_empty() {
         let heading = Block::Heading("Odd in the latest run, but no step yet".into());
-        details.extend([heading, Block::List(first_lines(odd, 10, "--only narrows them down"))]);
+        details.extend([heading, Block::List(first_lines(outliers, 10, "--only narrows them down"))]);
     }
     View { answer: Some(answer), overview: vec![Block::Text(scope(history))], details, data }
 }
 
-/// `odd` results stand out in the latest runs.
-fn answer(history: &History, threshold: f64, odd: usize) -> Answer {
+/// `outliers` results stand out in the latest runs.
+fn answer(history: &History, threshold: f64, outliers: usize) -> Answer {
     let regressions = history.regressions(threshold).collect_vec();
     if let Some(worst) = regressions.iter().min_by(|a, b| a.ratio().total_cmp(&b.ratio())) {
         let what = match worst.after {
@@ -74,9 +74,9 @@ fn answer(history: &History, threshold: f64, odd: usize) -> Answer {
         ));
     }
     match history.series().map(|(_, series)| series.steps.len()).sum() {
-        _ if odd > 0 => Answer::open(format!(
+        _ if outliers > 0 => Answer::open(format!(
             "No lasting loss yet, but the latest runs have {}.",
-            counted(odd, "odd result")
+            counted(outliers, "odd result")
         )),
         0 => Answer::good("No benchmark has a step."),
         steps => Answer::good(format!(
@@ -98,19 +98,20 @@ pub(super) fn when(record: &Record) -> String {
 fn scope(history: &History) -> String {
     let origins = || history.cards.iter().flat_map(|card| &card.track.records).map(|record| &record.origin);
     let tracks = || history.cards.iter().map(|card| &card.track);
-    let short = tracks().filter(|track| track.records.len() < FEWEST_RUNS).map(Track::card).unique().count();
+    let short =
+        tracks().filter(|track| track.records.len() < FEWEST_RUNS).map(Track::card_key).unique().count();
     let short =
         if short > 0 { format!(" {short} of them had too few runs for a step.") } else { String::new() };
-    let cards = counted(tracks().map(Track::card).unique().count(), "card");
+    let cards = counted(tracks().map(Track::card_key).unique().count(), "card");
     let runs = counted(origins().map(|origin| &origin.run).unique().count(), "run");
     format!("{runs} of {cards}, {}.{short}", super::period(origins()))
 }
 
-fn too_early(track: &Track, series: &Series) -> Option<String> {
+fn latest_outlier(track: &Track, series: &Series) -> Option<String> {
     let latest = series.latest();
     let had_value = series.runs.iter().rev().nth(1).is_some_and(Observation::has_value);
     let is_a_step = series.steps.last().is_some_and(|step| step.after.is_none());
-    let how = match series.odd_latest {
+    let how = match series.latest_outlier {
         Some(ratio) => format!("at {} its earlier speed", times(ratio)),
         None if had_value && !latest.has_value() && !is_a_step => latest.row.status.to_string(),
         None => return None,

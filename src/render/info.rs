@@ -13,7 +13,7 @@ use crate::table::{Cell, table};
 use crate::units::{counted, size};
 
 /// The properties whose change can move a result.
-const TELLING_PROPERTIES: &[&str] = &[
+const RELEVANT_PROPERTIES: &[&str] = &[
     "CL_DEVICE_MAX_COMPUTE_UNITS",
     "CL_DEVICE_MAX_CLOCK_FREQUENCY",
     "CL_DEVICE_MAX_WORK_GROUP_SIZE",
@@ -130,7 +130,7 @@ pub(super) fn property_changes(
         Finding::Value(after) => format!("{name} {} → {}", readable(form, before), readable(form, &after)),
         change => format!("{name} {}", describe(&change, ToString::to_string, 4)),
     };
-    let lines = differences.filter(|(query, ..)| TELLING_PROPERTIES.contains(&query.1)).map(line);
+    let lines = differences.filter(|(query, ..)| RELEVANT_PROPERTIES.contains(&query.1)).map(line);
     sensed.into_iter().chain(lines).collect()
 }
 

@@ -20,16 +20,16 @@ pub fn markdown(document: &[Block]) -> String {
 fn table(table: &Table) -> String {
     let columns = table.shown_columns();
     let line = |cell: &dyn Fn(usize, bool) -> String| {
-        format!("| {} |\n", columns.iter().map(|&(place, is_number)| cell(place, is_number)).join(" | "))
+        format!("| {} |\n", columns.iter().map(|&(index, is_number)| cell(index, is_number)).join(" | "))
     };
     let row = |row: &Vec<Cell>| {
-        line(&|place, _| match &row[place] {
+        line(&|index, _| match &row[index] {
             Cell::Toned(Tone::Bad | Tone::Heading, text) => format!("**{}**", escape(text)),
             cell => escape(&cell.text()),
         })
     };
     let header = [
-        line(&|place, _| escape(&table.columns[place])),
+        line(&|index, _| escape(&table.columns[index])),
         line(&|_, is_number| if is_number { "--:" } else { "---" }.into()),
     ];
     header.into_iter().chain(table.rows.iter().map(row)).join("")
@@ -37,9 +37,9 @@ fn table(table: &Table) -> String {
 
 fn escape(text: &str) -> String {
     let text = printable(text);
-    let special = |(place, c): (usize, char)| {
-        let starts_a_list = place == 0 && "-+=".contains(c);
-        let starts_a_link = c == ':' && text.trim()[place..].starts_with("://");
+    let special = |(index, c): (usize, char)| {
+        let starts_a_list = index == 0 && "-+=".contains(c);
+        let starts_a_link = c == ':' && text.trim()[index..].starts_with("://");
         if starts_a_list || starts_a_link || "\\`*_[]<>|&~$#@".contains(c) {
             format!("\\{c}")
         } else {

@@ -64,7 +64,7 @@ pub(super) fn user_kernels(pool: &Pool) -> Vec<Block> {
 /// How the limits were derived and, if the pool has one card, how its latest run stands against them.
 pub(super) fn health(pool: &Pool) -> Vec<Block> {
     let latest = pool.build.latest();
-    let is_one_card = pool.build.records.iter().map(|record| record.card()).all_equal();
+    let is_one_card = pool.build.records.iter().map(|record| record.card_name()).all_equal();
     let lines = chain!(health::derivations(latest), health::sensors(latest).filter(|_| is_one_card));
     let verdict = health::verdict(latest).filter(|_| is_one_card);
     chain!([Block::List(lines.collect())], verdict.map(Block::Answer)).collect()

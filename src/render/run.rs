@@ -38,8 +38,8 @@ pub fn view(records: &[Record], properties: &[&Properties], folder: &Path) -> Vi
         .iter()
         .zip(properties)
         .flat_map(|(record, properties)| section(heading(record), record, properties));
-    let has_rivals = !builds.iter().map(|build| &build.identity().hardware).all_unique();
-    let pointer = has_rivals.then(|| {
+    let has_several_drivers = !builds.iter().map(|build| &build.identity().hardware).all_unique();
+    let pointer = has_several_drivers.then(|| {
         let folder = folder.to_string_lossy();
         let folder = shlex::try_quote(&folder).unwrap_or_default();
         Block::Text(format!("To see what differs between the drivers: clgauge compare {folder}"))

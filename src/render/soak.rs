@@ -12,11 +12,11 @@ use crate::units::{counted, figure};
 
 pub fn view(soak: &Soak, devices: &[DeviceSoak]) -> View {
     let mut details = Vec::new();
-    for soaked in devices {
+    for device_soak in devices {
         details.extend([
-            Block::Heading(soaked.device.identity.title()),
-            Block::Table(loads_table(&soaked.loads)),
-            Block::List(soaked.loads.iter().flat_map(remarks).collect()),
+            Block::Heading(device_soak.device.identity.title()),
+            Block::Table(loads_table(&device_soak.loads)),
+            Block::List(device_soak.loads.iter().flat_map(remarks).collect()),
         ]);
     }
     let origin = Origin { run: soak.devices.run.clone(), ..Origin::default() };
@@ -25,8 +25,8 @@ pub fn view(soak: &Soak, devices: &[DeviceSoak]) -> View {
 }
 
 fn answer(soak: &Soak, devices: &[DeviceSoak]) -> Answer {
-    let seconds = devices.iter().map(|soaked| soaked.seconds).fold(0.0, f64::max);
-    let failed = devices.iter().filter(|soaked| !soaked.passed()).collect_vec();
+    let seconds = devices.iter().map(|device_soak| device_soak.seconds).fold(0.0, f64::max);
+    let failed = devices.iter().filter(|device_soak| !device_soak.passed()).collect_vec();
     let Some(&first) = failed.first() else {
         let who = match devices {
             [only] => only.device.identity.device_label(),
@@ -40,18 +40,19 @@ fn answer(soak: &Soak, devices: &[DeviceSoak]) -> Answer {
             Answer::open(format!("Stopped after {lasted} of {planned}. Until then, {kept}, {right}."))
         };
     };
-    let loads = failed.iter().flat_map(|soaked| soaked.each_load());
-    let problems = loads.filter_map(|(soaked, held)| Some((soaked, held.problem()?, problem(held)?)));
-    let (soaked, opening, what) = match problems.min_by_key(|(_, problem, _)| problem.rank()) {
-        Some((soaked, Problem::TooShort, what)) => (soaked, "Cannot be judged", what),
-        Some((soaked, _, what)) => (soaked, "Failed", what),
+    let loads = failed.iter().flat_map(|device_soak| device_soak.each_load());
+    let problems =
+        loads.filter_map(|(device_soak, series)| Some((device_soak, series.problem()?, problem(series)?)));
+    let (device_soak, opening, what) = match problems.min_by_key(|(_, problem, _)| problem.rank()) {
+        Some((device_soak, Problem::TooShort, what)) => (device_soak, "Cannot be judged", what),
+        Some((device_soak, _, what)) => (device_soak, "Failed", what),
         None => (first, "Cannot be judged", "it held no load".into()),
     };
     let others = match failed.len() {
         1 => String::new(),
         count => format!(" In all, {count} devices did not pass."),
     };
-    Answer::bad(format!("{opening}: on {}, {what}.{others}", soaked.device.identity.device_label()))
+    Answer::bad(format!("{opening}: on {}, {what}.{others}", device_soak.device.identity.device_label()))
 }
 
 /// A time such as `2:05` or `1:00:00`.
@@ -74,31 +75,31 @@ pub fn live(period: &Period) -> String {
     chain!([duration(period.seconds), period.load.clone(), outcome], sensed, throttles).join("  ")
 }
 
-fn problem(held: &LoadSeries) -> Option<String> {
-    let load = &held.periods[0].load;
-    Some(match held.problem()? {
+fn problem(series: &LoadSeries) -> Option<String> {
+    let load = &series.periods[0].load;
+    Some(match series.problem()? {
         Problem::Failed(period, count) => {
             let failure = period.outcome.as_ref().err()?;
             let (at, count) = (duration(period.seconds), counted(count, "failure"));
             format!("{load} had {count}; at {at}, {}: {}", failure.status, failure.reason)
         }
         Problem::Slowed(period) => {
-            let (share, at) = (whole_percent(kept(held)?), duration(period.seconds));
-            format!("{load} fell to {share} of its first rate, from {at} on: {}", why_slow(held))
+            let (share, at) = (whole_percent(kept(series)?), duration(period.seconds));
+            format!("{load} fell to {share} of its first rate, from {at} on: {}", why_slow(series))
         }
         Problem::Throttled(period, why) => {
             format!("{load} was throttled from {} on: {}", duration(period.seconds), reason(why))
         }
-        Problem::TooShort if held.speeds.len() < held.periods.len() => {
+        Problem::TooShort if series.speeds.len() < series.periods.len() => {
             format!("{load} has too few values, because another process used the GPU")
         }
         Problem::TooShort => format!("{load} has too few values; let the soak go on for longer"),
     })
 }
 
-fn why_slow(held: &LoadSeries) -> String {
-    let clocks = held.speeds[0].0.sensed.megahertz.zip(at_end(held, CLOCK));
-    match (held.end().iter().flat_map(|(period, _)| &period.sensed.throttles).min(), clocks) {
+fn why_slow(series: &LoadSeries) -> String {
+    let clocks = series.speeds[0].0.sensed.megahertz.zip(at_end(series, CLOCK));
+    match (series.end().iter().flat_map(|(period, _)| &period.sensed.throttles).min(), clocks) {
         (Some(&why), _) => reason(why).into(),
         (None, Some((first, last))) if last < 0.97 * first => {
             format!("its clock fell from {first:.0} to {last:.0} MHz")
@@ -108,17 +109,17 @@ fn why_slow(held: &LoadSeries) -> String {
 }
 
 /// What went wrong with a load or, if nothing did, what is worth knowing about it.
-fn remarks(held: &LoadSeries) -> Vec<String> {
-    if let Some(problem) = problem(held) {
+fn remarks(series: &LoadSeries) -> Vec<String> {
+    if let Some(problem) = problem(series) {
         return vec![problem];
     }
-    let load = &held.periods[0].load;
-    let failures = held.periods.iter().filter_map(|period| period.outcome.as_ref().err()).collect_vec();
+    let load = &series.periods[0].load;
+    let failures = series.periods.iter().filter_map(|period| period.outcome.as_ref().err()).collect_vec();
     let remarks = [
-        held.first_slow().map(|period| {
+        series.first_slow().map(|period| {
             format!("{load} was slow for a while from {} on, and recovered", duration(period.seconds))
         }),
-        held.first_throttled().map(|(period, why)| {
+        series.first_throttled().map(|(period, why)| {
             format!("{load} was held back from {} on: {}", duration(period.seconds), reason(why))
         }),
         failures.first().map(|first| {
@@ -128,51 +129,51 @@ fn remarks(held: &LoadSeries) -> Vec<String> {
     remarks.into_iter().flatten().collect()
 }
 
-fn kept(held: &LoadSeries) -> Option<f64> {
-    Some(held.sustained()? / held.first()?)
+fn kept(series: &LoadSeries) -> Option<f64> {
+    Some(series.sustained()? / series.first()?)
 }
 
-fn at_end(held: &LoadSeries, Quantity { read, .. }: Quantity) -> Option<f64> {
-    median(&held.end().iter().filter_map(|(period, _)| read(&period.sensed)).collect_vec())
+fn at_end(series: &LoadSeries, Quantity { read, .. }: Quantity) -> Option<f64> {
+    median(&series.end().iter().filter_map(|(period, _)| read(&period.sensed)).collect_vec())
 }
 
-fn value(held: &LoadSeries, speed: Option<f64>) -> Option<f64> {
-    speed.map(|speed| held.periods[0].unit.value(speed))
+fn value(series: &LoadSeries, speed: Option<f64>) -> Option<f64> {
+    speed.map(|speed| series.periods[0].unit.value(speed))
 }
 
 fn loads_table(loads: &[LoadSeries]) -> Table {
-    let sensed = |held, quantity| at_end(held, quantity).map(|number| right(format!("{number:.0}")));
-    table! { for (held, Period { load, unit, .. }) in loads.iter().map(|held| (held, held.periods[0]));
+    let sensed = |series, quantity| at_end(series, quantity).map(|number| right(format!("{number:.0}")));
+    table! { for (series, Period { load, unit, .. }) in loads.iter().map(|series| (series, series.periods[0]));
         "load" => load,
-        "first" => figure_cell(value(held, held.first())),
-        "sustained" => figure_cell(value(held, held.sustained())),
+        "first" => figure_cell(value(series, series.first())),
+        "sustained" => figure_cell(value(series, series.sustained())),
         "unit" => *unit,
-        "kept" => kept(held).map(|share| right(format!("{:.1}%", 100.0 * share))),
-        "MHz" => sensed(held, CLOCK),
-        "°C" => sensed(held, TEMPERATURE),
-        "W" => sensed(held, POWER),
-        "per joule" => held
+        "kept" => kept(series).map(|share| right(format!("{:.1}%", 100.0 * share))),
+        "MHz" => sensed(series, CLOCK),
+        "°C" => sensed(series, TEMPERATURE),
+        "W" => sensed(series, POWER),
+        "per joule" => series
             .per_joule()
             .map(|work| right(format!("{} {}", figure(work), unit.to_string().replace("/s", "")))),
     }
 }
 
 fn data(devices: &[DeviceSoak]) -> Table {
-    table! { for (soaked, held) in devices.iter().flat_map(DeviceSoak::each_load);
-        "device_index" => soaked.index,
-        "device" => soaked.device.identity.device_label(),
-        "load" => &held.periods[0].load,
-        "first" => value(held, held.first()),
-        "sustained" => value(held, held.sustained()),
-        "unit" => held.periods[0].unit,
-        "ratio" => kept(held),
-        "mhz" => at_end(held, CLOCK),
-        "celsius" => at_end(held, TEMPERATURE),
-        "watts" => at_end(held, POWER),
-        "per_joule" => held.per_joule(),
-        "slow_from" => held.first_slow().map(|period| period.seconds),
-        "throttled_from" => held.first_throttled().map(|(period, _)| period.seconds),
-        "throttle" => held.first_throttled().map(|(_, why)| why.to_string()),
-        "trouble" => problem(held),
+    table! { for (device_soak, series) in devices.iter().flat_map(DeviceSoak::each_load);
+        "device_index" => device_soak.index,
+        "device" => device_soak.device.identity.device_label(),
+        "load" => &series.periods[0].load,
+        "first" => value(series, series.first()),
+        "sustained" => value(series, series.sustained()),
+        "unit" => series.periods[0].unit,
+        "ratio" => kept(series),
+        "mhz" => at_end(series, CLOCK),
+        "celsius" => at_end(series, TEMPERATURE),
+        "watts" => at_end(series, POWER),
+        "per_joule" => series.per_joule(),
+        "slow_from" => series.first_slow().map(|period| period.seconds),
+        "throttled_from" => series.first_throttled().map(|(period, _)| period.seconds),
+        "throttle" => series.first_throttled().map(|(_, why)| why.to_string()),
+        "trouble" => problem(series),
     }
 }

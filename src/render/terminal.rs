@@ -49,8 +49,8 @@ fn table(table: &Table, width: Option<usize>) -> String {
     let columns = table.shown_columns();
     let header = table.columns.iter().map(|name| Cell::Toned(Tone::Quiet, name.clone())).collect_vec();
     let rows = || [&header].into_iter().chain(&table.rows);
-    let natural = |&(place, _): &(usize, bool)| {
-        rows().map(|row| measure_text_width(&printable(&row[place].text()))).max().unwrap_or(0)
+    let natural = |&(index, _): &(usize, bool)| {
+        rows().map(|row| measure_text_width(&printable(&row[index].text()))).max().unwrap_or(0)
     };
     let mut widths = columns.iter().map(natural).collect_vec();
     let Some(width) = width else {
@@ -71,8 +71,8 @@ fn table(table: &Table, width: Option<usize>) -> String {
 }
 
 fn lines(row: &[Cell], columns: &[(usize, bool)], widths: &[usize], wraps: bool) -> String {
-    let wrap = |(&(place, _), &width): (&(usize, bool), &usize)| {
-        let (text, style) = (printable(&row[place].text()), row[place].tone().map_or_default(style));
+    let wrap = |(&(index, _), &width): (&(usize, bool), &usize)| {
+        let (text, style) = (printable(&row[index].text()), row[index].tone().map_or_default(style));
         let lines = textwrap::wrap(&text, if wraps { width } else { usize::MAX });
         let styled =
             |line: &str| if line.is_empty() { String::new() } else { style.apply_to(line).to_string() };

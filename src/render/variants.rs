@@ -41,7 +41,7 @@ pub fn blocks(row: &Row) -> Vec<Block> {
     let facts = chain!(
         [format!("Checked against {}.", user.checked_against)],
         coverage(row, user, ranked.len()),
-        user.roofline.map(|roofline| place(roofline, measured.value)),
+        user.roofline.map(|roofline| against_roofline(roofline, measured.value)),
         footprint(user.footprint),
     );
     let mut blocks = vec![Block::Heading(row.benchmark.clone()), Block::List(facts.collect())];
@@ -73,7 +73,7 @@ fn coverage(row: &Row, user: &UserKernel, verified: usize) -> Option<String> {
     (user.variants > 1).then(|| format!("{}: {outcomes}.", counted(user.variants as usize, "variant")))
 }
 
-fn place(roofline: Roofline, value: f64) -> String {
+fn against_roofline(roofline: Roofline, value: f64) -> String {
     let share = value / roofline.attainable();
     let bound = if roofline.is_bound_by_memory() { "memory" } else { "arithmetic" };
     let beyond = match (share > 1.05, roofline.is_bound_by_memory()) {

@@ -24,7 +24,7 @@ pub struct DevicesFile {
 }
 
 impl DevicesFile {
-    /// The device at this place in the run.
+    /// The device at this index in the run.
     pub fn device(&self, index: usize) -> Option<Device> {
         Some(Device::new(self.devices.get(index)?, &self.host))
     }
@@ -50,7 +50,7 @@ pub fn saved_devices(record: &Record) -> Option<DevicesFile> {
 }
 
 pub(super) fn read_devices_file(path: std::path::PathBuf) -> Result<DevicesFile, FileError> {
-    Ok(read_file(Candidate { path, certain: true })?.unwrap_or_default())
+    Ok(read_file(Candidate { path, is_required: true })?.unwrap_or_default())
 }
 
 /// Every device in the runs and the output of clinfo under `paths`.
@@ -77,7 +77,7 @@ pub fn read_devices(paths: &[impl AsRef<Path>]) -> Result<Vec<Device>, FileError
     Ok(devices)
 }
 
-fn read_file(Candidate { path, certain }: Candidate) -> Result<Option<DevicesFile>, FileError> {
+fn read_file(Candidate { path, is_required }: Candidate) -> Result<Option<DevicesFile>, FileError> {
     /// Enough to tell that a file is ours.
     #[derive(Deserialize)]
     struct Signature {
@@ -102,7 +102,7 @@ fn read_file(Candidate { path, certain }: Candidate) -> Result<Option<DevicesFil
     }
     match damage {
         Some(error) => Err(failed(FormatError::DamagedDevices(error))),
-        None if certain => Err(FileError::new(
+        None if is_required => Err(FileError::new(
             &path,
             format!(
                 "it is neither a {DEVICES} nor clinfo's description of a device (a list from `clinfo -l` is not enough)"

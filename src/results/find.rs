@@ -22,7 +22,7 @@ const MAX_TOTAL_BYTES: u64 = GIB;
 pub(super) struct Candidate {
     pub path: PathBuf,
     /// Whether it has to be: it was named, or it has the name that a run gives it.
-    pub certain: bool,
+    pub is_required: bool,
 }
 
 /// The file at `path`, or the files under it that are named `usual` or may hold the same.
@@ -41,7 +41,7 @@ fn candidates(path: &Path, usual: &str) -> Result<Vec<Candidate>, FileError> {
             Ok(entry) => entry,
         };
         let name = entry.file_name();
-        let certain = entry.depth() == 0 || name.eq_ignore_ascii_case(usual);
+        let is_required = entry.depth() == 0 || name.eq_ignore_ascii_case(usual);
         let has_extension =
             |wanted: &&str| entry.path().extension().is_some_and(|found| found.eq_ignore_ascii_case(wanted));
         let same_type = extensions.iter().any(has_extension);
@@ -49,13 +49,13 @@ fn candidates(path: &Path, usual: &str) -> Result<Vec<Candidate>, FileError> {
             let advice = "it is an archive, and may hold runs; unpack and remove it, or move it away";
             return Err(FileError::new(entry.path(), advice));
         }
-        if entry.file_type().is_dir() || !(certain || same_type && name != SAMPLES) {
+        if entry.file_type().is_dir() || !(is_required || same_type && name != SAMPLES) {
             continue;
         }
         let bytes = entry.metadata().map_or(0, |metadata| metadata.len());
-        if certain || bytes <= MAX_FILE_BYTES || starts_like_a_summary(entry.path()) {
+        if is_required || bytes <= MAX_FILE_BYTES || starts_like_a_summary(entry.path()) {
             total += bytes.min(MAX_FILE_BYTES);
-            found.push(Candidate { path: entry.into_path(), certain });
+            found.push(Candidate { path: entry.into_path(), is_required });
         }
         if total > MAX_TOTAL_BYTES {
             let limit = size(MAX_TOTAL_BYTES);
@@ -88,5 +88,5 @@ fn is_archive(path: &Path) -> bool {
 fn starts_like_a_summary(path: &Path) -> bool {
     let mut start = Vec::new();
     let read = File::open(path).and_then(|file| file.take(64 * KIB).read_to_end(&mut start));
-    read.is_ok() && Sheet::find(path, &text_of(&start), summary::MARKS).is_ok()
+    read.is_ok() && Sheet::find(path, &text_of(&start), summary::KEY_COLUMNS).is_ok()
 }

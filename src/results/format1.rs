@@ -42,7 +42,7 @@ fn unquoted_settings(cell: &str) -> Vec<(String, String)> {
     settings.filter(|setting| !setting.is_empty()).map(split).collect()
 }
 
-/// Only a note told of a lost round, with these words.
+/// Only a note recorded a lost round, with these words.
 fn lost_round(note: &str) -> Option<(u32, Status)> {
     let (opening, rest) = note.split_once("round ")?;
     let (number, cause) = rest.split_once(", ")?;

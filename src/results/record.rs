@@ -79,11 +79,11 @@ pub struct Record {
     pub origin: Origin,
     pub identity: Identity,
     pub side: Side,
-    /// The device's place in the run, and in its `devices.json`.
+    /// The device's index in the run, and in its `devices.json`.
     pub index: usize,
     /// A row per benchmark that was selected.
     pub rows: Vec<Row>,
-    /// What its sensors told, by round.
+    /// What its sensors reported, by round.
     pub sensed: Vec<(u32, Sensed)>,
     /// The summary file that it was read from.
     pub file: Option<PathBuf>,
@@ -101,7 +101,7 @@ impl Record {
     }
 
     /// The runner, with the card's number if it is not the first.
-    pub fn card(&self) -> String {
+    pub fn card_name(&self) -> String {
         match self.identity.ordinal {
             0 => self.origin.runner.clone(),
             ordinal => format!("{}, card {ordinal}", self.origin.runner),
@@ -112,8 +112,8 @@ impl Record {
     /// benchmarks without a position come last.
     pub fn sort_rows(&mut self, position: impl Fn(&str) -> Option<usize>) {
         self.rows.sort_by_cached_key(|Row { benchmark: id, point, .. }| {
-            let place = position(benchmark_of(id)).unwrap_or(usize::MAX);
-            (place, curve_of(id).map(String::from), point.map(f64::to_bits), id.clone())
+            let rank = position(benchmark_of(id)).unwrap_or(usize::MAX);
+            (rank, curve_of(id).map(String::from), point.map(f64::to_bits), id.clone())
         });
     }
 
@@ -133,7 +133,7 @@ pub struct Row {
     pub benchmark: String,
     pub unit: Unit,
     pub revision: u32,
-    /// For a point of a curve, its place on the horizontal axis.
+    /// For a point of a curve, its position on the horizontal axis.
     pub point: Option<f64>,
     pub status: Status,
     /// Why it has no value, or what to know about the value.

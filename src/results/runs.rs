@@ -50,10 +50,10 @@ pub fn read_runs_with(
     Ok(records)
 }
 
-fn read_summary(Candidate { path, certain }: Candidate) -> Result<Vec<Record>, FileError> {
+fn read_summary(Candidate { path, is_required }: Candidate) -> Result<Vec<Record>, FileError> {
     let text = read_text(&path)?;
-    let mut records = match Sheet::find(&path, &text, summary::MARKS) {
-        Err(_) if !certain => Vec::new(),
+    let mut records = match Sheet::find(&path, &text, summary::KEY_COLUMNS) {
+        Err(_) if !is_required => Vec::new(),
         sheet => summary::read(&sheet?)?,
     };
     records.iter_mut().for_each(|record| record.file = Some(path.clone()));

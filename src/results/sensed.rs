@@ -6,7 +6,7 @@ use super::format::FormatError;
 use super::sheet::Line;
 use crate::sensors::{Sensed, Throttle};
 
-/// The name of a number, and its place in a reading.
+/// The name of a number, and its field in a reading.
 type Column = (&'static str, fn(&mut Sensed) -> &mut Option<f64>);
 
 pub(super) const NUMBERS: [Column; 5] = [
@@ -20,10 +20,10 @@ pub(super) const NUMBERS: [Column; 5] = [
 /// Reads the lists by round, as far as the file has their columns.
 pub(super) fn read_rounds(line: &Line) -> Result<Vec<(u32, Sensed)>, FormatError> {
     let mut rounds = BTreeMap::<u32, Sensed>::new();
-    for (name, place) in NUMBERS {
+    for (name, field) in NUMBERS {
         let numbers = line.optional(&format!("round_{name}"), Line::pairs::<u32, f64>)?;
         for (round, number) in numbers.into_iter().filter(|(_, number)| number.is_finite()) {
-            *place(rounds.entry(round).or_default()) = Some(number);
+            *field(rounds.entry(round).or_default()) = Some(number);
         }
     }
     for (round, why) in line.optional("round_throttles", Line::pairs::<u32, Throttle>)? {

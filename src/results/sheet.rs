@@ -23,30 +23,30 @@ pub struct Sheet<'a> {
     /// The byte at which the header starts.
     start: usize,
     separator: u8,
-    marks: &'a [&'a str],
+    key_columns: &'a [&'a str],
 }
 
-/// The place of each column. Every cell is looked up in it, so its hash must be quick.
+/// The index of each column. Every cell is looked up in it, so its hash must be quick.
 type Header = foldhash::HashMap<String, usize>;
 
-/// The place of a column that the header has twice. It matters only if somebody asks for it.
+/// The index of a column that the header has twice. It matters only if somebody asks for it.
 const REPEATED: usize = usize::MAX;
 
 impl<'a> Sheet<'a> {
-    /// Finds the header: the first line that names all of `marks`. It also shows the separator.
-    pub fn find(path: &'a Path, text: &'a str, marks: &'a [&'a str]) -> Result<Self, FileError> {
+    /// Finds the header: the first line that names all of `key_columns`. It also shows the separator.
+    pub fn find(path: &'a Path, text: &'a str, key_columns: &'a [&'a str]) -> Result<Self, FileError> {
         let starts = [0].into_iter().chain(text.match_indices(['\n', '\r']).map(|(end, _)| end + 1));
         for (start, separator) in starts.take(2 * TITLE_LINES).cartesian_product(SEPARATORS) {
             let line = text[start..].split(['\n', '\r']).next().unwrap_or_default();
             if let Some(Ok(cells)) = reader(line, separator).into_records().next()
-                && header(&cells, marks).is_some()
+                && header(&cells, key_columns).is_some()
             {
-                return Ok(Self { path, text, start, separator, marks });
+                return Ok(Self { path, text, start, separator, key_columns });
             }
         }
         Err(FileError::new(
             path,
-            format!("not a clgauge file of this kind: no line names the columns {}", marks.join(", ")),
+            format!("not a clgauge file of this kind: no line names the columns {}", key_columns.join(", ")),
         ))
     }
 
@@ -61,7 +61,7 @@ impl<'a> Sheet<'a> {
         let (mut columns, mut record) = (Header::default(), StringRecord::new());
         while reader.read_record(&mut record).map_err(|cause| FileError::new(self.path, cause))? {
             // Files that were joined have several headers, which may differ.
-            if let Some(header) = header(&record, self.marks) {
+            if let Some(header) = header(&record, self.key_columns) {
                 columns = header;
             } else if record.iter().any(|cell| !cell.trim().is_empty()) {
                 take(&Line { columns: &columns, record: &record, numbers, replaced: &[] })
@@ -82,14 +82,14 @@ impl<'a> Sheet<'a> {
     }
 }
 
-/// The columns of a line, if it names all of `marks`.
-fn header(cells: &StringRecord, marks: &[&str]) -> Option<Header> {
-    let has = |mark: &&str| {
-        cells.iter().any(|cell| cell.len() >= mark.len() && cell.trim().eq_ignore_ascii_case(mark))
+/// The columns of a line, if it names all of `key_columns`.
+fn header(cells: &StringRecord, key_columns: &[&str]) -> Option<Header> {
+    let has = |name: &&str| {
+        cells.iter().any(|cell| cell.len() >= name.len() && cell.trim().eq_ignore_ascii_case(name))
     };
     let names = cells.iter().map(|name| name.trim().to_lowercase().replace([' ', '-'], "_"));
-    let places = || names.zip(0..).into_grouping_map().reduce(|_, _, _| REPEATED).into_iter().collect();
-    marks.iter().all(has).then(places)
+    let indices = || names.zip(0..).into_grouping_map().reduce(|_, _, _| REPEATED).into_iter().collect();
+    key_columns.iter().all(has).then(indices)
 }
 
 fn reader(text: &str, separator: u8) -> csv::Reader<&[u8]> {
@@ -117,7 +117,7 @@ impl<'a> Line<'a> {
         match self.columns.get(column) {
             None => Err(FormatError::MissingColumn(column.into())),
             Some(&REPEATED) => Err(FormatError::RepeatedColumn(column.into())),
-            Some(&place) => match self.record.get(place) {
+            Some(&index) => match self.record.get(index) {
                 Some(cell) => Ok(unguarded(cell.trim())),
                 None => Err(FormatError::TruncatedRow(column.into())),
             },

@@ -17,12 +17,12 @@ use crate::table::{Table, table};
 use crate::units::Unit;
 
 const SOAK: &str = "soak.csv";
-const MARKS: &[&str] = &["device_index", "load", "seconds"];
+const KEY_COLUMNS: &[&str] = &["device_index", "load", "seconds"];
 
 /// A few seconds of one load on one device.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Period {
-    /// The device's place in `devices.json`.
+    /// The device's index in `devices.json`.
     pub device: usize,
     pub load: String,
     pub unit: Unit,
@@ -30,7 +30,7 @@ pub struct Period {
     pub seconds: f64,
     /// The value over all its launches and the share of the time that they filled, or why there is none.
     pub outcome: Result<(f64, f64), Failure>,
-    /// What the sensors told near its end.
+    /// What the sensors reported near its end.
     pub sensed: Sensed,
 }
 
@@ -96,7 +96,7 @@ impl Soak {
         let (path, devices) = (folder.join(SOAK), read_devices_file(folder.join(DEVICES))?);
         let (text, mut soak) =
             (read_text(&path)?, Self { devices, planned_seconds: 0.0, periods: Vec::new() });
-        Sheet::find(&path, &text, MARKS)?.each_line(NumberFormat::OURS, |line| {
+        Sheet::find(&path, &text, KEY_COLUMNS)?.each_line(NumberFormat::OURS, |line| {
             soak.planned_seconds = required(line, "planned_seconds")?;
             let period = period(line)?;
             if period.device >= soak.devices.devices.len() {
@@ -122,8 +122,8 @@ fn period(line: &Line) -> Result<Period, FormatError> {
         why.parse().map_err(|_| FormatError::bad_cell("throttles", format!("cannot hold '{why}'")))
     });
     let mut sensed = Sensed { throttles: throttles.try_collect()?, ..Sensed::default() };
-    for (name, place) in NUMBERS {
-        *place(&mut sensed) = line.number(name)?;
+    for (name, field) in NUMBERS {
+        *field(&mut sensed) = line.number(name)?;
     }
     Ok(Period {
         device: line.count("device_index")? as usize,

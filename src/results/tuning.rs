@@ -11,7 +11,7 @@ use crate::files::FileError;
 use crate::table::{Table, table};
 
 /// The columns by which the header is found.
-const MARKS: &[&str] = &["benchmark", "variant", "scores"];
+const KEY_COLUMNS: &[&str] = &["benchmark", "variant", "scores"];
 
 /// How one benchmark's variants did on one piece of hardware under one driver.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,14 +45,14 @@ pub fn tuning_table(rankings: &[Ranking]) -> Table {
 
 /// The rankings made from the reference runs.
 pub fn built_in_rankings() -> Vec<Ranking> {
-    let sheet = Sheet::find(Path::new("tuning.csv"), include_str!("../../results/tuning.csv"), MARKS);
+    let sheet = Sheet::find(Path::new("tuning.csv"), include_str!("../../results/tuning.csv"), KEY_COLUMNS);
     sheet.and_then(|sheet| read(&sheet)).expect("a test keeps it valid")
 }
 
 /// The rankings in a file, or nothing if it is no tuning table.
 pub fn read_rankings(path: &Path) -> Result<Option<Vec<Ranking>>, FileError> {
     let text = read_text(path)?;
-    Sheet::find(path, &text, MARKS).ok().map(|sheet| read(&sheet)).transpose()
+    Sheet::find(path, &text, KEY_COLUMNS).ok().map(|sheet| read(&sheet)).transpose()
 }
 
 /// The column `variant` outranks the scores, so that people can edit it.
@@ -83,7 +83,7 @@ mod tests {
     fn the_built_in_table_reads_back() {
         let written = tuning_table(&built_in_rankings()).csv();
         assert_eq!(
-            read(&Sheet::find(Path::new("t.csv"), &written, MARKS).unwrap()).unwrap(),
+            read(&Sheet::find(Path::new("t.csv"), &written, KEY_COLUMNS).unwrap()).unwrap(),
             built_in_rankings()
         );
     }

@@ -83,7 +83,8 @@ impl<'a> Evidence<'a> {
             Design::Runners | Design::LoneRunner => drift + runner,
             _ => drift,
         };
-        let mut revisions = self.base.iter().chain(self.new).map(|seen| seen.record.origin.control_revision);
+        let mut revisions =
+            self.base.iter().chain(self.new).map(|observation| observation.record.origin.control_revision);
         let is_one_control = revisions.all_equal();
         let (loss, gain) = match (control_range(self.base), control_range(self.new)) {
             (Some(base), Some(new)) if is_one_control => (base.high - new.low, new.high - base.low),
@@ -103,8 +104,8 @@ impl<'a> Evidence<'a> {
 
     /// The difference in each round in which the sides took turns.
     fn round_by_round(self) -> Vec<f64> {
-        let turn = |(seen, round): (Observation<'a>, &Round)| {
-            (&seen.record.origin.run, seen.record.identity.ordinal, round.number)
+        let turn = |(observation, round): (Observation<'a>, &Round)| {
+            (&observation.record.origin.run, observation.record.identity.ordinal, round.number)
         };
         let base: BTreeMap<_, _> = rounds(self.base).map(|round| (turn(round), speed(round))).collect();
         rounds(self.new).filter_map(|round| Some(speed(round) - base.get(&turn(round))?)).collect()
@@ -112,15 +113,15 @@ impl<'a> Evidence<'a> {
 
     fn over_paired_rounds(self, risk: f64) -> Option<Interval> {
         let differences = self.round_by_round();
-        let adaptive = self.new.iter().any(|seen| seen.record.origin.adaptive);
+        let adaptive = self.new.iter().any(|observation| observation.record.origin.adaptive);
         let risk = if adaptive { risk * share_of_look(differences.len()) } else { risk };
-        resistant(|estimator| estimator(&differences), risk)
+        robust_interval(|estimator| estimator(&differences), risk)
     }
 
     fn over_separate_rounds(self, risk: f64) -> Option<Interval> {
         let [base, new] = [self.base, self.new].map(|side| rounds(side).map(speed).collect_vec());
         let Interval { low, high } =
-            resistant(|estimator| Some(estimator(&new)?.minus(estimator(&base)?)), risk)?;
+            robust_interval(|estimator| Some(estimator(&new)?.minus(estimator(&base)?)), risk)?;
         let systematic_error = self.systematic_error();
         Some(Interval { low: low - systematic_error.gain, high: high + systematic_error.loss })
     }
@@ -168,7 +169,8 @@ impl<'a> Evidence<'a> {
     where
         'a: 'b,
     {
-        let [base_runs, new_runs] = [base, new].map(|side| side.iter().map(|seen| &seen.record.origin.run));
+        let [base_runs, new_runs] =
+            [base, new].map(|side| side.iter().map(|observation| &observation.record.origin.run));
         let design = if base_runs.eq(new_runs) { Design::PairedRounds } else { Design::TwoRuns };
         Evidence { base, new, design, options: self.options }
     }
@@ -194,9 +196,9 @@ impl Interval {
 
 type Estimator = fn(&[f64]) -> Option<Estimate>;
 
-/// The mean makes the most of calm values, and the trimmed mean is not upset by a wild one. Each
+/// The mean makes the most of steady values, and the trimmed mean is not upset by a wild one. Each
 /// gets half of the risk, so whichever end is tighter may be taken.
-fn resistant(estimate: impl Fn(Estimator) -> Option<Estimate>, risk: f64) -> Option<Interval> {
+fn robust_interval(estimate: impl Fn(Estimator) -> Option<Estimate>, risk: f64) -> Option<Interval> {
     let estimates = [Estimate::of_mean, Estimate::of_trimmed_mean].into_iter().filter_map(estimate);
     estimates.map(|estimate| Interval::around(estimate, risk)).reduce(Interval::and)
 }
@@ -204,7 +206,7 @@ fn resistant(estimate: impl Fn(Estimator) -> Option<Estimate>, risk: f64) -> Opt
 /// A loss on one runner is no accident like a wild round, so the low end leaves no runner out.
 fn over_runners(estimate: impl Fn(Estimator) -> Option<Estimate>, risk: f64) -> Option<Interval> {
     let low = Interval::around(estimate(Estimate::of_mean)?, risk).low;
-    Some(Interval { low, ..resistant(estimate, risk)? })
+    Some(Interval { low, ..robust_interval(estimate, risk)? })
 }
 
 /// A run that stops a row once it is settled has a new chance to be wrong after every round. So each
@@ -230,13 +232,14 @@ pub fn level(side: &[Observation]) -> f64 {
 }
 
 fn rounds<'a>(side: &[Observation<'a>]) -> impl Iterator<Item = (Observation<'a>, &'a Round)> {
-    side.iter().flat_map(|&seen| seen.row.rounds().iter().map(move |round| (seen, round)))
+    side.iter()
+        .flat_map(|&observation| observation.row.rounds().iter().map(move |round| (observation, round)))
 }
 
-fn speed((seen, round): (Observation, &Round)) -> f64 {
-    seen.row.unit.speed(round.value).ln()
+fn speed((observation, round): (Observation, &Round)) -> f64 {
+    observation.row.unit.speed(round.value).ln()
 }
 
 pub fn by_runner<'a>(side: &[Observation<'a>]) -> BTreeMap<RunnerKey<'a>, Vec<Observation<'a>>> {
-    side.iter().copied().into_group_map_by(|seen| seen.runner()).into_iter().collect()
+    side.iter().copied().into_group_map_by(|observation| observation.runner()).into_iter().collect()
 }

@@ -32,9 +32,9 @@ impl Judge<'_> {
         if self.design != Design::OtherHardware {
             self.by_failures(&mut row, base, new);
         }
-        let is_internal = |seen: &Observation| {
-            seen.row.status == Status::Internal
-                || seen.row.lost_rounds.iter().any(|&(_, status)| status == Status::Internal)
+        let is_internal = |observation: &Observation| {
+            observation.row.status == Status::Internal
+                || observation.row.lost_rounds.iter().any(|&(_, status)| status == Status::Internal)
         };
         if all().any(is_internal) {
             row.uncertainty = Uncertainty::InternalError;
@@ -110,7 +110,7 @@ impl Judge<'_> {
     /// A failure outranks what the speed says.
     fn by_failures(&self, row: &mut RowComparison, base: &[Observation], new: &[Observation]) {
         if let Some(mut failure) = breakage(base, new) {
-            let variant = new.iter().find_map(|&seen| failing_variant(base, seen));
+            let variant = new.iter().find_map(|&observation| failing_variant(base, observation));
             row.broken_variant = variant.map(|(name, _)| name.clone());
             if kernel_differs(base, new) {
                 failure += "; the kernel changed too";
@@ -142,14 +142,16 @@ impl Judge<'_> {
         if !matches!(self.design, Design::TwoRuns | Design::PairedRunners) {
             return (base, new, self.design);
         }
-        let runners =
-            |side: &[Observation<'a>]| side.iter().map(|seen| seen.runner()).collect::<BTreeSet<_>>();
+        let runners = |side: &[Observation<'a>]| {
+            side.iter().map(|observation| observation.runner()).collect::<BTreeSet<_>>()
+        };
         let shared = &runners(&base) & &runners(&new);
         if shared.is_empty() {
             return (base, new, Design::LoneRunner);
         }
-        let [base, new] =
-            [base, new].map(|side| side.into_iter().filter(|seen| shared.contains(&seen.runner())).collect());
+        let [base, new] = [base, new].map(|side| {
+            side.into_iter().filter(|observation| shared.contains(&observation.runner())).collect()
+        });
         (base, new, self.design)
     }
 }
@@ -163,7 +165,7 @@ fn usable<'a>(side: &[Observation<'a>]) -> Vec<Observation<'a>> {
 /// A side has no value. If it was kept from having one, the row stays open.
 fn without_a_ratio(row: RowComparison, base: &[Observation], new: &[Observation]) -> RowComparison {
     let status = |side: &[Observation]| {
-        let statuses = side.iter().map(|seen| seen.row.status);
+        let statuses = side.iter().map(|observation| observation.row.status);
         statuses
             .min_by_key(|&status| (status != Status::Ok, !status.spares_the_driver()))
             .expect("both sides ran it")
@@ -180,13 +182,13 @@ fn without_a_ratio(row: RowComparison, base: &[Observation], new: &[Observation]
 /// Why the two sides' values do not mean the same, if they do not.
 fn obstacle(Evidence { base, new, design, .. }: Evidence) -> Option<&'static str> {
     let all = || base.iter().chain(new);
-    let values = || all().filter_map(|seen| seen.measured());
+    let values = || all().filter_map(|observation| observation.measured());
     let runs = |side: &[Observation]| {
-        side.iter().map(|seen| seen.record.origin.run.clone()).collect::<BTreeSet<_>>()
+        side.iter().map(|observation| observation.record.origin.run.clone()).collect::<BTreeSet<_>>()
     };
     if design == Design::OtherHardware {
         Some("the hardware differs")
-    } else if !all().map(|seen| (seen.row.revision, seen.row.unit)).all_equal() {
+    } else if !all().map(|observation| (observation.row.revision, observation.row.unit)).all_equal() {
         Some("the benchmark's revision differs; measure both sides with one release")
     } else if kernel_differs(base, new) && runs(base) != runs(new) {
         Some(
@@ -202,11 +204,11 @@ fn obstacle(Evidence { base, new, design, .. }: Evidence) -> Option<&'static str
 }
 
 fn kernel_differs(base: &[Observation], new: &[Observation]) -> bool {
-    !base.iter().chain(new).map(|seen| seen.row.fingerprint()).all_equal()
+    !base.iter().chain(new).map(|observation| observation.row.fingerprint()).all_equal()
 }
 
 /// Points on the edge of a cache jump about, so a change there needs its neighbours' support.
-pub fn calm_lone_points(rows: &mut [RowComparison]) {
+pub fn demote_isolated_points(rows: &mut [RowComparison]) {
     let mut points = rows.iter_mut().filter(|row| curve_of(&row.benchmark).is_some()).collect_vec();
     for curve in points.chunk_by_mut(|a, b| curve_of(&a.benchmark) == curve_of(&b.benchmark)) {
         let needed = NEIGHBOURS.min(curve.len());

@@ -31,8 +31,8 @@ impl<'a> Pair<'a> {
         // Runs add pinned variants as they see fit, so one side may well lack them.
         let only_in = |side: &[Observation], other: &[Observation]| {
             side.first()
-                .filter(|seen| other.is_empty() && !seen.row.is_pinned())
-                .map(|seen| seen.row.benchmark.clone())
+                .filter(|observation| other.is_empty() && !observation.row.is_pinned())
+                .map(|observation| observation.row.benchmark.clone())
         };
         let mut pair = Self {
             design: Design::of(&base, &new),
@@ -45,7 +45,7 @@ impl<'a> Pair<'a> {
         let judge = Judge { design: pair.design, device: pair.device(), rows: family_size, options };
         let shared = lined_up.iter().filter(|(base, new)| !base.is_empty() && !new.is_empty());
         pair.rows = shared.map(|(base, new)| judge.row(base, new)).collect();
-        judge::calm_lone_points(&mut pair.rows);
+        judge::demote_isolated_points(&mut pair.rows);
         // A variant with a row of its own has a verdict, which says more than its pilots.
         let ids: HashSet<_> = pair.rows.iter().map(|row| row.benchmark.clone()).collect();
         for RowComparison { benchmark, collapses, .. } in &mut pair.rows {
@@ -85,7 +85,7 @@ pub fn line_up<'a>(base: &DriverBuild<'a>, new: &DriverBuild<'a>, options: &Opti
     let ids =
         base.iter().chain(&new).map(|side| id(side)).unique().filter(|id| options.includes(id)).collect_vec();
     let [mut base, mut new] =
-        [base, new].map(|side| side.into_iter().map(|seen| (id(&seen), seen)).collect::<HashMap<_, _>>());
+        [base, new].map(|side| side.into_iter().map(|all| (id(&all), all)).collect::<HashMap<_, _>>());
     ids.into_iter()
         .map(|id| (base.remove(id).unwrap_or_default(), new.remove(id).unwrap_or_default()))
         .collect()

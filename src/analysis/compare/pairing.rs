@@ -17,7 +17,7 @@ pub struct Pairing<'a> {
     pub unmatched: Vec<String>,
 }
 
-/// For `compare BASE NEW`: each new build meets the most similar base build on the same hardware.
+/// For `compare BASE NEW`: each new build is paired with the most similar base build on the same hardware.
 pub fn across<'a>(base: &[DriverBuild<'a>], new: &[DriverBuild<'a>]) -> Pairing<'a> {
     let candidates = BaseBuilds::new(base, new);
     let mut pairs = new.iter().filter_map(|build| Some((candidates.most_like(build)?, build))).collect_vec();
@@ -70,7 +70,7 @@ impl<'b, 'a> BaseBuilds<'b, 'a> {
     }
 }
 
-/// What two records have in common, the most telling first.
+/// What two records have in common, the most important first.
 fn likeness(a: &Record, b: &Record) -> [bool; 7] {
     [
         a.identity.platform == b.identity.platform,
@@ -83,7 +83,7 @@ fn likeness(a: &Record, b: &Record) -> [bool; 7] {
     ]
 }
 
-/// The records of the builds that `--base` names, by run and place in the run.
+/// The records of the builds that `--base` names, by run and index in the run.
 pub struct NamedBase<'a>(HashSet<(&'a str, usize)>);
 
 impl<'a> NamedBase<'a> {
@@ -126,21 +126,21 @@ fn is_unambiguous(named: &[&DriverBuild], is_side: bool) -> bool {
     is_side || named.iter().map(|build| &build.identity().hardware).all_unique()
 }
 
-/// For `compare RUNS`: on each piece of hardware, the other builds meet the base build.
+/// For `compare RUNS`: on each piece of hardware, the other builds are paired with the base build.
 pub fn within<'a>(builds: &[DriverBuild<'a>], named: &NamedBase) -> Pairing<'a> {
     let (mut pairs, mut used) = (Vec::new(), Vec::new());
-    for rivals in ordered_groups(builds, |build| &build.identity().hardware) {
-        for BuildPair { base, new, runs } in build_pairs(&rivals, named) {
+    for same_hardware in ordered_groups(builds, |build| &build.identity().hardware) {
+        for BuildPair { base, new, runs } in build_pairs(&same_hardware, named) {
             let in_those_runs =
                 |record: &Record| runs.is_empty() || runs.contains(record.origin.run.as_str());
-            pairs.extend(rivals[base].only(in_those_runs).zip(rivals[new].only(in_those_runs)));
-            used.extend([rivals[base], rivals[new]]);
+            pairs.extend(same_hardware[base].only(in_those_runs).zip(same_hardware[new].only(in_those_runs)));
+            used.extend([same_hardware[base], same_hardware[new]]);
         }
     }
     Pairing { pairs, unmatched: left_over(builds, used, "has no other driver beside it") }
 }
 
-/// Two builds, by their places among their rivals.
+/// Two builds, by their indices among those on one piece of hardware.
 struct BuildPair<'a> {
     base: usize,
     new: usize,
@@ -148,14 +148,14 @@ struct BuildPair<'a> {
     runs: BTreeSet<&'a str>,
 }
 
-/// Who meets whom among the builds on one piece of hardware. Builds that took turns are compared in
+/// The pairs among the builds on one piece of hardware. Builds that took turns are compared in
 /// those runs alone, because that is much the better evidence.
-fn build_pairs<'a>(rivals: &[&DriverBuild<'a>], named: &NamedBase) -> Vec<BuildPair<'a>> {
-    let is_named = |&place: &usize| named.includes(rivals[place].latest());
-    let named_base = (0..rivals.len()).rfind(is_named);
+fn build_pairs<'a>(same_hardware: &[&DriverBuild<'a>], named: &NamedBase) -> Vec<BuildPair<'a>> {
+    let is_named = |&index: &usize| named.includes(same_hardware[index].latest());
+    let named_base = (0..same_hardware.len()).rfind(is_named);
     let mut build_pairs = BTreeMap::new();
-    for (run, builds) in builds_of_runs(rivals) {
-        let Some(&first) = builds.iter().find(|(place, _)| named_base.is_none() || is_named(place)) else {
+    for (run, builds) in builds_of_runs(same_hardware) {
+        let Some(&first) = builds.iter().find(|(index, _)| named_base.is_none() || is_named(index)) else {
             continue;
         };
         for (base, new) in within_run(&builds, first) {
@@ -165,18 +165,18 @@ fn build_pairs<'a>(rivals: &[&DriverBuild<'a>], named: &NamedBase) -> Vec<BuildP
         }
     }
     let mut build_pairs = build_pairs.into_values().collect_vec();
-    // The others meet the named base in separate runs or, if nobody took turns, the oldest build.
+    // The others are paired with the named base or, if none took turns, with the oldest build.
     if let Some(base) = named_base.or(build_pairs.is_empty().then_some(0)) {
         let paired: HashSet<_> = build_pairs.iter().map(|pair| pair.new).collect();
-        let others =
-            (0..rivals.len()).filter(|place| *place != base && !is_named(place) && !paired.contains(place));
+        let others = (0..same_hardware.len())
+            .filter(|index| *index != base && !is_named(index) && !paired.contains(index));
         build_pairs.extend(others.map(|new| BuildPair { base, new, runs: BTreeSet::new() }));
     }
     build_pairs
 }
 
-/// Who meets whom among the `builds` of one run, of which `first` is on the base side. A side without
-/// an `.icd` file has every installed driver, and each of those meets itself on the other sides.
+/// The pairs among the `builds` of one run, of which `first` is on the base side. A side without
+/// an `.icd` file has every installed driver, and each is paired with itself on the other sides.
 fn within_run(builds: &[IndexedRecord], first: IndexedRecord) -> Vec<(usize, usize)> {
     let (base_side, others): (Vec<IndexedRecord>, Vec<IndexedRecord>) =
         builds.iter().partition(|(_, record)| record.side.name == first.1.side.name);
@@ -187,19 +187,21 @@ fn within_run(builds: &[IndexedRecord], first: IndexedRecord) -> Vec<(usize, usi
     others.into_iter().map(|(new, record)| (most_like(record), new)).collect()
 }
 
-/// A record, with the place of its build among the rivals.
+/// A record, with the index of its build.
 type IndexedRecord<'a> = (usize, &'a Record);
 
 /// What each run measured, in the order of its sides.
-fn builds_of_runs<'a>(rivals: &[&DriverBuild<'a>]) -> BTreeMap<&'a str, Vec<IndexedRecord<'a>>> {
-    let records =
-        rivals.iter().enumerate().flat_map(|(place, build)| repeat(place).zip(build.records.iter().copied()));
+fn builds_of_runs<'a>(same_hardware: &[&DriverBuild<'a>]) -> BTreeMap<&'a str, Vec<IndexedRecord<'a>>> {
+    let records = same_hardware
+        .iter()
+        .enumerate()
+        .flat_map(|(index, build)| repeat(index).zip(build.records.iter().copied()));
     let in_order = records.sorted_by_key(|(_, record)| record.index);
     in_order.into_group_map_by(|(_, record)| record.origin.run.as_str()).into_iter().collect()
 }
 
 /// Identical cards in the same machines stay apart, so that one bad card shows. A card that only
-/// the new side has meets all of the base's.
+/// the new side has is paired with all of the base's.
 pub fn card_by_card<'a>(
     (base, new): (DriverBuild<'a>, DriverBuild<'a>),
 ) -> Vec<(DriverBuild<'a>, DriverBuild<'a>)> {

@@ -30,7 +30,7 @@ pub fn collapses(evidence: Evidence) -> Vec<Collapse> {
     let limit = COLLAPSED * evidence.difference().exp().min(1.0);
     let both = base.into_iter().filter_map(|(variant, base)| Some((variant, base, *new.get(variant)?)));
     // The rounds say more about a variant than its pilots do.
-    let mut measured = evidence.new.iter().filter_map(|seen| seen.measured());
+    let mut measured = evidence.new.iter().filter_map(|observation| observation.measured());
     let chosen = measured.next_back().map(|measured| measured.variant.as_str());
     both.filter(|&(variant, base, new)| new / base < limit && Some(variant) != chosen)
         .sorted_by(|a, b| (a.2 / a.1).total_cmp(&(b.2 / b.1)))
@@ -44,7 +44,8 @@ pub fn collapses(evidence: Evidence) -> Vec<Collapse> {
 
 /// The highest speed that each variant showed in any search.
 fn best_pilots<'a>(side: &[Observation<'a>]) -> BTreeMap<&'a str, f64> {
-    let pilots = side.iter().filter_map(|seen| seen.measured()).flat_map(|measured| &measured.pilots);
+    let pilots =
+        side.iter().filter_map(|observation| observation.measured()).flat_map(|measured| &measured.pilots);
     let speeds = pilots.map(|(variant, value)| (variant.as_str(), side[0].row.unit.speed(*value)));
     speeds.into_grouping_map().reduce(|best, _, speed| best.max(speed)).into_iter().collect()
 }

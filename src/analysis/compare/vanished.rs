@@ -47,8 +47,8 @@ pub fn across(base: &[Record], new: &[Record], pairs: &[(DriverBuild, DriverBuil
     let new = new.iter().collect_vec();
     // A runner that has lost a device says more than that NEW as a whole lacks it.
     let mut vanished = from_their_runners(&base, &new);
-    let told: HashSet<_> = vanished.iter().map(|&(slot, _)| slot).collect();
-    vanished.extend(from_all_runners(&base, &new).into_iter().filter(|(slot, _)| !told.contains(slot)));
+    let reported: HashSet<_> = vanished.iter().map(|&(slot, _)| slot).collect();
+    vanished.extend(from_all_runners(&base, &new).into_iter().filter(|(slot, _)| !reported.contains(slot)));
     vanished.into_iter().map(|(_, vanished)| vanished).chain(lost_drivers(new)).unique().collect()
 }
 
@@ -104,8 +104,10 @@ pub fn within(records: &[Record], named: &NamedBase) -> Vec<Vanished> {
             if record.side.name.is_empty() { &record.identity.icd } else { &record.side.name }
         });
         sides.sort_by_key(|side| !named.includes(side[0]));
-        for (place, new) in sides.iter().enumerate() {
-            let Some(base) = sides[..place].iter().find(|base| are_rivals(base, new)) else { continue };
+        for (index, new) in sides.iter().enumerate() {
+            let Some(base) = sides[..index].iter().find(|base| should_share_devices(base, new)) else {
+                continue;
+            };
             for cards in ordered_groups(base.iter().copied(), slot) {
                 vanished.extend(
                     missing_card(&cards, new).map(|gone| from_runner(gone, &driver_on(gone, new), new)),
@@ -118,7 +120,7 @@ pub fn within(records: &[Record], named: &NamedBase) -> Vec<Vanished> {
 
 /// Whether one side is expected to have the other's devices. Drivers of different vendors are not, and
 /// nor are two installed drivers of one vendor that serve different cards.
-fn are_rivals(base: &[&Record], new: &[&Record]) -> bool {
+fn should_share_devices(base: &[&Record], new: &[&Record]) -> bool {
     base.iter().cartesian_product(new).any(
         |(Record { identity: a, .. }, Record { identity: b, side, .. })| {
             a.platform == b.platform

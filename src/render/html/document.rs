@@ -8,7 +8,7 @@ use crate::table::{Table, Tone};
 
 /// On a narrow screen, each row of a table with more columns than this becomes a few lines.
 const NARROW_COLUMNS: usize = 2;
-/// A cell with more letters than this opens on request.
+/// A cell with more characters than this opens on request.
 const LONG_CELL: usize = 240;
 
 pub fn document(blocks: &[Block]) -> Markup {
@@ -31,23 +31,23 @@ pub fn table(table: &Table) -> Markup {
     let is_wide = columns.len() > NARROW_COLUMNS;
     // Without the header, a cell has to say what it is. A unit and the row's name do so themselves.
     let name =
-        |place: usize| Some(&table.columns[place]).filter(|name| is_wide && place > 0 && *name != "unit");
+        |index: usize| Some(&table.columns[index]).filter(|name| is_wide && index > 0 && *name != "unit");
     html! {
         div.sheet { table class=[is_wide.then_some("wide")] {
             thead { tr {
-                @for &(place, is_number) in &columns {
-                    th class=[is_number.then_some("n")] { (table.columns[place]) }
+                @for &(index, is_number) in &columns {
+                    th class=[is_number.then_some("n")] { (table.columns[index]) }
                 }
             } }
             @for row in &table.rows {
                 tr {
-                    @for &(place, _) in &columns {
-                        @let text = printable(&row[place].text());
-                        td class=[row[place].tone().map(class)] data-name=[name(place).filter(|_| !text.is_empty())] {
+                    @for &(index, _) in &columns {
+                        @let text = printable(&row[index].text());
+                        td class=[row[index].tone().map(class)] data-name=[name(index).filter(|_| !text.is_empty())] {
                             @if text.len() > LONG_CELL {
                                 details { summary { (format!("{text:.80}…")) } (text) }
                             } @else { (text) }
-                            @if table.columns[place] == "benchmark" { (about(&text)) }
+                            @if table.columns[index] == "benchmark" { (about(&text)) }
                         }
                     }
                 }

@@ -35,7 +35,7 @@ pub fn over_versions(pools: &[Pool], charted: &[&Pool]) -> Option<Markup> {
 
 /// A chart per benchmark for some builds, which are in the order of their versions.
 fn versions_of(builds: &[Pool], charted: &[&Pool]) -> Option<Markup> {
-    let version = |place: f64| builds[place as usize].build.identity().driver.clone();
+    let version = |index: f64| builds[index as usize].build.identity().driver.clone();
     let newest = builds.last()?.build.latest();
     let plot = |row: &Row| {
         let points = values_by_build(builds, &row.benchmark)?;
@@ -56,30 +56,31 @@ fn values_by_build(builds: &[Pool], benchmark: &str) -> Option<Vec<(f64, f64)>> 
 
 /// A chart per benchmark with a line per card. Cards and benchmarks in which something happened come first.
 pub fn over_time(history: &History, charted: &[&Pool]) -> Option<Markup> {
-    let is_calm = |series: &Series| series.steps.is_empty() && series.odd_latest.is_none();
+    let is_steady = |series: &Series| series.steps.is_empty() && series.latest_outlier.is_none();
     let cards = history.cards.iter().filter(|card| card.track.records.len() > 1);
     let cards = cards
-        .sorted_by_cached_key(|card| (card.series.iter().all(is_calm), Reverse(card.track.latest().key())))
+        .sorted_by_cached_key(|card| (card.series.iter().all(is_steady), Reverse(card.track.latest().key())))
         .collect_vec();
     let is_shown = |series: &Series| series.latest().row.point.is_none() || !series.steps.is_empty();
-    let all = cards.iter().take(CHARTED).enumerate().flat_map(|(place, &card)| {
-        card.series.iter().filter(|series| is_shown(series)).map(move |series| (place, card, series))
+    let all = cards.iter().take(CHARTED).enumerate().flat_map(|(index, &card)| {
+        card.series.iter().filter(|series| is_shown(series)).map(move |series| (index, card, series))
     });
     let most_points = (POINTS / all.clone().count().max(1)).clamp(10, 200);
     let mut by_benchmark = ordered_groups(all, |(.., series)| &series.latest().row.benchmark);
-    by_benchmark.sort_by_key(|lines| lines.iter().all(|(.., series)| is_calm(series)));
+    by_benchmark.sort_by_key(|lines| lines.iter().all(|(.., series)| is_steady(series)));
 
     let mut setups = cards.iter().map(|CardHistory { track, .. }| {
-        (track.latest().identity.driver_label(), &track.latest().identity.hardware, &track.marks)
+        (track.latest().identity.driver_label(), &track.latest().identity.hardware, &track.qualifiers)
     });
     let are_alike = cards.len() > 1 && setups.all_equal();
-    let name = |card: &CardHistory| if are_alike { card.track.latest().card() } else { card.track.title() };
+    let name =
+        |card: &CardHistory| if are_alike { card.track.latest().card_name() } else { card.track.title() };
     let plot = |lines: &Vec<(usize, &CardHistory, &Series)>| {
-        let line = |&(place, card, series): &(usize, &CardHistory, &Series)| Trace {
+        let line = |&(index, card, series): &(usize, &CardHistory, &Series)| Trace {
             name: name(card) + &outdated(series),
             colour: colour_of(card.track.latest(), charted),
             // Only the first card has a solid line.
-            dashes: Some(if place == 0 { 0 } else { 1 + place % 2 }),
+            dashes: Some(if index == 0 { 0 } else { 1 + index % 2 }),
             points: points(series, most_points),
         };
         let steps = lines.iter().flat_map(|(.., series)| &series.steps);
@@ -120,22 +121,22 @@ fn outdated(series: &Series) -> String {
 
 fn points(series: &Series, most: usize) -> Vec<Point> {
     let count = series.values().count();
-    let is_at_a_step = |seen: Observation| {
+    let is_at_a_step = |observation: Observation| {
         let mut ends = series.steps.iter().take(most).flat_map(|step| [step.last_before, step.first]);
-        ends.any(|end| std::ptr::eq(end.row, seen.row))
+        ends.any(|end| std::ptr::eq(end.row, observation.row))
     };
-    let kept = series.values().enumerate().filter(|&(place, (seen, _))| {
-        (count - 1 - place).is_multiple_of(count.div_ceil(most)) || is_at_a_step(seen)
+    let kept = series.values().enumerate().filter(|&(index, (observation, _))| {
+        (count - 1 - index).is_multiple_of(count.div_ceil(most)) || is_at_a_step(observation)
     });
-    let point = |(_, (seen, y)): (usize, (Observation, f64))| {
-        let name = format!("{}, {}", when(seen.record), seen.record.identity.driver_label());
-        Some(Point { x: second(seen)?, y, name: Some(name) })
+    let point = |(_, (observation, y)): (usize, (Observation, f64))| {
+        let name = format!("{}, {}", when(observation.record), observation.record.identity.driver_label());
+        Some(Point { x: second(observation)?, y, name: Some(name) })
     };
     kept.filter_map(point).collect()
 }
 
-fn second(seen: Observation) -> Option<f64> {
-    seen.record.origin.started().map(|time| time.as_second() as f64)
+fn second(observation: Observation) -> Option<f64> {
+    observation.record.origin.started().map(|time| time.as_second() as f64)
 }
 
 fn day(second: f64) -> String {

@@ -86,8 +86,8 @@ pub fn page(
 
 /// The pools that were measured last, in their usual order.
 fn most_recent<'a>(pools: &'a [Pool<'a>], most: usize) -> Vec<&'a Pool<'a>> {
-    let places = (0..pools.len()).k_largest_by_key(most, |&place| &pools[place].build.latest().origin.run);
-    places.sorted().map(|place| &pools[place]).collect()
+    let indices = (0..pools.len()).k_largest_by_key(most, |&index| &pools[index].build.latest().origin.run);
+    indices.sorted().map(|index| &pools[index]).collect()
 }
 
 fn left_out(count: usize, most: usize, what: &str) -> Markup {

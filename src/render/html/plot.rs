@@ -13,8 +13,8 @@ const LEFT: f64 = 58.0;
 const RIGHT: f64 = SIZE.0 - 26.0;
 const TOP: f64 = 18.0;
 const BOTTOM: f64 = SIZE.1 - 40.0;
-/// The width of a letter in the picture.
-const LETTER: f64 = 6.5;
+/// The width of a character in the picture.
+const CHARACTER_WIDTH: f64 = 6.5;
 
 pub struct Trace {
     pub name: String,
@@ -27,7 +27,7 @@ pub struct Trace {
 pub struct Point {
     pub x: f64,
     pub y: f64,
-    /// What it stands for, if its place on the horizontal axis does not say it all.
+    /// What it stands for, if its position on the horizontal axis does not say it all.
     pub name: Option<String>,
 }
 
@@ -48,7 +48,7 @@ pub struct Plot<'a> {
     pub y_label: String,
     /// Whether both axes are logarithmic. If not, the vertical one starts at zero.
     pub logarithmic: bool,
-    /// The name of a place on the horizontal axis.
+    /// The name of a position on the horizontal axis.
     pub name_x: &'a dyn Fn(f64) -> String,
     pub traces: Vec<Trace>,
     /// Labelled vertical lines.
@@ -97,7 +97,7 @@ impl<'a> Plot<'a> {
             pixels: (BOTTOM, TOP),
             logarithmic: self.logarithmic,
         };
-        let marks = self.marks.iter().map(|(place, label)| (x.at(*place).min(RIGHT), label));
+        let marks = self.marks.iter().map(|(value, label)| (x.at(*value).min(RIGHT), label));
         let marks = marks.filter(|&(at, _)| at >= LEFT).sorted_by(|a, b| a.0.total_cmp(&b.0)).collect_vec();
         // Long labels go below the picture.
         let are_numbered = marks.iter().any(|(_, label)| label.len() > 12);
@@ -117,14 +117,14 @@ impl<'a> Plot<'a> {
                     text transform={ "translate(11 " ((TOP + BOTTOM) / 2.0) ") rotate(-90)" } text-anchor="middle" {
                         (self.y_label)
                     }
-                    @for (place, (at, label)) in marks.iter().enumerate() {
+                    @for (index, (at, label)) in marks.iter().enumerate() {
                         path.mark d={ "M" (at) " " (TOP) "V" (BOTTOM) } {}
-                        text x=(at) y=(TOP - 5.0) text-anchor="middle" { @if are_numbered { (place + 1) } @else { (label) } }
+                        text x=(at) y=(TOP - 5.0) text-anchor="middle" { @if are_numbered { (index + 1) } @else { (label) } }
                     }
                     @for trace in &self.traces {
-                        @let places = trace.points.iter().map(|point| format!("{} {}", x.at(point.x), y.at(point.y)));
+                        @let pixels = trace.points.iter().map(|point| format!("{} {}", x.at(point.x), y.at(point.y)));
                         g class=(trace.class()) {
-                            path.line d={ "M" (places.format("L")) } {}
+                            path.line d={ "M" (pixels.format("L")) } {}
                             @for point in &trace.points {
                                 circle cx=(x.at(point.x)) cy=(y.at(point.y)) r="2.5" {
                                     title { (figure(point.y)) " at " (self.name(point)) }
@@ -148,12 +148,12 @@ impl<'a> Plot<'a> {
         point.name.clone().unwrap_or_else(|| (self.name_x)(point.x))
     }
 
-    /// As many of the places as have room for their names.
+    /// As many of the positions as have room for their names.
     fn x_ticks(&self, xs: &[f64], scale: &AxisScale) -> Vec<(f64, String)> {
         let mut free_from = f64::MIN;
         let ticks =
             xs.iter().map(|&x| (scale.at(x), format!("{:.16}", (self.name_x)(x)))).filter(|(at, name)| {
-                let half = (name.len() as f64 * LETTER / 2.0).max(12.0) + 6.0;
+                let half = (name.len() as f64 * CHARACTER_WIDTH / 2.0).max(12.0) + 6.0;
                 let fits = at - half >= free_from && at + half <= SIZE.0 + 6.0;
                 free_from = if fits { at + half } else { free_from };
                 fits

@@ -22,8 +22,8 @@ pub fn chart(pair: &Pair) -> Markup {
     // Noise must look small, so the axis spans at least a factor of 1.25 each way.
     let reach = rows.iter().map(|(ratio, _)| distance(*ratio)).fold(1.25f64.ln(), f64::max);
     let span = |low: f64, high: f64| {
-        let place = |ratio: f64| (50.0 + 50.0 * ratio.ln() / reach).clamp(0.0, 100.0);
-        format!("left:{:.1}%;right:{:.1}%", place(low), 100.0 - place(high))
+        let position = |ratio: f64| (50.0 + 50.0 * ratio.ln() / reach).clamp(0.0, 100.0);
+        format!("left:{:.1}%;right:{:.1}%", position(low), 100.0 - position(high))
     };
     html! {
         @if !rows.is_empty() {

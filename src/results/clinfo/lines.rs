@@ -35,11 +35,11 @@ pub(super) fn prefixes(lines: &[&str]) -> BTreeSet<usize> {
     first.intersection(&second).copied().chain([0]).collect()
 }
 
-/// The places of the words that start as a label can.
+/// The offsets of the words that start as a label can.
 fn word_starts(line: &str) -> impl Iterator<Item = usize> {
     let words = line.split_inclusive(char::is_whitespace);
-    let places = words.scan(0, |end, word| Some((std::mem::replace(end, *end + word.len()), word)));
-    places
+    let starts = words.scan(0, |end, word| Some((std::mem::replace(end, *end + word.len()), word)));
+    starts
         .filter(|(_, word)| word.starts_with(|first: char| first.is_alphabetic() || first == '_'))
         .map(|(start, _)| start)
 }

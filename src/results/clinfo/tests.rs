@@ -191,10 +191,10 @@ proptest! {
     #[test]
     fn stray_text_anywhere_never_makes_up_a_device(
         text in prop::sample::select(vec![PLAIN, BY_AMD, JSON]),
-        place: prop::sample::Index,
+        index: prop::sample::Index,
         stray in "([\":\\[{<é\n ]|0x|İ|9{20}){1,6}",
     ) {
-        let (before, after) = text.split_at(place.index(text.len()));
+        let (before, after) = text.split_at(index.index(text.len()));
         let read = devices(&[before, &stray, after].concat());
         prop_assert!(read.unwrap_or_default().len() <= 1);
     }

@@ -22,8 +22,8 @@ fn sections_after(prefix: usize, lines: &[&str]) -> Vec<PlatformSection> {
     let mut sections = vec![PlatformSection::default()];
     while let Some(line) = lines.next() {
         let Some((label, queries, text)) = labelled(line) else { continue };
-        for (place, query) in queries.iter().enumerate() {
-            let Some(mut value) = refusal(text).or_else(|| value(query.2, text, place)) else { continue };
+        for (index, query) in queries.iter().enumerate() {
+            let Some(mut value) = refusal(text).or_else(|| value(query.2, text, index)) else { continue };
             while lines.next_if(|line| extend(&mut value, query.2, line).is_some()).is_some() {}
             add(&mut sections, label, query, value);
         }
@@ -67,15 +67,15 @@ fn with_whole_platforms(mut sections: Vec<PlatformSection>) -> Vec<PlatformSecti
     sections
 }
 
-/// The answer in `text`. A line such as `16384x16384 pixels` holds several, and `place` says which.
-fn value(form: Form, text: &str, place: usize) -> Option<Value> {
+/// The answer in `text`. A line such as `16384x16384 pixels` holds several, and `index` says which.
+fn value(form: Form, text: &str, index: usize) -> Option<Value> {
     let text = if text == "(n/a)" { "" } else { text };
     let items = || text.split([',', '|']).map(str::trim);
     Some(match form {
         Form::Text | Form::Words | Form::Uuid | Form::PciAddress => form.of_text(text),
-        Form::Number | Form::Bytes | Form::Version => form.of_number(numbers(text).nth(place)?),
+        Form::Number | Form::Bytes | Form::Version => form.of_number(numbers(text).nth(index)?),
         Form::Sizes => Value::Numbers(numbers(text).collect()),
-        Form::Bool => Value::Bool(yes_or_no(items().nth(place)?)?),
+        Form::Bool => Value::Bool(yes_or_no(items().nth(index)?)?),
         Form::Choice(_) => Value::Text(constant(form, text)?.into()),
         Form::Bits(_) | Form::Partitions => {
             Value::List(items().filter_map(|item| constant(form, item)).map(String::from).collect())
@@ -139,7 +139,7 @@ fn yes_or_no(text: &str) -> Option<bool> {
 
 /// Reads `OpenCL C:0x400000 OpenCL C:0x401000`, or `OpenCL C    0x400000 (1.0.0)`.
 fn named_versions(text: &str) -> impl Iterator<Item = (String, u64)> {
-    let pieces = text.split("0x").enumerate().map(|(place, piece)| match place {
+    let pieces = text.split("0x").enumerate().map(|(index, piece)| match index {
         0 => ("", piece),
         _ => piece.split_once(' ').unwrap_or((piece, "")),
     });

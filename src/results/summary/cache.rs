@@ -62,13 +62,13 @@ mod tests {
         let mut cache = SummaryCache::default();
         for step in 0..300 {
             let record = &mut records[random.usize(..3)];
-            let place = random.usize(..record.rows.len());
+            let index = random.usize(..record.rows.len());
             match random.u8(..10) {
                 0 => record.origin.complete ^= true,
-                1 => record.rows.insert(place, failed("flops/f64", Status::Crashed)),
+                1 => record.rows.insert(index, failed("flops/f64", Status::Crashed)),
                 2 => record.sensed.push((step, Sensed { watts: Some(300.0), ..Sensed::default() })),
-                3 => record.rows[place].notes.push("two\nlines".into()),
-                _ => record.rows[place] = measured("flops/f32", &[random.f64(), random.f64()]),
+                3 => record.rows[index].notes.push("two\nlines".into()),
+                _ => record.rows[index] = measured("flops/f32", &[random.f64(), random.f64()]),
             }
             if random.bool() {
                 assert_eq!(cache.csv(&records), summary_table(&records).csv(), "step {step}");

@@ -11,4 +11,4 @@ pub use read::read;
 pub use write::summary_table;
 
 /// The columns by which the header is found.
-pub const MARKS: &[&str] = &["benchmark", "status", "format"];
+pub const KEY_COLUMNS: &[&str] = &["benchmark", "status", "format"];

@@ -61,7 +61,7 @@ fn number_format(sheet: &Sheet) -> NumberFormat {
 fn read_in(sheet: &Sheet, numbers: NumberFormat) -> Result<Vec<(Record, u64)>, FileError> {
     let mut records: BTreeMap<(String, u64), (Record, u64)> = BTreeMap::new();
     // Searching a record for each new row would take quadratic time.
-    let (hasher, mut seen) = (foldhash::fast::RandomState::default(), foldhash::HashSet::default());
+    let (hasher, mut hashes) = (foldhash::fast::RandomState::default(), foldhash::HashSet::default());
     sheet.each_line(numbers, |line| {
         if !is_a_result(line) {
             return Ok(());
@@ -72,7 +72,7 @@ fn read_in(sheet: &Sheet, numbers: NumberFormat) -> Result<Vec<(Record, u64)>, F
         let upgraded = format1::upgraded_cells(line)?;
         let line = &line.with(&upgraded);
         let key = (line.string("run")?, line.count("device_index")?);
-        let may_repeat = !seen.insert(hasher.hash_one((&key, line.text("benchmark")?)));
+        let may_repeat = !hashes.insert(hasher.hash_one((&key, line.text("benchmark")?)));
         let (record, _) = match records.entry(key) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => entry.insert((record(line)?, line.count("run_rows")?)),

@@ -15,7 +15,7 @@ use crate::stats::Summary;
 use crate::table::rounded;
 
 fn parse(text: &str) -> Result<Vec<Record>, String> {
-    Sheet::find(Path::new("s.csv"), text, MARKS)
+    Sheet::find(Path::new("s.csv"), text, KEY_COLUMNS)
         .and_then(|sheet| read(&sheet))
         .map_err(|error| error.to_string())
 }
@@ -82,7 +82,7 @@ fn other_files_are_refused_with_the_cause() {
     let with = |column: &str, value: &str| {
         let edit = |line, mut cells: Vec<String>| {
             if line == 1 {
-                cells[place(column)] = value.into();
+                cells[index_of(column)] = value.into();
             }
             cells
         };
@@ -123,9 +123,9 @@ fn format_1_gives_its_lists_and_lost_rounds_and_may_share_a_file_with_format_2()
         let edits =
             [("format", "1"), ("run", "old"), ("tags", "a=it's so b=2"), ("lost_drivers", "x.icd, y.icd")];
         for (column, text) in edits.into_iter().chain([("reason", reason)]).filter(|_| line > 0) {
-            cells[place(column)] = text.into();
+            cells[index_of(column)] = text.into();
         }
-        cells.drain(place("time")..place("complete"));
+        cells.drain(index_of("time")..index_of("complete"));
         cells
     });
     let [old, new] = &parse(&(format_1 + &sample())).unwrap()[..] else { panic!("there are two runs") };
@@ -142,13 +142,13 @@ fn format_1_gives_its_lists_and_lost_rounds_and_may_share_a_file_with_format_2()
 #[test]
 fn format_2_may_lack_the_limits_and_the_sensors() {
     let without = resaved(b',', |_, mut cells| {
-        cells.drain(place("limit")..place("complete"));
+        cells.drain(index_of("limit")..index_of("complete"));
         cells
     });
     assert_eq!(parse(&without), parse(&sample()));
 }
 
-fn place(column: &str) -> usize {
+fn index_of(column: &str) -> usize {
     summary_table(&[]).columns.iter().position(|name| name == column).unwrap()
 }
 

@@ -71,7 +71,7 @@ fn failures_are_judged_per_runner_and_per_kind() {
 fn a_busy_gpu_and_our_own_fault_are_never_the_drivers() {
     let ids = ["flops/f16", "flops/f32", "flops/f64"];
     let with = |status, count| {
-        let row = |(place, id)| if place < count { failed(id, status) } else { measured(id, &STEADY) };
+        let row = |(index, id)| if index < count { failed(id, status) } else { measured(id, &STEADY) };
         upgrade(ids.map(|id| measured(id, &STEADY)).into(), ids.into_iter().enumerate().map(row).collect())
     };
     let (rows, gate) = with(Status::Busy, 1);

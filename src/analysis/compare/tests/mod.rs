@@ -185,7 +185,7 @@ fn one_point_of_a_curve_does_not_fire_the_gate_and_a_stretch_does() {
         points
             .iter()
             .enumerate()
-            .map(|(place, point)| measured(&point.id, &scaled(if slow.contains(&place) { 0.5 } else { 1.0 })))
+            .map(|(index, point)| measured(&point.id, &scaled(if slow.contains(&index) { 0.5 } else { 1.0 })))
             .collect()
     };
     assert_eq!(upgrade(curve(&[]), curve(&[2, 7])).1, Gate::Open);

@@ -1,7 +1,7 @@
-//! Which builds meet, and under which names.
+//! Which builds are paired, and under which names.
 
 use super::*;
-use crate::analysis::{DriverBuild, separate};
+use crate::analysis::{DriverBuild, drop_shared_runs};
 use crate::device::Identity;
 
 fn vanished(comparison: Comparison) -> Vec<String> {
@@ -74,10 +74,10 @@ fn a_run_on_both_sides_does_not_meet_itself() {
     let (old, latest) = (gpu("a", "r", "1", float(&STEADY)), gpu("b", "r", "2", float(&scaled(0.5))));
     let both = || vec![old.clone(), latest.clone()];
     for (mut base, mut new) in [(both(), vec![latest.clone()]), (vec![old.clone()], both())] {
-        separate(&mut base, &mut new).unwrap();
+        drop_shared_runs(&mut base, &mut new).unwrap();
         assert_eq!((base, new), (vec![old.clone()], vec![latest.clone()]));
     }
-    assert!(separate(&mut both(), &mut both()).is_err());
+    assert!(drop_shared_runs(&mut both(), &mut both()).is_err());
 }
 
 #[test]
