@@ -3,10 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
 
-use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::{Observation, RunnerKey};
+use super::{Observation, RunnerKey, ordered_groups};
 use crate::device::{Identity, Kind};
 use crate::measure::Status;
 use crate::results::Record;
@@ -139,16 +138,4 @@ fn label(build: &Record, distinctions: Distinctions, shared_variables: &[(String
         "" => identity.driver_label(),
         details => format!("{} ({details})", identity.driver_label()),
     }
-}
-
-/// Groups items by a key, in the order in which the keys first appear.
-pub fn ordered_groups<T: Copy, K: Hash + Eq>(
-    items: impl IntoIterator<Item = T>,
-    key: impl Fn(T) -> K,
-) -> Vec<Vec<T>> {
-    let mut groups = IndexMap::<K, Vec<T>>::new();
-    for item in items {
-        groups.entry(key(item)).or_default().push(item);
-    }
-    groups.into_values().collect()
 }

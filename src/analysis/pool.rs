@@ -84,10 +84,7 @@ impl<'a> PooledRow<'a> {
             (observation.runner(), observation.record.identity.ordinal)
         });
         let logs = |card: &Vec<Observation>| {
-            card.iter()
-                .filter_map(|observation| observation.measured())
-                .map(|measured| measured.value.ln())
-                .collect_vec()
+            card.iter().filter_map(|run| Some(run.measured()?.value.ln())).collect_vec()
         };
         let since_last_step = |mut logs: Vec<f64>| {
             let last = steps::levels(&logs, cards.len()).pop().expect("a series has a level");

@@ -52,7 +52,7 @@ pub fn view(history: &History, threshold: f64, device: impl Fn(&Record) -> Optio
     View { answer: Some(answer), overview: vec![Block::Text(scope(history))], details, data }
 }
 
-/// `outliers` results stand out in the latest runs.
+/// `outliers` counts the results that stand out in the latest runs.
 fn answer(history: &History, threshold: f64, outliers: usize) -> Answer {
     let regressions = history.regressions(threshold).collect_vec();
     if let Some(worst) = regressions.iter().min_by(|a, b| a.ratio().total_cmp(&b.ratio())) {

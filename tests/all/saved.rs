@@ -142,6 +142,18 @@ fn a_fleet_report_names_the_slow_node_and_counts_a_copy_once() {
 }
 
 #[test]
+fn a_report_names_each_lost_side_once_even_if_one_name_starts_with_another() {
+    let machine = machine_with_a_saved_run();
+    for runner in ["node1", "node10"] {
+        let lose_a_side = |record: &mut Record| record.origin.lost_drivers = vec!["new.icd".into()];
+        save_copy(&machine, &format!("fleet/{runner}"), runner, 1.0, lose_a_side);
+    }
+    let report = machine.clgauge("report fleet").expect(0).stdout;
+    let named = report.lines().filter_map(|line| Some(line.split_once("gave no device on ")?.1));
+    assert_eq!(named.collect::<Vec<_>>(), ["node10.", "node1"]);
+}
+
+#[test]
 fn links_to_runs_are_followed_and_those_that_dangle_or_go_in_a_circle_hide_none() {
     let machine = machine_with_a_saved_run();
     for (folder, runner) in [("runs/m", "a"), ("runs/z", "b"), ("disk/deep/run", "c"), ("single", "d")] {

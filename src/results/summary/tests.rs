@@ -6,6 +6,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::device::Identity;
+use crate::files::FileError;
 use crate::measure::{Clock, Footprint, Status};
 use crate::results::sheet::Sheet;
 use crate::results::testing::{failed, measured, record};
@@ -14,10 +15,8 @@ use crate::sensors::{Sensed, Throttle};
 use crate::stats::Summary;
 use crate::table::rounded;
 
-fn parse(text: &str) -> Result<Vec<Record>, String> {
-    Sheet::find(Path::new("s.csv"), text, KEY_COLUMNS)
-        .and_then(|sheet| read(&sheet))
-        .map_err(|error| error.to_string())
+fn parse(text: &str) -> Result<Vec<Record>, FileError> {
+    read(&Sheet::find(Path::new("s.csv"), text, KEY_COLUMNS)?)
 }
 
 fn sample() -> String {
@@ -56,7 +55,7 @@ fn a_file_from_a_spreadsheet_reads_the_same() {
         "Nightly \"results, benchmark\r\n;;;\r\n{}\r\n;;\r\n",
         german.replacen("\r\n", "\r\n\r\n", 2)
     );
-    assert_eq!(parse(&text), parse(&sample()));
+    assert_eq!(parse(&text).unwrap(), parse(&sample()).unwrap());
     assert_eq!(parse(&text).unwrap()[0].value("local/latency"), Some(1.125));
 }
 
@@ -74,7 +73,12 @@ fn a_cut_anywhere_is_noticed() {
     for end in 0..text.trim_end().len() {
         assert!(parse(&text[..end]).is_err(), "a cut at {end} went unnoticed");
     }
-    assert!(parse(&text[..text.len() - 20]).unwrap_err().starts_with("s.csv: line 4: the row ends before"));
+    assert!(
+        parse(&text[..text.len() - 20])
+            .unwrap_err()
+            .to_string()
+            .starts_with("s.csv: line 4: the row ends before")
+    );
 }
 
 #[test]
@@ -86,19 +90,22 @@ fn other_files_are_refused_with_the_cause() {
             }
             cells
         };
-        parse(&resaved(b',', edit)).unwrap_err()
+        parse(&resaved(b',', edit)).unwrap_err().to_string()
     };
     assert!(with("format", "3").starts_with("s.csv: line 2: it has format 3"));
     assert!(with("value", "600").contains("one of them was edited"));
     assert!(with("min", "2-Jan").ends_with("line 2: `min` is '2-Jan', which is no number"));
     assert!(with("round_values", "1=0").contains("not positive"));
-    assert!(parse("name,score\nx,1\n").unwrap_err().contains("not a clgauge file"));
+    assert!(parse("name,score\nx,1\n").unwrap_err().to_string().contains("not a clgauge file"));
 }
 
 #[test]
 fn a_total_and_a_footnote_are_skipped() {
     let total = format!("Total,2486.5{},3,\n", ",".repeat(15));
-    assert_eq!(parse(&format!("{}{total}Exported on Monday\n", sample())), parse(&sample()));
+    assert_eq!(
+        parse(&format!("{}{total}Exported on Monday\n", sample())).unwrap(),
+        parse(&sample()).unwrap()
+    );
 }
 
 #[test]
@@ -112,7 +119,7 @@ fn the_number_format_holds_for_the_whole_file() {
     let grouped = ours.replacen("66330", "66.330", 1);
     assert_eq!(parse(&grouped).unwrap()[0].rows[0].measured.as_ref().unwrap().interval.unwrap().0, 323887.0);
     let mixed = sample().replacen("1.125", "\"1,125\"", 1);
-    assert!(parse(&mixed).unwrap_err().contains("line 4: `value`"));
+    assert!(parse(&mixed).unwrap_err().to_string().contains("line 4: `value`"));
 }
 
 #[test]
@@ -145,7 +152,7 @@ fn format_2_may_lack_the_limits_and_the_sensors() {
         cells.drain(index_of("limit")..index_of("complete"));
         cells
     });
-    assert_eq!(parse(&without), parse(&sample()));
+    assert_eq!(parse(&without).unwrap(), parse(&sample()).unwrap());
 }
 
 fn index_of(column: &str) -> usize {
@@ -252,6 +259,6 @@ proptest! {
         let written = vec![filled(texts, numbers, bytes)];
         let table = summary_table(&written);
         prop_assert!(table.rows[0].iter().all(|cell| !cell.text().is_empty()));
-        prop_assert_eq!(parse(&table.csv()), Ok(written));
+        prop_assert_eq!(parse(&table.csv()).unwrap(), written);
     }
 }
