@@ -131,8 +131,7 @@ impl Args {
         let records = records?;
 
         let mut view = render::run::view(&records, &properties, &folder);
-        view.details
-            .push(render::source(&config.origin, Some((env!("CARGO_PKG_VERSION"), &inventory.host))));
+        view.details.push(render::source(&config.origin, Some((env!("CARGO_PKG_VERSION"), &inventory.host))));
         self.output.show(&view)?;
         let complete = records.iter().all(|record| record.origin.complete);
         tell(format!(

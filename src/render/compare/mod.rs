@@ -37,7 +37,9 @@ pub fn view(
         details.extend(details::of_pair(pair, all_rows, &device));
     }
     if !comparison.unmatched.is_empty() {
-        details.extend([Block::Heading("Not compared".into()), Block::List(comparison.unmatched.clone())]);
+        // Without any pair, this is what explains the answer.
+        let section = if comparison.pairs.is_empty() { &mut overview } else { &mut details };
+        section.extend([Block::Heading("Not compared".into()), Block::List(comparison.unmatched.clone())]);
     }
     View { answer: Some(answer(comparison)), overview, details, data: data::table(comparison) }
 }
