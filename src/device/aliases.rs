@@ -7,8 +7,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use itertools::Itertools;
 
+use super::Identity;
 use super::identity::split_size;
-use super::{AMD, INTEL, Identity, NVIDIA, Properties};
 use crate::units::counted;
 
 /// How many of the units that Intel's driver counts make up one of Mesa's, in one generation or another.
@@ -55,25 +55,4 @@ fn spellings(name: &str) -> Vec<String> {
     let subslices = units.into_iter().flat_map(|units| UNITS_PER_SUBSLICE.map(|each| units.div_ceil(each)));
     let by_mesa = subslices.map(|subslices| format!("{model}, {}", counted(subslices, "subslice")));
     [name, model].map(String::from).into_iter().chain(by_mesa).collect()
-}
-
-/// What format 1 calls a card. Its files hold this name, so the rule must never change.
-pub(super) fn name_in_format_1(properties: &Properties) -> String {
-    let vendor_id = properties.number("CL_DEVICE_VENDOR_ID").unwrap_or(0);
-    let vendor = match vendor_id {
-        AMD => "AMD",
-        NVIDIA => "NVIDIA",
-        INTEL => "Intel",
-        _ => properties.text("CL_DEVICE_VENDOR").split([' ', '(', ',']).next().unwrap_or_default(),
-    };
-    if let Some(id) = properties.pci_id() {
-        return format!("{vendor} {vendor_id:04x}:{id:04x}");
-    }
-    let name = properties.text("CL_DEVICE_NAME").to_owned();
-    let name = ["(R)", "(TM)", "®", "™", "Mesa "].iter().fold(name, |name, mark| name.replace(mark, ""));
-    let model = name.split(" (").next().and_then(|model| model.split(':').next());
-    let model = model.unwrap_or_default().split_whitespace().join(" ");
-    let model = model.strip_prefix(vendor).unwrap_or(&model).trim();
-    let units = properties.number("CL_DEVICE_MAX_COMPUTE_UNITS").unwrap_or(0) as usize;
-    format!("{vendor} {model}, {}", counted(units, "compute unit")).trim().to_owned()
 }

@@ -202,3 +202,24 @@ fn mali(product: &str) -> String {
 pub(super) fn without_trademarks(name: &str) -> String {
     ["(R)", "(TM)", "(tm)", "®", "™"].iter().fold(name.to_owned(), |name, mark| name.replace(mark, ""))
 }
+
+/// What format 1 calls a card. Its files hold this name, so the rule must never change.
+pub(super) fn name_in_format_1(properties: &Properties) -> String {
+    let vendor_id = properties.number("CL_DEVICE_VENDOR_ID").unwrap_or(0);
+    let vendor = match vendor_id {
+        AMD => "AMD",
+        NVIDIA => "NVIDIA",
+        INTEL => "Intel",
+        _ => properties.text("CL_DEVICE_VENDOR").split([' ', '(', ',']).next().unwrap_or_default(),
+    };
+    if let Some(id) = properties.pci_id() {
+        return format!("{vendor} {vendor_id:04x}:{id:04x}");
+    }
+    let name = properties.text("CL_DEVICE_NAME").to_owned();
+    let name = ["(R)", "(TM)", "®", "™", "Mesa "].iter().fold(name, |name, mark| name.replace(mark, ""));
+    let model = name.split(" (").next().and_then(|model| model.split(':').next());
+    let model = model.unwrap_or_default().split_whitespace().join(" ");
+    let model = model.strip_prefix(vendor).unwrap_or(&model).trim();
+    let units = properties.number("CL_DEVICE_MAX_COMPUTE_UNITS").unwrap_or(0) as usize;
+    format!("{vendor} {model}, {}", counted(units, "compute unit")).trim().to_owned()
+}

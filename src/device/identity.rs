@@ -4,8 +4,7 @@ use std::cmp::Ordering;
 
 use itertools::Itertools;
 
-use super::aliases::name_in_format_1;
-use super::card::{CardNames, without_trademarks};
+use super::card::{CardNames, name_in_format_1, without_trademarks};
 use super::{AMD_PLATFORM, Host, Kind, Listing, POCL, Properties};
 use crate::units::counted;
 

@@ -3,6 +3,7 @@
 pub mod control;
 pub mod native;
 mod nvml;
+mod reading;
 mod sysfs;
 
 use std::path::Path;
@@ -10,63 +11,13 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::Duration;
 
-use strum::{Display, EnumString};
+use reading::Reader;
+pub use reading::{Board, Sensed, Throttle};
 
 use crate::device::{Kind, NVIDIA, Properties};
 
 /// Sensors that take longer than this to answer are given up.
 const TIMEOUT: Duration = Duration::from_secs(5);
-
-/// Why a device holds its clock down, the gravest first.
-#[derive(Clone, Copy, Debug, Display, EnumString, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
-pub enum Throttle {
-    /// It is too hot.
-    Heat,
-    /// The board or the power supply has pulled the brake.
-    Hardware,
-    /// It has reached its power limit.
-    Power,
-    /// Somebody has set a lower clock.
-    Setting,
-}
-
-/// One reading of all that a device's sensors tell.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Sensed {
-    /// The clock of its compute units.
-    pub megahertz: Option<f64>,
-    /// The clock of its memory.
-    pub memory_megahertz: Option<f64>,
-    /// The power that it draws.
-    pub watts: Option<f64>,
-    /// The power that it may draw.
-    pub power_limit: Option<f64>,
-    /// Its temperature.
-    pub celsius: Option<f64>,
-    /// Why it holds its clock down.
-    pub throttles: Vec<Throttle>,
-}
-
-/// What a card is built for, as far as its sensors' library tells.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Board {
-    /// The highest clock of its compute units.
-    pub top_megahertz: Option<f64>,
-    /// The width of its memory bus in bits, and that memory's highest clock.
-    pub memory: Option<(u32, f64)>,
-    /// The generation and the lanes of the best PCIe link that it and its slot allow.
-    pub link: Option<(u32, u32)>,
-}
-
-/// A way to read one device's sensors.
-trait Reader {
-    fn board(&self) -> Board {
-        Board::default()
-    }
-
-    fn read(&mut self) -> Sensed;
-}
 
 /// One device's sensors. They are read on a thread of their own, since the library of a sick card can hang.
 pub struct Sensors {

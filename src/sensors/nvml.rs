@@ -6,7 +6,7 @@ use nvml_wrapper::bitmasks::device::ThrottleReasons as Reasons;
 use nvml_wrapper::enum_wrappers::device::{Clock, TemperatureSensor};
 use nvml_wrapper::{Device, Nvml};
 
-use super::{Board, Reader, Sensed, Throttle};
+use super::reading::{Board, Reader, Sensed, Throttle};
 
 static LIBRARY: LazyLock<Option<Nvml>> = LazyLock::new(|| Nvml::init().ok());
 

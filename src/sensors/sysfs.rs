@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
-use super::{Reader, Sensed, Throttle};
+use super::reading::{Reader, Sensed, Throttle};
 
 /// An energy counter gives the power only over a time within these bounds.
 const ENERGY_SPAN: std::ops::Range<Duration> = Duration::from_millis(50)..Duration::from_secs(1);

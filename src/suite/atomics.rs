@@ -2,8 +2,9 @@
 
 use strum::Display;
 
+use super::ptx::NVIDIA_INSTRUCTIONS;
 use super::shapes::{Grid, Shapes};
-use super::{Axis, Benchmark, NVIDIA_INSTRUCTIONS, Variant, Variants};
+use super::{Axis, Benchmark, Variant, Variants};
 use crate::device::Limits;
 use crate::plan::{
     Arg, Launch, MAX_TRIPS, Operation, Output, Plan, Range, Scale, Source, Support, Work, require,

@@ -5,47 +5,16 @@
 
 use std::rc::Rc;
 
-use super::shapes::{Body, Shapes};
-use super::{Variant, wrapping_sum};
+use super::Variant;
+use super::orbit::{CLASSES, Orbit, Replay};
+use super::random::wrapping_sum;
+use super::shapes::{Body, Shape, Shapes};
 use crate::device::Limits;
 use crate::plan::{Answers, Arg, Launch, Model, Operation, Output, Plan, Range, Source, Work};
 
-/// Work-items take turns among this many sets of operands.
-pub const CLASSES: u64 = 5;
 /// Within a work-item, lanes and chains take turns between this many starting values.
 const STARTS: u64 = 2;
 const FOLD_FACTOR: u32 = 3;
-
-/// The operands of one recurrence, as the bits of a lane. It starts from `last`, with `b` before.
-#[derive(Clone, Copy)]
-pub struct Orbit {
-    pub last: u64,
-    pub a: u64,
-    pub b: u64,
-}
-
-/// The bits of an orbit's value after a number of steps.
-pub type Replay = Rc<dyn Fn(Orbit, u64) -> u64>;
-
-/// How many independent values a work-item advances.
-#[derive(Clone, Copy)]
-pub struct Shape {
-    pub width: u64,
-    pub chains: u64,
-}
-
-impl Shape {
-    /// The group size: a processor runs many vectors item by item, and anything less side by side.
-    pub fn group(self, limits: &Limits) -> u64 {
-        let shapes = Shapes::of(limits);
-        limits.group(if self.width > 1 && self.chains > 2 { shapes.group_of_vectors } else { shapes.group })
-    }
-
-    /// The variant's name.
-    pub fn name(self, spelling: &str) -> String {
-        format!("{spelling}-w{}-c{}", self.width, self.chains)
-    }
-}
 
 /// One way to compute the next value from the `last`, the one `before`, and `a` and `b`.
 #[derive(Clone)]

@@ -2,11 +2,13 @@
 
 use std::rc::Rc;
 
-use super::chains::{Orbit, Recurrence, Shape, multiply_add};
+use super::chains::{Recurrence, multiply_add};
+use super::orbit::Orbit;
+use super::ptx::NVIDIA_INSTRUCTIONS;
 use super::rounding::{Format, Fusion, Rounding};
-use super::shapes::Shapes;
+use super::shapes::{Shape, Shapes};
 use super::spelling::Spelling;
-use super::{Benchmark, NVIDIA_INSTRUCTIONS, Resource, Variants};
+use super::{Benchmark, Resource, Variants};
 use crate::device::Limits;
 use crate::plan::{Operation, Source, Support, Unsupported, Work, require};
 use crate::units::Unit;

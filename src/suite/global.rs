@@ -1,12 +1,13 @@
 //! Global memory bandwidth, far beyond the caches and as curves.
 
-use super::random::{self, fill, random_word, vector_sum};
+use super::memory::{arena_bytes, fill, require_arena, with_filled_arena};
+use super::random::{self, random_word, vector_sum, wrapping_sum};
 use super::shapes::Shapes;
 use super::walk::Walk;
-use super::{Axis, Benchmark, Resource, Variant, Variants, wrapping_sum};
+use super::{Axis, Benchmark, Resource, Variant, Variants};
 use crate::device::{Limits, Style};
-use crate::plan::{Arg, Command, Memory, Operation, Output, Plan, Scale, Source, Unsupported, Work, require};
-use crate::units::{KIB, Unit, size};
+use crate::plan::{Arg, Command, Memory, Operation, Output, Plan, Scale, Source, Work, require};
+use crate::units::{KIB, Unit};
 
 const TRIAD_FACTOR: u32 = 3;
 
@@ -60,7 +61,7 @@ pub fn benchmarks() -> Vec<Benchmark> {
 }
 
 /// A variant per walk, named after the walk that was wanted.
-pub fn walking(walks: &[Walk], plan: impl Fn(Walk, &Limits) -> Plan + Copy + 'static) -> Variants {
+fn walking(walks: &[Walk], plan: impl Fn(Walk, &Limits) -> Plan + Copy + 'static) -> Variants {
     Ok(walks
         .iter()
         .map(|&walk| Variant::new(walk.name(), move |limits| plan(walk.within(limits), limits)))
@@ -74,11 +75,6 @@ fn source(walk: Walk) -> Source {
 /// One in how many work-items keeps what it read. An odd number takes every lane in turn.
 fn kept(walk: Walk) -> u64 {
     walk.group | 1
-}
-
-/// The large buffer that the streaming benchmarks share, so that it is paged in only once.
-pub fn arena_bytes(limits: &Limits) -> u64 {
-    limits.stream_bytes() / 64 * 64
 }
 
 /// Reads the whole arena once per launch.
@@ -108,14 +104,6 @@ fn read_repeatedly(bytes: u64, limits: &Limits) -> Plan {
     Plan { scale: Scale::Trips(MAX_ROUNDS / walk.rounds), ..read(walk, groups, passes, limits) }
 }
 
-/// Fails unless a working set fits in the arena.
-pub fn require_arena(bytes: u64, limits: &Limits) -> Result<(), Unsupported> {
-    require(
-        bytes <= arena_bytes(limits),
-        &format!("beyond the {} that this device is given", size(arena_bytes(limits))),
-    )
-}
-
 fn read(walk: Walk, groups: u64, Passes { repeated, slices, hop }: Passes, limits: &Limits) -> Plan {
     let count = if repeated { Arg::Trips } else { Arg::uint(1) };
     let args = [Arg::Memory(1), Arg::Memory(0), count, Arg::uint(slices), Arg::uint(hop), Arg::uint(0)];
@@ -139,13 +127,6 @@ fn read(walk: Walk, groups: u64, Passes { repeated, slices, hop }: Passes, limit
     });
     let plan = Plan::new(launch, work, output);
     Plan { working_set: Some(slices * walk.slice_bytes()), ..with_filled_arena(plan, limits) }
-}
-
-/// Adds the arena, full of random bits, as allocation 1.
-pub fn with_filled_arena(mut plan: Plan, limits: &Limits) -> Plan {
-    plan.memory.push(Memory::Device(arena_bytes(limits)));
-    plan.setup.push(fill(1, arena_bytes(limits), limits));
-    plan
 }
 
 /// The arena is cut into the arrays that are loaded, followed by the one that is stored.

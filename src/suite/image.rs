@@ -1,8 +1,9 @@
 //! Bandwidth through the image units.
 
-use super::random::{self, fill_image, vector_sum};
+use super::memory::fill_image;
+use super::random::{self, vector_sum, wrapping_sum};
 use super::shapes::{ImageTile, Shapes};
-use super::{Benchmark, Variant, Variants, wrapping_sum};
+use super::{Benchmark, Variant, Variants};
 use crate::device::Limits;
 use crate::plan::{Arg, Launch, Memory, Operation, Output, Plan, Range, Source, Work, require};
 use crate::units::Unit;

@@ -5,10 +5,12 @@
 
 use std::rc::Rc;
 
-use super::chains::{Orbit, Recurrence, Replay, Shape, multiply_add};
+use super::chains::{Recurrence, multiply_add};
+use super::orbit::{Orbit, Replay};
+use super::ptx::NVIDIA_INSTRUCTIONS;
 use super::random::random_word;
-use super::shapes::Shapes;
-use super::{Benchmark, NVIDIA_INSTRUCTIONS, Resource, Variants};
+use super::shapes::{Shape, Shapes};
+use super::{Benchmark, Resource, Variants};
 use crate::device::{Limits, Style};
 use crate::plan::{Operation, Source, Support, Work, require};
 use crate::units::Unit;

@@ -1,6 +1,6 @@
 //! Memory latency, by following a ring of nodes in random order.
 
-use super::global::{arena_bytes, require_arena};
+use super::memory::{arena_bytes, require_arena};
 use super::shapes::Shapes;
 use super::{Axis, Benchmark, Variant, random};
 use crate::device::Limits;

@@ -1,8 +1,8 @@
 //! Local memory bandwidth.
 
-use super::random::{self, vector_sum};
+use super::random::{self, vector_sum, wrapping_sum};
 use super::shapes::{LocalAccess, Shapes};
-use super::{Axis, Benchmark, Resource, Variant, Variants, wrapping_sum};
+use super::{Axis, Benchmark, Resource, Variant, Variants};
 use crate::device::Limits;
 use crate::plan::{Arg, Launch, Operation, Output, Plan, Range, Work};
 use crate::units::Unit;

@@ -1,8 +1,9 @@
 //! Products of half values, summed in float.
 
-use super::chains::Shape;
 use super::flops::half_support;
-use super::{Benchmark, Variant, Variants, wrapping_sum};
+use super::random::wrapping_sum;
+use super::shapes::Shape;
+use super::{Benchmark, Variant, Variants};
 use crate::device::Limits;
 use crate::plan::{Arg, Launch, Operation, Output, Plan, Range, Source, Work};
 use crate::units::Unit;

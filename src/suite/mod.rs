@@ -16,7 +16,10 @@ mod latency;
 mod launch;
 mod local;
 mod matrix;
+mod memory;
 mod mixed;
+mod orbit;
+mod ptx;
 mod random;
 mod resource;
 mod roofline;
@@ -58,8 +61,6 @@ const FAMILIES: &[fn() -> Vec<Benchmark>] = &[
     matrix::benchmarks,
     roofline::benchmarks,
 ];
-
-const NVIDIA_INSTRUCTIONS: &str = include_str!("../../kernels/nvidia/instructions.cl");
 
 /// Benchmarks by their ids, in the order of the results.
 #[derive(Clone)]
@@ -135,9 +136,4 @@ pub fn resource_of(id: &str) -> Option<Resource> {
 /// Simple arithmetic that every device can do, for finding out what a device is like.
 pub(crate) fn probe_kernel() -> Benchmark {
     int::words()
-}
-
-/// Sums words as a kernel does.
-fn wrapping_sum(words: impl IntoIterator<Item = u32>) -> u32 {
-    words.into_iter().fold(0, u32::wrapping_add)
 }

@@ -4,15 +4,15 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 
-use super::chains::{Orbit, Replay};
 use super::flops::candidate_shapes;
-use super::global::{arena_bytes, with_filled_arena};
-use super::random::{REPEATING_BITS, random_word};
+use super::memory::{arena_bytes, with_filled_arena};
+use super::orbit::{Orbit, Replay};
+use super::random::{REPEATING_BITS, random_word, wrapping_sum};
 use super::rounding::{Format, Rounding};
 use super::shapes::Shapes;
 use super::spelling::Spelling;
 use super::walk::Walk;
-use super::{Axis, Benchmark, Variant, Variants, wrapping_sum};
+use super::{Axis, Benchmark, Variant, Variants};
 use crate::device::Limits;
 use crate::plan::{Answers, Arg, Model, Operation, Output, Plan, Work};
 use crate::units::Unit;

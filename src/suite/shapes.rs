@@ -2,10 +2,28 @@
 //!
 //! When a driver compiles a peak badly, the remedy is another entry here.
 
-use super::chains::Shape;
 use super::spelling::Spelling::{self, Fma, Rotate, RotateLiteral, Shear, Square, SquareLiteral};
 use super::walk::Walk;
 use crate::device::{AMD, INTEL, Limits, Style};
+
+/// How many independent values a work-item advances.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub width: u64,
+    pub chains: u64,
+}
+
+impl Shape {
+    /// The group size: a processor runs many vectors item by item, and anything less side by side.
+    pub fn group(self, limits: &Limits) -> u64 {
+        let shapes = Shapes::of(limits);
+        limits.group(if self.width > 1 && self.chains > 2 { shapes.group_of_vectors } else { shapes.group })
+    }
+
+    pub fn name(self, spelling: &str) -> String {
+        format!("{spelling}-w{}-c{}", self.width, self.chains)
+    }
+}
 
 /// How long the unrolled body of an arithmetic loop is. A longer one hides the loop's own
 /// instructions, and takes longer to compile.

@@ -1,7 +1,7 @@
 //! Division, square root, exponential and sine in single precision.
 
-use super::chains::{CLASSES, Shape};
-use super::shapes::Shapes;
+use super::orbit::CLASSES;
+use super::shapes::{Shape, Shapes};
 use super::{Benchmark, Variant};
 use crate::device::Limits;
 use crate::plan::{Arg, Launch, Operation, Output, Plan, Range, Source, Tolerance, Work};

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use strum::IntoStaticStr;
 
-use super::chains::{CLASSES, Orbit, Replay};
+use super::orbit::{CLASSES, Orbit, Replay};
 use super::rounding::{Format, Rounding};
 
 /// For these `b`, `x * x + b` is chaotic and stays within 2. Even bfloat16 holds them exactly.

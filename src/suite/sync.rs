@@ -2,8 +2,9 @@
 
 use itertools::Itertools;
 
+use super::ptx::NVIDIA_INSTRUCTIONS;
 use super::shapes::Shapes;
-use super::{Benchmark, NVIDIA_INSTRUCTIONS, Variant, Variants};
+use super::{Benchmark, Variant, Variants};
 use crate::device::Limits;
 use crate::plan::{Arg, Launch, Operation, Output, Plan, Range, Source, Support, Unsupported, Work};
 use crate::units::Unit;

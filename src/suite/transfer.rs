@@ -1,6 +1,7 @@
 //! Moving data between the host and the device.
 
-use super::random::{self, fill, random_word};
+use super::memory::fill;
+use super::random::{self, random_word};
 use super::shapes::Shapes;
 use super::{Axis, Benchmark, Resource, Variant};
 use crate::device::Limits;

@@ -1,7 +1,8 @@
 //! Work-items that work together through local memory.
 
+use super::common::{call, program, row};
 use super::inputs::{RandomInputs, repeated};
-use super::{KernelCall, program, row, sizes};
+use super::sizes;
 use crate::device::Limits;
 use crate::plan::{Arg, Launch, Operation, Output, Plan, Work};
 use crate::suite::Benchmark;
@@ -22,7 +23,7 @@ pub fn rows() -> Vec<Benchmark> {
 fn launch(name: &str, local_bytes: u64, count: u64, items: u64, limits: &Limits) -> Launch {
     let source = program(include_str!("../../../kernels/code/barriers.cl"));
     let others = &[Arg::Local(local_bytes), Arg::uint(count)];
-    KernelCall { source, name, inputs: 1, others }.over(sizes::line(items, limits))
+    call(source, name, 1, others, sizes::line(items, limits))
 }
 
 fn reduce(limits: &Limits) -> Plan {

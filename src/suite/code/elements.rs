@@ -3,8 +3,9 @@
 use half::f16;
 use itertools::izip;
 
+use super::common::{ULP, absolute, call, mapping, program, results, row};
 use super::inputs::{PERIOD, RandomInputs};
-use super::{KernelCall, ULP, absolute, mapping, program, results, row, sizes};
+use super::sizes;
 use crate::device::Limits;
 use crate::plan::{Arg, Launch, Operation, Output, Plan, Work};
 use crate::suite::Benchmark;
@@ -25,7 +26,7 @@ pub fn rows() -> Vec<Benchmark> {
 
 fn launch(name: &str, inputs: usize, others: &[Arg], count: u64, limits: &Limits) -> Launch {
     let source = program(include_str!("../../../kernels/code/elements.cl"));
-    KernelCall { source, name, inputs, others }.over(sizes::line(count, limits))
+    call(source, name, inputs, others, sizes::line(count, limits))
 }
 
 fn polynomial(limits: &Limits) -> Plan {

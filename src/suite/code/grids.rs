@@ -2,9 +2,9 @@
 
 use itertools::iproduct;
 
+use super::common::{call, results, row, tiled};
 use super::inputs::RandomInputs;
 use super::sizes::{self, Waves};
-use super::{KernelCall, results, row, tiled};
 use crate::device::Limits;
 use crate::plan::{Arg, Launch, Operation, Output, Plan, Work};
 use crate::suite::Benchmark;
@@ -25,7 +25,7 @@ pub fn rows() -> Vec<Benchmark> {
 
 fn launch(name: &str, others: &[Arg], (width, height): (u64, u64), limits: &Limits) -> Launch {
     let source = tiled(include_str!("../../../kernels/code/grids.cl"), limits);
-    KernelCall { source, name, inputs: 1, others }.over(sizes::grid(width, height, limits))
+    call(source, name, 1, others, sizes::grid(width, height, limits))
 }
 
 /// The width and height of a grid of whole tiles and whole periods.

@@ -4,8 +4,9 @@ use std::sync::LazyLock;
 
 use itertools::{Itertools, iproduct, izip};
 
+use super::common::{ULP, absolute, call, call_error, row, tiled};
 use super::inputs::{RandomInputs, repeated};
-use super::{KernelCall, ULP, absolute, call_error, row, sizes, tiled};
+use super::sizes;
 use crate::device::Limits;
 use crate::plan::{Arg, Launch, Operation, Output, Plan, Range, Work};
 use crate::suite::Benchmark;
@@ -36,7 +37,7 @@ pub fn rows() -> Vec<Benchmark> {
 
 fn launch(name: &str, inputs: usize, others: &[Arg], range: Range, limits: &Limits) -> Launch {
     let source = tiled(include_str!("../../../kernels/code/loops.cl"), limits);
-    KernelCall { source, name, inputs, others }.over(range)
+    call(source, name, inputs, others, range)
 }
 
 /// The entries are small whole numbers, so the product is exact.

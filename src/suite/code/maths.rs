@@ -3,8 +3,9 @@
 //! Each tolerance adds up the errors that the OpenCL C specification allows in the embedded profile,
 //! which is the looser one. The host computes in double precision.
 
+use super::common::{ULP, absolute, call, call_error, mapping, program, row, row_needing};
 use super::inputs::{PERIOD, RandomInputs};
-use super::{KernelCall, ULP, absolute, call_error, mapping, program, row, row_needing, sizes};
+use super::sizes;
 use crate::device::Limits;
 use crate::plan::{Arg, Launch, Operation, Plan, Tolerance, Work, require};
 use crate::suite::Benchmark;
@@ -31,7 +32,7 @@ pub fn rows() -> Vec<Benchmark> {
 /// The last argument is the number of elements.
 fn launch(file: &str, name: &str, others: &[Arg], count: u64, limits: &Limits) -> Launch {
     let others = &[others, &[Arg::uint(count)]].concat();
-    KernelCall { source: program(file), name, inputs: 1, others }.over(sizes::line(count, limits))
+    call(program(file), name, 1, others, sizes::line(count, limits))
 }
 
 fn exp_log(limits: &Limits) -> Plan {

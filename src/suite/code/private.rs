@@ -2,11 +2,13 @@
 
 use std::array;
 
+use super::common::{call, mapping, program, results, row, row_needing};
 use super::inputs::{PERIOD, RandomInputs, repeated};
-use super::{KernelCall, mapping, program, results, row, row_needing, sizes};
+use super::sizes;
 use crate::device::Limits;
 use crate::plan::{Arg, Launch, Operation, Output, Plan, Work, require};
-use crate::suite::{Benchmark, wrapping_sum};
+use crate::suite::Benchmark;
+use crate::suite::random::wrapping_sum;
 use crate::units::Unit;
 
 pub fn rows() -> Vec<Benchmark> {
@@ -28,7 +30,7 @@ fn launch(name: &str, others: &[Arg], count: u64, limits: &Limits) -> Launch {
     if limits.has_int64() {
         source = source.append(include_str!("../../../kernels/code/registers.cl"));
     }
-    KernelCall { source, name, inputs: 1, others }.over(sizes::line(count, limits))
+    call(source, name, 1, others, sizes::line(count, limits))
 }
 
 fn private_array(limits: &Limits) -> Plan {

@@ -1,7 +1,8 @@
 //! Explicit vectors.
 
+use super::common::{call, mapping, program, row};
 use super::inputs::{PERIOD, RandomInputs};
-use super::{KernelCall, mapping, program, row, sizes};
+use super::sizes;
 use crate::device::Limits;
 use crate::plan::{Arg, Operation, Plan, Work};
 use crate::suite::Benchmark;
@@ -22,7 +23,7 @@ fn float16(limits: &Limits) -> Plan {
     let count = sizes::FLOAT16.of::<f32>(limits);
     let source = program(include_str!("../../../kernels/code/vectors.cl"));
     let others = &[Arg::of(1f32), Arg::of(1f32), Arg::uint(STEPS)];
-    let launch = KernelCall { source, name: "chains", inputs: 1, others }.over(sizes::line(count, limits));
+    let launch = call(source, "chains", 1, others, sizes::line(count, limits));
     let work = Work { operation: Operation::MultiplyAdd, count: count * CHAINS * STEPS, worth: 2 * LANES };
     mapping(launch, work, RandomInputs::default().whole_floats(PERIOD, 1000), None, answer)
 }

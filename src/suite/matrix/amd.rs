@@ -1,8 +1,8 @@
 //! AMD's matrix instructions, through the built-in functions of its compiler: WMMA on RDNA 3 and 4,
 //! and MFMA on CDNA. All of these multiply 16 rows by 16 columns.
 
+use super::instruction::{Instruction, with_types};
 use super::tiles::{TileLayout, TileType, by_lane};
-use super::{Instruction, with_types};
 use crate::device::Limits;
 use crate::plan::Support;
 

@@ -1,8 +1,8 @@
 //! Intel's XMX units, through `cl_intel_subgroup_matrix_multiply_accumulate`. A sub-group multiplies
 //! 8 rows by as many columns as it has lanes.
 
+use super::instruction::{Instruction, with_types};
 use super::tiles::{TileLayout, TileType, by_lane};
-use super::{Instruction, with_types};
 use crate::device::Limits;
 use crate::plan::Support;
 

@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 
+use super::instruction::{Instruction, with_types};
 use super::tiles::{Position, TileLayout, TileType, by_lane};
-use super::{Instruction, with_types};
 use crate::device::Limits;
 use crate::plan::{Plan, Range, Source, Support};
 use crate::suite::Variant;

@@ -7,9 +7,8 @@ use std::iter::zip;
 
 use itertools::iproduct;
 
-use crate::suite::random::random_word;
+use crate::suite::random::{random_word, wrapping_sum};
 use crate::suite::rounding::Format;
-use crate::suite::wrapping_sum;
 
 pub const REPEATS: u64 = 16;
 /// With this many trips, no sum reaches 2¹⁴. Hopper's sums of 8-bit floats are exact only below that.
