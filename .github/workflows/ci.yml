@@ -13,8 +13,8 @@ jobs:
     runs-on: ubuntu-24.04
     container: rust:1.100-bookworm
     steps:
-      - uses: actions/checkout@v4
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: actions/checkout@v7
+      - uses: mamba-org/setup-micromamba@v3
         with:
           init-shell: none
       - run: rustup component add clippy rustfmt

@@ -12,10 +12,10 @@ jobs:
   build:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - uses: dtolnay/rust-toolchain@1.100
       - run: cargo build --release --locked
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: clgauge
           path: target/release/clgauge
@@ -33,17 +33,17 @@ jobs:
       NEW: ${{ matrix.new }}
       CLGAUGE: bin/clgauge
     steps:
-      - uses: actions/checkout@v4
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: actions/checkout@v7
+      - uses: mamba-org/setup-micromamba@v3
         with:
           init-shell: none
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           name: clgauge
           path: bin
       - run: chmod +x bin/clgauge
       - run: scripts/ci-compare.sh measure "$(scripts/drivers.sh "$BASE")" "$(scripts/drivers.sh "$NEW")" run
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: run-${{ matrix.new }}-${{ matrix.runner }}
@@ -56,13 +56,13 @@ jobs:
     env:
       CLGAUGE: artifacts/clgauge/clgauge
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v7
+      - uses: actions/download-artifact@v8
         with:
           path: artifacts
       - run: chmod +x "$CLGAUGE"
       - run: scripts/ci-compare.sh gate artifacts --html comparison.html
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: comparison

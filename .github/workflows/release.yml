@@ -30,12 +30,12 @@ jobs:
       run:
         shell: bash
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - uses: dtolnay/rust-toolchain@1.100
         with:
           targets: ${{ matrix.target }}
       - if: runner.os == 'Linux'
-        uses: mamba-org/setup-micromamba@v2
+        uses: mamba-org/setup-micromamba@v3
         with:
           init-shell: none
       # Only on Linux is there a driver to measure with.
@@ -46,7 +46,7 @@ jobs:
       - run: scripts/package.sh "$NAME" ${{ matrix.target }}
       - name: Smoke test of the archive
         run: mkdir unpacked && tar -xzf "target/dist/$NAME.tar.gz" -C unpacked && scripts/smoke.sh "$PWD/unpacked/$NAME/clgauge"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.name }}
           path: target/dist/*.tar.gz
@@ -61,7 +61,7 @@ jobs:
       GH_TOKEN: ${{ github.token }}
       GH_REPO: ${{ github.repository }}
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           merge-multiple: true
       - run: sha256sum ./*.tar.gz > SHA256SUMS
