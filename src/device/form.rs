@@ -18,36 +18,28 @@ const PARTITIONS: Names = &[
 /// How the answer to a query is laid out.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Form {
-    /// A C string.
     Text,
     /// A C string of names with spaces between them.
     Words,
-    /// An unsigned integer.
     Number,
     /// An unsigned integer that counts bytes.
     Bytes,
-    /// A `cl_bool`.
     Bool,
     /// An array of `size_t`.
     Sizes,
-    /// A bit field.
     Bits(Names),
-    /// An enum.
     Choice(Names),
     /// An array of `cl_device_partition_property`.
     Partitions,
-    /// A `cl_version`.
     Version,
     /// An array of `cl_name_version`.
     NamedVersions,
-    /// Sixteen bytes.
     Uuid,
     /// Domain, bus, device and function.
     PciAddress,
 }
 
 impl Form {
-    /// Decodes a driver's answer.
     pub fn decode(self, answer: &[u8]) -> Value {
         const NAME_VERSION_BYTES: usize = 68;
         let array = |width| answer.chunks_exact(width).map(integer);
@@ -64,13 +56,9 @@ impl Form {
             }
             Self::Uuid => {
                 let dash = |index| if [4, 6, 8, 10].contains(&index) { "-" } else { "" };
-                Value::Text(
-                    answer
-                        .iter()
-                        .enumerate()
-                        .map(|(index, byte)| format!("{}{byte:02x}", dash(index)))
-                        .join(""),
-                )
+                let digits =
+                    answer.iter().enumerate().map(|(index, byte)| format!("{}{byte:02x}", dash(index)));
+                Value::Text(digits.collect())
             }
             Self::PciAddress => {
                 let (domain, bus, device, function) = match *answer {
@@ -95,7 +83,6 @@ impl Form {
         }
     }
 
-    /// Decodes an answer that is known as an integer.
     pub fn of_number(self, number: u64) -> Value {
         match self {
             Self::Bool => Value::Bool(number != 0),
@@ -109,7 +96,6 @@ impl Form {
         }
     }
 
-    /// Decodes an answer that is known as text.
     pub fn of_text(self, text: &str) -> Value {
         match self {
             Self::Words => Value::List(text.split_whitespace().map(String::from).collect()),

@@ -18,9 +18,7 @@ pub const CONTROL_SHARE: u64 = 8;
 /// What a run records about its machine.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Host {
-    /// The operating system and its version.
     pub os: String,
-    /// The processor's name.
     pub processor: String,
     /// The logical cores that this process may use.
     pub cores: usize,
@@ -34,13 +32,12 @@ pub struct Host {
 }
 
 impl Host {
-    /// Describes this machine.
     pub fn detect() -> Self {
         let free = free_memory().unwrap_or(GIB);
         Self {
             os: System::long_os_version().unwrap_or_default(),
             processor: processor().unwrap_or_default(),
-            cores: usable_cores(),
+            cores: std::thread::available_parallelism().map_or(1, NonZero::get),
             cache_bytes: last_level_cache().unwrap_or(0),
             memory_budget: memory_budget(free),
             spare_bytes: spare_bytes(free),
@@ -64,25 +61,12 @@ fn spare_bytes(free: u64) -> u64 {
     1 << room.ilog2()
 }
 
-fn usable_cores() -> usize {
-    std::thread::available_parallelism().map_or(1, NonZero::get)
-}
-
-fn processors() -> Option<System> {
-    System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing())).ok()
-}
-
 fn free_memory() -> Option<u64> {
-    let mut system = System::new_with_specifics(
-        RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()),
-    )
-    .ok()?;
+    let memory = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
+    let mut system = System::new_with_specifics(memory).ok()?;
     let cgroup = sysinfo::get_current_pid().ok().and_then(|pid| {
-        system.refresh_processes_specifics(
-            ProcessesToUpdate::Some(&[pid]),
-            false,
-            ProcessRefreshKind::nothing(),
-        );
+        let this_process = ProcessesToUpdate::Some(&[pid]);
+        system.refresh_processes_specifics(this_process, false, ProcessRefreshKind::nothing());
         system.process(pid)?.cgroup_limits()
     });
     // The cgroup's own count of free memory treats the page cache as taken.
@@ -91,7 +75,8 @@ fn free_memory() -> Option<u64> {
 }
 
 fn processor() -> Option<String> {
-    let system = processors()?;
+    let system =
+        System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing())).ok()?;
     let brand = system.cpus().first()?.brand().trim();
     // Virtual machines call every generation "AMD EPYC" or "Intel(R) Xeon(R) Processor".
     let names_a_model =

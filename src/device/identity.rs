@@ -114,7 +114,6 @@ pub(super) fn split_size(hardware: &str) -> (&str, &str) {
     parts.filter(|(_, size)| size.starts_with(|first: char| first.is_ascii_digit())).unwrap_or((hardware, ""))
 }
 
-/// A card's name and its aliases.
 fn card(properties: &Properties) -> (String, Vec<String>) {
     let name = CardNames(properties).name();
     let others = CardNames(properties).name_by_chip().into_iter().chain([name_in_format_1(properties)]);

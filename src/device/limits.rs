@@ -6,7 +6,6 @@ use strum::{Display, EnumString};
 use super::{AMD, Host, Properties};
 use crate::units::{GIB, KIB, MIB};
 
-/// No plan is made for more compute units than this.
 pub const MAX_COMPUTE_UNITS: u64 = 4096;
 
 /// The type of a device.
@@ -65,7 +64,6 @@ pub enum Style {
 /// Upper bounds for plans. Absurd reports are clamped here, so plans cannot overflow.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Limits {
-    /// The type of the device.
     pub kind: Kind,
     /// Compute units, at least 1.
     pub compute_units: u64,
@@ -75,7 +73,6 @@ pub struct Limits {
     pub max_group: u64,
     /// Local memory per work-group.
     pub local_bytes: u64,
-    /// The largest single buffer.
     pub max_buffer_bytes: u64,
     /// What all of a plan's buffers may take together.
     pub memory_bytes: u64,
@@ -92,7 +89,6 @@ pub struct Limits {
 }
 
 impl Limits {
-    /// The limits of a device in `host`.
     pub fn new(properties: &Properties, host: &Host) -> Self {
         let number = |name| properties.number(name).unwrap_or(0);
         let kind = Kind::of(properties);
@@ -158,12 +154,10 @@ impl Limits {
         }
     }
 
-    /// Whether the device is the host's processor.
     pub fn is_cpu(&self) -> bool {
         self.kind == Kind::Cpu
     }
 
-    /// How the device runs work-items.
     pub fn style(&self) -> Style {
         match self.kind {
             Kind::Cpu if self.properties.text("CL_DEVICE_NAME").contains("llvmpipe") => Style::Llvmpipe,
@@ -172,7 +166,6 @@ impl Limits {
         }
     }
 
-    /// Whether the device lists this extension.
     pub fn has(&self, extension: &str) -> bool {
         self.properties.has_extension(extension)
     }
@@ -182,7 +175,6 @@ impl Limits {
         self.properties.text("CL_DEVICE_PROFILE") != "EMBEDDED_PROFILE" || self.has("cles_khr_int64")
     }
 
-    /// The version of OpenCL that the device supports.
     pub fn version(&self) -> (u32, u32) {
         self.properties.version("CL_DEVICE_VERSION").unwrap_or((1, 1))
     }
@@ -230,7 +222,6 @@ impl Limits {
     }
 }
 
-/// The digits that follow `prefix` in a text.
 fn number_after(prefix: &str, text: &str, radix: u32) -> Option<u64> {
     let digits = text.split_once(prefix)?.1.split(|c: char| !c.is_digit(radix)).next()?;
     u64::from_str_radix(digits, radix).ok()

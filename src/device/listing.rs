@@ -14,7 +14,6 @@ pub struct Listing {
     pub icd: String,
     /// Its index among the identical devices of this driver, from 0.
     pub ordinal: u32,
-    /// Every property of the device and of its platform.
     pub properties: Properties,
 }
 

@@ -25,19 +25,15 @@ pub use select::{NoDevice, select};
 /// One device under one driver, live or from a file.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Device {
-    /// Its names.
     pub identity: Identity,
-    /// Its limits, with all of its properties.
     pub limits: Limits,
 }
 
 impl Device {
-    /// The device that a driver lists in `host`.
     pub fn new(listing: &Listing, host: &Host) -> Self {
         Self { identity: Identity::of(listing, host), limits: Limits::new(&listing.properties, host) }
     }
 
-    /// What its driver listed.
     pub fn listing(&self) -> Listing {
         let Self { identity, limits } = self;
         Listing {

@@ -6,30 +6,24 @@ use std::fmt;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-/// The name of PoCL's platform.
 pub const POCL: &str = "Portable Computing Language";
-/// The name of AMD's.
 pub const AMD_PLATFORM: &str = "AMD Accelerated Parallel Processing";
-/// AMD's vendor id.
+
+// PCI vendor ids.
 pub const AMD: u64 = 0x1002;
-/// Intel's.
 pub const INTEL: u64 = 0x8086;
-/// NVIDIA's.
 pub const NVIDIA: u64 = 0x10de;
 
 /// The decoded answer to one query.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Value {
-    /// A `cl_bool`.
     Bool(bool),
-    /// An integer of any width.
     Number(u64),
     /// A string, a version or the name of an enum's value.
     Text(String),
     /// Extensions, or the names of the bits that are set.
     List(Vec<String>),
-    /// One or more sizes.
     Numbers(Vec<u64>),
     /// The driver gave no answer.
     Refused {
@@ -73,7 +67,6 @@ impl Properties {
         }
     }
 
-    /// A yes-or-no property.
     pub fn flag(&self, name: &str) -> Option<bool> {
         match self.0.get(name)? {
             Value::Bool(value) => Some(*value),
@@ -81,7 +74,6 @@ impl Properties {
         }
     }
 
-    /// A list property.
     pub fn list(&self, name: &str) -> &[String] {
         match self.0.get(name) {
             Some(Value::List(names)) => names,
@@ -89,12 +81,10 @@ impl Properties {
         }
     }
 
-    /// Whether a list property holds `item`.
     pub fn lists(&self, name: &str, item: &str) -> bool {
         self.list(name).iter().any(|listed| listed == item)
     }
 
-    /// Whether the device lists this extension.
     pub fn has_extension(&self, extension: &str) -> bool {
         self.lists("CL_DEVICE_EXTENSIONS", extension)
     }
@@ -110,7 +100,6 @@ impl Properties {
         Some(major.saturating_mul(10).saturating_add(self.number("CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV")?))
     }
 
-    /// Whether the driver is PoCL.
     pub fn is_pocl(&self) -> bool {
         self.text("CL_PLATFORM_NAME") == POCL
     }

@@ -15,7 +15,6 @@ pub fn all() -> impl Iterator<Item = &'static Query> {
     PLATFORM.iter().chain(DEVICE).chain(EXTENSIONS.iter().flat_map(|(_, queries)| *queries))
 }
 
-/// The platform's queries.
 pub const PLATFORM: &[Query] = &[
     Query(0x0900, "CL_PLATFORM_PROFILE", Text),
     Query(0x0901, "CL_PLATFORM_VERSION", Text),

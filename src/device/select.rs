@@ -4,7 +4,6 @@ use itertools::Itertools;
 
 use super::Identity;
 
-/// Why nothing can be measured, and what to do about it.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct NoDevice(pub String);

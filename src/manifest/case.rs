@@ -45,7 +45,6 @@ impl Case {
         &self.manifest.fingerprint
     }
 
-    /// Whether the two are one version of a kernel.
     pub fn is_same_as(&self, other: &Self) -> bool {
         self.fingerprint() == other.fingerprint()
     }

@@ -16,7 +16,6 @@ use crate::units::{MIB, Unit};
 /// Answers that do not repeat are left out beyond this size.
 const LARGEST_ANSWERS: u64 = 16 * MIB;
 
-/// The name and the contents of each file.
 pub type Files = Vec<(String, Vec<u8>)>;
 
 /// A built-in benchmark's plan on its way to becoming files.

@@ -82,7 +82,6 @@ impl Expression {
         parsed.map_err(|cause| anyhow!("cannot read \"{text}\": {cause}"))
     }
 
-    /// The names that it uses.
     pub fn names(&self) -> Vec<&str> {
         match self {
             Self::Constant(_) => Vec::new(),

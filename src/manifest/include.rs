@@ -154,7 +154,6 @@ fn include_guard(text: &str) -> Option<&str> {
     second.split_whitespace().eq(["define", name]).then_some(first)
 }
 
-/// The folders of `-I`, and the other options.
 pub fn split_options(options: &str) -> (Vec<PathBuf>, String) {
     let (mut folders, mut others, mut words) = (Vec::new(), Vec::new(), options.split_whitespace());
     while let Some(word) = words.next() {

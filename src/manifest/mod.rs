@@ -52,7 +52,6 @@ impl Manifest {
         Self::must_differ(&all).map(|()| all)
     }
 
-    /// Fails if two manifests would give rows of one name.
     pub fn must_differ(all: &[Arc<Self>]) -> Result<(), Mistake> {
         match all.iter().duplicates_by(|manifest| manifest.name()).next() {
             Some(twin) => Err(Mistake::in_file(

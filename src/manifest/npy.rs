@@ -12,7 +12,6 @@ use super::read::{MAX_ARRAY_BYTES, read_bytes};
 use crate::plan::{Array, Element, checksum};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
-/// The header is padded to a multiple of this.
 const ALIGNMENT: usize = 64;
 
 /// NumPy's name for a type, such as `f4`.
@@ -25,7 +24,6 @@ fn code(element: Element) -> String {
     format!("{kind}{}", element.bytes())
 }
 
-/// Finds the numbers in a file.
 pub fn read(path: &Path) -> Result<Array> {
     let file = read_bytes(path, MAX_ARRAY_BYTES)?;
     let (header, start) = header(&file).context("it is not a .npy file; write it with numpy.save")?;

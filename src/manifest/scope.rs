@@ -66,7 +66,6 @@ impl Scope<'_> {
         rules.iter().map(holds).process_results(|mut all| all.all(|holds| holds))
     }
 
-    /// A launch with its share of the manifest's `args`.
     pub fn launch(&self, call: &LaunchKeys, args: &[Arg]) -> Result<Launch, Mistake> {
         let Manifest { keys, texts, .. } = self.manifest;
         let mut range = Range::new(&self.sizes(&call.global).map_err(self.at(call.global.span()))?);

@@ -15,20 +15,15 @@ const PIECE: u64 = 2 * MIB;
 /// The numbers in a file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Array {
-    /// The file.
     pub path: PathBuf,
     /// The byte at which they start.
     pub start: usize,
-    /// Their type.
     pub element: Element,
-    /// How many there are.
     pub count: u64,
-    /// Their [`checksum`].
     pub checksum: u64,
 }
 
 impl Array {
-    /// The size of all numbers together.
     pub fn bytes(&self) -> u64 {
         self.count * self.element.bytes() as u64
     }
@@ -49,7 +44,6 @@ pub enum Values {
     Repeated(Vec<u8>),
     /// The numbers of a file, over and over.
     File(Array),
-    /// 0, 1, 2 and so on.
     Index,
     /// The same random numbers in every process.
     Random {
@@ -60,14 +54,10 @@ pub enum Values {
     },
 }
 
-/// The contents of a buffer.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Data {
-    /// The type of its numbers.
     pub element: Element,
-    /// Its size.
     pub bytes: u64,
-    /// Its numbers.
     pub values: Values,
 }
 

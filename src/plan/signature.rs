@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 
 use super::Element;
 
-/// A scalar or vector type of OpenCL C.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Type {
@@ -67,7 +66,6 @@ pub enum Passing {
     Value,
 }
 
-/// A parameter as the driver tells of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Parameter {
     pub name: String,

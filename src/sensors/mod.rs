@@ -16,7 +16,6 @@ pub use reading::{Board, Sensed, Throttle};
 
 use crate::device::{Kind, NVIDIA, Properties};
 
-/// Sensors that take longer than this to answer are given up.
 const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// One device's sensors. They are read on a thread of their own, since the library of a sick card can hang.

@@ -37,13 +37,10 @@ impl Reader for NvmlReader {
         let top = |clock| card.max_clock_info(clock).ok().filter(|&clock| clock > 0).map(f64::from);
         // A part of a divided card has only a part of its memory.
         let is_divided = card.mig_mode().is_ok_and(|mode| mode.current != 0);
+        let bus_bits = card.memory_bus_width().ok().filter(|&bits| bits > 0 && !is_divided);
         Board {
             top_megahertz: top(Clock::SM),
-            memory: card
-                .memory_bus_width()
-                .ok()
-                .filter(|&bits| bits > 0 && !is_divided)
-                .zip(top(Clock::Memory)),
+            memory: bus_bits.zip(top(Clock::Memory)),
             link: card.max_pcie_link_gen().ok().zip(card.max_pcie_link_width().ok()),
         }
     }
@@ -52,17 +49,14 @@ impl Reader for NvmlReader {
         let Self(card) = self;
         let watts = |milliwatts: u32| f64::from(milliwatts) / 1000.0;
         let reasons = card.current_throttle_reasons().unwrap_or(Reasons::empty());
+        let raised = THROTTLES.into_iter().filter(|(bits, _)| reasons.intersects(*bits));
         Sensed {
             megahertz: card.clock_info(Clock::SM).ok().map(f64::from),
             memory_megahertz: card.clock_info(Clock::Memory).ok().map(f64::from),
             watts: card.power_usage().ok().map(watts),
             power_limit: card.enforced_power_limit().ok().map(watts),
             celsius: card.temperature(TemperatureSensor::Gpu).ok().map(f64::from),
-            throttles: THROTTLES
-                .into_iter()
-                .filter(|(bits, _)| reasons.intersects(*bits))
-                .map(|(_, why)| why)
-                .collect(),
+            throttles: raised.map(|(_, why)| why).collect(),
         }
     }
 }

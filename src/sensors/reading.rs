@@ -6,11 +6,9 @@ use strum::{Display, EnumString};
 #[derive(Clone, Copy, Debug, Display, EnumString, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Throttle {
-    /// It is too hot.
     Heat,
-    /// The board or the power supply has pulled the brake.
+    /// The board or the power supply has asked for it.
     Hardware,
-    /// It has reached its power limit.
     Power,
     /// Somebody has set a lower clock.
     Setting,
@@ -19,24 +17,17 @@ pub enum Throttle {
 /// One reading of all that a device's sensors tell.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Sensed {
-    /// The clock of its compute units.
     pub megahertz: Option<f64>,
-    /// The clock of its memory.
     pub memory_megahertz: Option<f64>,
-    /// The power that it draws.
     pub watts: Option<f64>,
-    /// The power that it may draw.
     pub power_limit: Option<f64>,
-    /// Its temperature.
     pub celsius: Option<f64>,
-    /// Why it holds its clock down.
     pub throttles: Vec<Throttle>,
 }
 
 /// What a card is built for, as far as its sensors' library tells.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Board {
-    /// The highest clock of its compute units.
     pub top_megahertz: Option<f64>,
     /// The width of its memory bus in bits, and that memory's highest clock.
     pub memory: Option<(u32, f64)>,
@@ -44,7 +35,6 @@ pub struct Board {
     pub link: Option<(u32, u32)>,
 }
 
-/// A way to read one device's sensors.
 pub trait Reader {
     fn board(&self) -> Board {
         Board::default()

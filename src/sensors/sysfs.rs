@@ -65,12 +65,9 @@ impl SysfsReader {
                 .is_ok_and(|name| PROCESSOR_THERMOMETERS.contains(&name.trim()))
         };
         let monitors = folders(&root.join("class/hwmon"), "hwmon").into_iter().filter(is_ours).collect_vec();
+        let cores = folders(&root.join("devices/system/cpu/cpufreq"), "policy");
         Self {
-            clock: first(
-                &folders(&root.join("devices/system/cpu/cpufreq"), "policy"),
-                &["scaling_cur_freq"],
-                1e3,
-            ),
+            clock: first(&cores, &["scaling_cur_freq"], 1e3),
             temperature: first(&monitors, &["temp1_input"], 1e3),
             ..Self::default()
         }
@@ -99,7 +96,6 @@ impl Reader for SysfsReader {
     }
 }
 
-/// The folders in `parent` whose names start so.
 fn folders(parent: &Path, start: &str) -> Vec<PathBuf> {
     let entries = fs::read_dir(parent).into_iter().flatten().flatten();
     entries

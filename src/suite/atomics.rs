@@ -157,12 +157,8 @@ fn plan(
         .define("GROUP", group)
         .unroll("STEPS", STEPS)
         .append(include_str!("../../kernels/atomics.cl"));
-    let launch = Launch::new(
-        source,
-        "atomics",
-        Range::line(groups, group),
-        [Arg::Memory(0), Arg::Trips, Arg::uint(1), Arg::uint(addresses)],
-    );
+    let args = [Arg::Memory(0), Arg::Trips, Arg::uint(1), Arg::uint(addresses)];
+    let launch = Launch::new(source, "atomics", Range::line(groups, group), args);
     let work = Work { operation: Operation::Call(method.call), count: launch.items() * STEPS, worth: 1 };
     let output =
         Output::new(rings * addresses * cell_words, shared.unwrap_or(1) * cell_words, move |trips, word| {

@@ -33,9 +33,17 @@ impl Variant {
         Self { name: name.into(), planner: Box::new(fitting) }
     }
 
-    /// The variants of a benchmark that has only this one.
     pub fn only(name: impl Into<String>, planner: impl Fn(&Limits) -> Plan + 'static) -> Variants {
         Ok(vec![Self::new(name, planner)])
+    }
+
+    /// A variant for each of some shapes.
+    pub(super) fn each<S: Copy + 'static>(
+        shapes: &[S],
+        name: impl Fn(S) -> String,
+        planner: impl Fn(S, &Limits) -> Plan + Copy + 'static,
+    ) -> Variants {
+        Ok(shapes.iter().map(|&shape| Self::new(name(shape), move |limits| planner(shape, limits))).collect())
     }
 
     pub(super) fn on(self, support: Support) -> Self {
@@ -81,7 +89,6 @@ pub struct Benchmark {
     /// Its public name, such as `flops/f32`.
     pub id: String,
     pub unit: Unit,
-    /// One line on what it measures.
     pub about: String,
     /// For ordinary code, the kind of code that it stands for.
     pub topic: Option<&'static str>,
@@ -128,7 +135,17 @@ impl Benchmark {
         }
     }
 
-    /// A row of a user's manifest.
+    /// A benchmark that has the same single variant on every device.
+    pub(super) fn single(
+        id: &str,
+        unit: Unit,
+        about: &str,
+        variant: &'static str,
+        planner: fn(&Limits) -> Plan,
+    ) -> Self {
+        Self::new(id, unit, about, move |_| Variant::only(variant, planner))
+    }
+
     pub fn of_case(case: Case) -> Self {
         let plain = Self::new(case.id(), case.unit(), "Your own kernel", |_| Ok(Vec::new()));
         let user = Some(case.clone());
@@ -219,7 +236,6 @@ impl Benchmark {
         outcomes.find_or_first(Result::is_ok).expect("some variant is offered")
     }
 
-    /// The plan of one variant, to run.
     pub fn plan(&self, variant: &str, limits: &Limits) -> Result<Rc<Plan>, PlanError> {
         let plan = named(self.offered(limits, Some(variant))?, variant)?.plan(limits)?;
         plan.validate().map(|()| Rc::new(plan))

@@ -25,7 +25,6 @@ pub struct Recurrence {
     pub lane: (&'static str, usize),
     /// The extensions and helpers that `step` needs.
     pub prelude: Source,
-    /// The step in OpenCL C.
     pub step: &'static str,
     /// What one step of one lane does.
     pub work: Work,
@@ -113,7 +112,6 @@ impl Recurrence {
     }
 }
 
-/// The work of a step that is one multiplication and one addition.
 pub fn multiply_add(operation: Operation) -> Work {
     Work { operation, count: 1, worth: 2 }
 }

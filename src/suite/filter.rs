@@ -8,10 +8,13 @@ use itertools::Itertools;
 
 use super::{Benchmark, Suite, family_of};
 
-/// A filter that is not a glob, or that matches nothing.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct BadFilter(String);
+pub enum BadFilter {
+    #[error(transparent)]
+    NotAGlob(#[from] globset::Error),
+    #[error("no benchmark matches '{filter}'; choose from {families}, or see `clgauge list`")]
+    NoMatch { filter: String, families: String },
+}
 
 /// An id, its leading segments, or a glob.
 #[derive(Clone, Debug)]
@@ -22,7 +25,7 @@ impl FromStr for Filter {
 
     fn from_str(text: &str) -> Result<Self, BadFilter> {
         let glob = GlobBuilder::new(text.trim_end_matches('/')).case_insensitive(true).build();
-        glob.map(|glob| Self(glob.compile_matcher())).map_err(|error| BadFilter(error.to_string()))
+        Ok(Self(glob?.compile_matcher()))
     }
 }
 
@@ -33,7 +36,6 @@ impl fmt::Display for Filter {
 }
 
 impl Filter {
-    /// Whether the filter names the benchmark with this id.
     pub fn matches(&self, id: &str) -> bool {
         let leading = id.match_indices(['/', '@']).map(|(end, _)| &id[..end]);
         leading.chain([id]).any(|segments| self.0.is_match(segments))
@@ -41,14 +43,9 @@ impl Filter {
 
     /// Fails, with the choices, unless the filter matches one of `ids`.
     pub fn must_match<'a>(&self, ids: impl Iterator<Item = &'a str> + Clone) -> Result<(), BadFilter> {
-        if ids.clone().any(|id| self.matches(id)) {
-            return Ok(());
-        }
-        let families = ids.map(family_of).unique().join(", ");
-        Err(BadFilter(format!(
-            "no benchmark matches '{}'; choose from {families}, or see `clgauge list`",
-            self.0.glob()
-        )))
+        let matches = ids.clone().any(|id| self.matches(id));
+        let families = || ids.map(family_of).unique().join(", ");
+        matches.ok_or_else(|| BadFilter::NoMatch { filter: self.to_string(), families: families() })
     }
 }
 
@@ -76,11 +73,8 @@ impl Suite {
                 *selected |= (widen || benchmark.default) && filter.matches(&benchmark.id);
             }
         }
-        Ok(self
-            .benchmarks()
-            .zip(selected)
-            .filter_map(|(benchmark, selected)| selected.then_some(benchmark))
-            .collect())
+        let flagged = self.benchmarks().zip(selected);
+        Ok(flagged.filter_map(|(benchmark, selected)| selected.then_some(benchmark)).collect())
     }
 }
 

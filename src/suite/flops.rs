@@ -57,7 +57,6 @@ fn variants(format: Format, limits: &Limits) -> Variants {
     Ok(candidate_shapes(format, limits).map(variant).collect())
 }
 
-/// The shapes that are worth trying on a device.
 pub fn candidate_shapes(format: Format, limits: &Limits) -> impl Iterator<Item = (Spelling, Shape)> {
     let shapes = Shapes::of(limits);
     let shapes = match format {

@@ -75,13 +75,11 @@ fn statements() -> impl Iterator<Item = Statement> {
     (1..=STATEMENTS).map(Statement::new)
 }
 
-/// The program with the kernel `generated`.
 pub fn source() -> Source {
     let body = format!("{}\n    out[get_global_id(0)] = v{STATEMENTS};", statements().join("\n"));
     Source::default().append(&include_str!("../../kernels/generated.cl").replace("STATEMENTS", &body))
 }
 
-/// The kernel's input.
 pub fn table() -> Vec<u32> {
     (0..TABLE_WORDS.into()).map(random_word).collect()
 }

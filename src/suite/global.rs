@@ -62,10 +62,7 @@ pub fn benchmarks() -> Vec<Benchmark> {
 
 /// A variant per walk, named after the walk that was wanted.
 fn walking(walks: &[Walk], plan: impl Fn(Walk, &Limits) -> Plan + Copy + 'static) -> Variants {
-    Ok(walks
-        .iter()
-        .map(|&walk| Variant::new(walk.name(), move |limits| plan(walk.within(limits), limits)))
-        .collect())
+    Variant::each(walks, Walk::name, move |walk, limits| plan(walk.within(limits), limits))
 }
 
 fn source(walk: Walk) -> Source {

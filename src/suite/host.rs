@@ -13,7 +13,7 @@ pub fn benchmarks() -> Vec<Benchmark> {
     let allocating = "Creating a buffer of 16 MiB, using it for the first time and releasing it";
     let waiting = "Processor time used in each millisecond of waiting for a kernel";
     let all = [
-        Benchmark::new("host/allocate", Unit::Microseconds, allocating, |_| Variant::only("touch", allocate)),
+        Benchmark::single("host/allocate", Unit::Microseconds, allocating, "touch", allocate),
         Benchmark::new("host/waiting", Unit::Microseconds, waiting, |_| {
             require(cfg!(unix), "this system counts processor time too coarsely")?;
             Variant::only("chase", |_| Plan { span: Span::Waiting, work: Work::ONE_COMMAND, ..local_chase() })

@@ -1,6 +1,5 @@
 //! The parts of a row's id.
 
-/// The first segment of an id.
 pub fn family_of(id: &str) -> &str {
     id.split('/').next().unwrap_or(id)
 }

@@ -29,12 +29,8 @@ fn variants(limits: &Limits) -> Variants {
     let pixels = bytes / Memory::PIXEL_BYTES;
     let width = 1 << pixels.isqrt().clamp(MIN_WIDTH, side("CL_DEVICE_IMAGE2D_MAX_WIDTH")).ilog2();
     let height = (pixels / width).min(side("CL_DEVICE_IMAGE2D_MAX_HEIGHT")) / 32 * 32;
-    let variant = |&tile: &ImageTile| {
-        Variant::new(format!("tile-{}x{}", tile.width, tile.height), move |limits| {
-            plan(tile, width, height, limits)
-        })
-    };
-    Ok(Shapes::of(limits).image_tiles.iter().map(variant).collect())
+    let name = |tile: ImageTile| format!("tile-{}x{}", tile.width, tile.height);
+    Variant::each(Shapes::of(limits).image_tiles, name, move |tile, limits| plan(tile, width, height, limits))
 }
 
 fn plan(tile: ImageTile, width: u64, height: u64, limits: &Limits) -> Plan {

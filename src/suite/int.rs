@@ -41,17 +41,13 @@ fn int(lane: (&'static str, usize)) -> Benchmark {
 
 fn plain(lane: (&'static str, usize), limits: &Limits) -> Variants {
     require(lane.1 < 8 || limits.has_int64(), "the device has no 64-bit integers")?;
-    Ok(shapes(lane.1, limits)
-        .map(|shape| {
-            // Narrow scalars are promoted to a signed `int`, in which the square could overflow.
-            let step = if shape.width == 1 && lane.1 < 4 {
-                "(T)((uint)last * last + before)"
-            } else {
-                "last * last + before"
-            };
-            Recurrence { step, ..square(lane) }.variant(shape)
-        })
-        .collect())
+    let variant = |shape: Shape| {
+        // Narrow scalars are promoted to a signed `int`, in which the square could overflow.
+        let is_promoted = shape.width == 1 && lane.1 < 4;
+        let step = if is_promoted { "(T)((uint)last * last + before)" } else { square(lane).step };
+        Recurrence { step, ..square(lane) }.variant(shape)
+    };
+    Ok(shapes(lane.1, limits).map(variant).collect())
 }
 
 fn mul24(limits: &Limits) -> Variants {

@@ -12,10 +12,8 @@ const STEPS: u64 = 256;
 const SWEPT_BYTES: u64 = 2 * MIB;
 
 pub fn benchmarks() -> Vec<Benchmark> {
-    let local =
-        Benchmark::new("local/latency", Unit::Nanoseconds, "One dependent load from local memory", |_| {
-            Variant::only("chase", |_| local_chase())
-        });
+    let about = "One dependent load from local memory";
+    let local = Benchmark::single("local/latency", Unit::Nanoseconds, about, "chase", |_| local_chase());
     // Two points per doubling place a cache's size within a factor of 1.5.
     let sizes = (0..35).map(|step| ((4 + step % 2 * 2) * KIB) << (step / 2));
     let points = sizes.map(|bytes| {

@@ -2,7 +2,7 @@
 
 use super::latency::local_chase;
 use super::random::{self, random_word};
-use super::{Benchmark, Variant, generated};
+use super::{Benchmark, generated};
 use crate::device::Limits;
 use crate::plan::{Arg, Command, Launch, Output, Plan, Range, Scale, Source, Span, Work};
 use crate::units::Unit;
@@ -11,21 +11,19 @@ const KERNELS: &str = include_str!("../../kernels/launch.cl");
 
 pub fn benchmarks() -> Vec<Benchmark> {
     let (micros, millis) = (Unit::Microseconds, Unit::Milliseconds);
-    let row = |id, unit, about, variant: &'static str, planner: fn(&Limits) -> Plan| {
-        Benchmark::new(id, unit, about, move |_| Variant::only(variant, planner)).about_the_runtime()
-    };
     let round_trip = "Launching a tiny kernel and waiting for it";
     let batched = "Each of many tiny kernels that are queued back to back";
     let to_start = "From queueing a kernel to its start, by event times";
     let small = "Building a small new kernel and running it once";
     let large = "Building a new kernel of 500 generated lines and running it once";
-    vec![
-        row("launch/round-trip", micros, round_trip, "count", |_| tiny(Scale::RoundTrips)),
-        row("launch/batched", micros, batched, "count", |_| tiny(Scale::Queued)),
-        row("launch/dispatch", micros, to_start, "chase", dispatch).extra(),
-        row("compile/cold", millis, small, "salted", compile).extra(),
-        row("compile/large", millis, large, "salted", compile_large).extra(),
-    ]
+    let all = [
+        Benchmark::single("launch/round-trip", micros, round_trip, "count", |_| tiny(Scale::RoundTrips)),
+        Benchmark::single("launch/batched", micros, batched, "count", |_| tiny(Scale::Queued)),
+        Benchmark::single("launch/dispatch", micros, to_start, "chase", dispatch).extra(),
+        Benchmark::single("compile/cold", millis, small, "salted", compile).extra(),
+        Benchmark::single("compile/large", millis, large, "salted", compile_large).extra(),
+    ];
+    all.map(Benchmark::about_the_runtime).into()
 }
 
 fn tiny(scale: Scale) -> Plan {

@@ -2,7 +2,7 @@
 
 use super::random::{self, vector_sum, wrapping_sum};
 use super::shapes::{LocalAccess, Shapes};
-use super::{Axis, Benchmark, Resource, Variant, Variants};
+use super::{Axis, Benchmark, Resource, Variant};
 use crate::device::Limits;
 use crate::plan::{Arg, Launch, Operation, Output, Plan, Range, Work};
 use crate::units::Unit;
@@ -26,34 +26,27 @@ struct LocalTile {
 pub fn benchmarks() -> Vec<Benchmark> {
     let mut benchmarks = vec![
         Benchmark::new("local/read", Unit::Gbps, "Reading local memory", |limits| {
-            variants(Shapes::of(limits).local, |shape, limits| read(shape, 1, limits))
+            Variant::each(Shapes::of(limits).local, name, |shape, limits| read(shape, 1, limits))
         })
         .limited_by(Resource::LocalMemory),
         Benchmark::new("local/write", Unit::Gbps, "Writing local memory", |limits| {
-            variants(Shapes::of(limits).local, write)
+            Variant::each(Shapes::of(limits).local, name, write)
         })
         .limited_by(Resource::LocalMemory),
     ];
     benchmarks.extend([1, 2, 3, 4, 8, 16, 32, 33].map(|stride| {
         let about = "Local read bandwidth by stride, in 4-byte words (bank conflicts)";
         Benchmark::new("curve/local-stride", Unit::Gbps, about, move |_| {
-            variants(&[LocalAccess { width: 1, group: 256 }], move |shape, limits| {
-                read(shape, stride, limits)
-            })
+            let shape = LocalAccess { width: 1, group: 256 };
+            Variant::only(name(shape), move |limits| read(shape, stride, limits))
         })
         .at(Axis::Stride, stride as f64)
     }));
     benchmarks
 }
 
-fn variants(
-    shapes: &[LocalAccess],
-    plan: impl Fn(LocalAccess, &Limits) -> Plan + Copy + 'static,
-) -> Variants {
-    let variant = |&shape: &LocalAccess| {
-        Variant::new(format!("w{}-g{}", shape.width, shape.group), move |limits| plan(shape, limits))
-    };
-    Ok(shapes.iter().map(variant).collect())
+fn name(LocalAccess { width, group }: LocalAccess) -> String {
+    format!("w{width}-g{group}")
 }
 
 fn read(LocalAccess { width, group }: LocalAccess, stride: u64, limits: &Limits) -> Plan {
@@ -118,12 +111,8 @@ impl LocalTile {
             .append(include_str!("../../kernels/local.cl"));
         // Lone work-items need more groups to last long enough within the limit on trips.
         let groups = limits.groups(self.group) * if self.group == 1 { 16 } else { 1 };
-        let launch = Launch::new(
-            source,
-            kernel,
-            Range::line(groups, self.group),
-            [Arg::Memory(0), Arg::Trips, Arg::uint(0)],
-        );
+        let args = [Arg::Memory(0), Arg::Trips, Arg::uint(0)];
+        let launch = Launch::new(source, kernel, Range::line(groups, self.group), args);
         let work = Work {
             operation: Operation::LocalAccess,
             count: launch.items() * self.accesses,

@@ -13,7 +13,6 @@ pub fn arena_bytes(limits: &Limits) -> u64 {
     limits.stream_bytes() / 64 * 64
 }
 
-/// Fails unless a working set fits in the arena.
 pub fn require_arena(bytes: u64, limits: &Limits) -> Result<(), Unsupported> {
     let arena = arena_bytes(limits);
     require(bytes <= arena, &format!("beyond the {} that this device is given", size(arena)))
@@ -35,7 +34,6 @@ pub fn fill(memory: usize, bytes: u64, limits: &Limits) -> Command {
     Command::Launch(Launch::new(source(width).append(FILL), "fill", range, args))
 }
 
-/// Fills an image, row by row.
 pub fn fill_image(memory: usize, width: u64, height: u64, limits: &Limits) -> Command {
     let group = limits.group(width.min(64));
     let source = source(4).define("IMAGE_WIDTH", width).append(FILL);

@@ -83,12 +83,10 @@ impl Suite {
         self.benchmarks().cloned().chain(user).collect()
     }
 
-    /// Every benchmark.
     pub fn benchmarks(&self) -> impl ExactSizeIterator<Item = &Benchmark> + Clone {
         self.0.values()
     }
 
-    /// The benchmark with this id.
     pub fn find(&self, id: &str) -> Option<&Benchmark> {
         self.0.get(id)
     }
@@ -113,7 +111,6 @@ impl FromIterator<Benchmark> for Suite {
     }
 }
 
-/// The built-in benchmark with this id.
 pub fn find(id: &str) -> Option<&'static Benchmark> {
     Suite::built_in().find(id)
 }

@@ -16,12 +16,10 @@ pub fn random_word(index: u64) -> u32 {
     (x ^ x >> 13).wrapping_add(((index / PERIOD) as u32).wrapping_mul(PERIOD_STEP))
 }
 
-/// Sums words as a kernel does.
 pub fn wrapping_sum(words: impl IntoIterator<Item = u32>) -> u32 {
     words.into_iter().fold(0, u32::wrapping_add)
 }
 
-/// The sum of the words of the vector at `index`.
 pub fn vector_sum(index: u64, width: u64) -> u32 {
     wrapping_sum((index * width..(index + 1) * width).map(random_word))
 }

@@ -2,7 +2,6 @@
 
 use half::{bf16, f16};
 
-/// A binary floating-point format.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
     Bf16,
@@ -63,7 +62,6 @@ pub enum Fusion {
     ThroughFloat,
 }
 
-/// One way to compute.
 #[derive(Clone, Copy, Debug)]
 pub struct Rounding {
     pub format: Format,

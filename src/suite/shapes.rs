@@ -43,7 +43,6 @@ pub struct LocalAccess {
     pub group: u64,
 }
 
-/// The grid of an atomics kernel.
 #[derive(Clone, Copy)]
 pub struct Grid {
     pub group: u64,
@@ -59,7 +58,6 @@ pub struct ImageTile {
 }
 
 pub struct Shapes {
-    /// The usual size of a group.
     pub group: u64,
     /// The size of a group whose work-items each keep many vectors busy.
     pub group_of_vectors: u64,
@@ -89,7 +87,6 @@ pub struct Shapes {
     pub roofline: Walk,
     /// The multiply-adds per float from which arithmetic surely dominates.
     pub roofline_steps: u64,
-    /// The bytes of a large transfer.
     pub transfer_bytes: fn(&Limits) -> u64,
     /// An image is at most this many times the size of the cache.
     pub image_caches: u64,

@@ -28,9 +28,10 @@ pub fn benchmarks() -> Vec<Benchmark> {
         let function = Function { call, operation, on_host };
         let about = format!("{call} in single precision");
         Benchmark::new(format!("special/{id}"), Unit::Gops, about, move |limits| {
-            let variant =
-                |&shape: &Shape| Variant::new(shape.name("sum"), move |limits| plan(function, shape, limits));
-            Ok(Shapes::of(limits).special.iter().map(variant).collect())
+            let name = |shape: Shape| shape.name("sum");
+            Variant::each(Shapes::of(limits).special, name, move |shape, limits| {
+                plan(function, shape, limits)
+            })
         })
         .extra()
     };

@@ -53,7 +53,6 @@ impl Spelling {
         Orbit { last, a, b }
     }
 
-    /// The steps on the host.
     pub fn replay(self, rounding: Rounding) -> Replay {
         Rc::new(move |orbit, steps| {
             let [last, a, b] = [orbit.last, orbit.a, orbit.b].map(|bits| rounding.format.decode(bits));

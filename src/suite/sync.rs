@@ -16,7 +16,6 @@ const SUB_GROUPS: [&str; 3] = ["cl_khr_subgroups", "cl_intel_subgroups", "__open
 
 /// A way to call an operation across a sub-group.
 struct SubGroupCall {
-    /// The variant's name.
     name: &'static str,
     call: &'static str,
     /// What the call needs, with the `LANE` of a work-item.
@@ -25,23 +24,17 @@ struct SubGroupCall {
 }
 
 pub fn benchmarks() -> Vec<Benchmark> {
-    vec![
-        Benchmark::new(
-            "sync/barrier",
-            Unit::Nanoseconds,
-            "One barrier in a group of up to 256, with a local store and load",
-            |_| Variant::only("ring", barrier),
-        )
-        .extra(),
+    let about = "One barrier in a group of up to 256, with a local store and load";
+    let all = [
+        Benchmark::single("sync/barrier", Unit::Nanoseconds, about, "ring", barrier),
         Benchmark::new("sync/shuffle", Unit::Gops, "Sub-group shuffles, counted per lane", |limits| {
             exchange(shuffle(limits), 2, limits)
-        })
-        .extra(),
+        }),
         Benchmark::new("sync/reduce", Unit::Gops, "Sub-group reductions, counted per lane", |limits| {
             exchange(reduce(limits), 1, limits)
-        })
-        .extra(),
-    ]
+        }),
+    ];
+    all.map(Benchmark::extra).into()
 }
 
 fn barrier(limits: &Limits) -> Plan {

@@ -35,18 +35,11 @@ pub fn benchmarks() -> Vec<Benchmark> {
             row("mapped", "a mapping of its buffer", "map", mapped).extra(),
         ]);
     }
+    let at_once = "A pinned upload and download at once, added up";
+    let between = "The driver's copy between device buffers, bytes read plus written";
     benchmarks.extend([
-        Benchmark::new("transfer/both", Unit::Gbps, "A pinned upload and download at once, added up", |_| {
-            Variant::only("two-queues", both)
-        })
-        .extra(),
-        Benchmark::new(
-            "transfer/device",
-            Unit::Gbps,
-            "The driver's copy between device buffers, bytes read plus written",
-            |_| Variant::only("copy", on_device),
-        )
-        .extra(),
+        Benchmark::single("transfer/both", Unit::Gbps, at_once, "two-queues", both).extra(),
+        Benchmark::single("transfer/device", Unit::Gbps, between, "copy", on_device).extra(),
     ]);
     benchmarks.extend((0..8).map(|step| (4 * KIB) << (2 * step)).map(|bytes| {
         Benchmark::new("curve/transfer", Unit::Gbps, "One pinned upload, by size", move |limits| {

@@ -43,7 +43,6 @@ impl Walk {
     };
     pub const STREAMS: Self = Self { pattern: Pattern::Streams, ..Self::BLOCK };
 
-    /// The variant's name.
     pub fn name(self) -> String {
         let pattern = if self.pattern == Pattern::Block { "block" } else { "streams" };
         let streaming = if self.streaming { "-nt" } else { "" };
@@ -65,7 +64,6 @@ impl Walk {
         self.group * self.per_item() * self.stride
     }
 
-    /// The size of a group's slice.
     pub fn slice_bytes(self) -> u64 {
         self.slice() * self.width * 4
     }

@@ -2,7 +2,7 @@
 
 use super::common::{call, program, row};
 use super::inputs::{RandomInputs, repeated};
-use super::sizes;
+use super::sizes::{self, Waves};
 use crate::device::Limits;
 use crate::plan::{Arg, Launch, Operation, Output, Plan, Work};
 use crate::suite::Benchmark;
@@ -27,7 +27,7 @@ fn launch(name: &str, local_bytes: u64, count: u64, items: u64, limits: &Limits)
 }
 
 fn reduce(limits: &Limits) -> Plan {
-    let (count, group) = (sizes::REDUCE.of::<f32>(limits), sizes::group(limits));
+    let (count, group) = (Waves { cpu: 64, gpu: 512 }.of::<f32>(limits), sizes::group(limits));
     let (groups, local_bytes) = (count / group, group * 4);
     let input = RandomInputs::default().whole_floats(PERIOD, 1000);
     let elements = input.clone();
@@ -41,7 +41,7 @@ fn reduce(limits: &Limits) -> Plan {
 }
 
 fn scan(limits: &Limits) -> Plan {
-    let (count, group) = (sizes::SCAN.of::<u32>(limits), sizes::group(limits));
+    let (count, group) = (Waves { cpu: 32, gpu: 384 }.of::<u32>(limits), sizes::group(limits));
     let local_bytes = group * 4;
     let input = RandomInputs::default().counts(PERIOD, 1000);
     let elements = input.clone();
@@ -62,7 +62,7 @@ fn scan(limits: &Limits) -> Plan {
 fn histogram(limits: &Limits) -> Plan {
     const BINS: u64 = 256;
     const BYTES_PER_ITEM: u64 = 64;
-    let (count, local_bytes) = (sizes::HISTOGRAM.of::<u8>(limits), BINS * 4);
+    let (count, local_bytes) = (Waves { cpu: 64, gpu: 2048 }.of::<u8>(limits), BINS * 4);
     let input = RandomInputs::default().bytes(4093);
     let mut totals = vec![0u32; BINS as usize];
     for (&byte, index) in input.iter().zip(0..count) {

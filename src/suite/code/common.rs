@@ -8,12 +8,10 @@ use crate::plan::{
 use crate::suite::{Benchmark, Variant};
 use crate::units::Unit;
 
-/// A row that every device can run.
 pub fn row(name: &str, unit: Unit, about: &str, planner: fn(&Limits) -> Plan) -> Benchmark {
     row_needing(|_| Ok(()), name, unit, about, planner)
 }
 
-/// A row for the devices that have a feature.
 pub fn row_needing(
     feature: fn(&Limits) -> Result<(), Unsupported>,
     name: &str,

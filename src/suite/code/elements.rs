@@ -5,7 +5,7 @@ use itertools::izip;
 
 use super::common::{ULP, absolute, call, mapping, program, results, row};
 use super::inputs::{PERIOD, RandomInputs};
-use super::sizes;
+use super::sizes::{self, Waves};
 use crate::device::Limits;
 use crate::plan::{Arg, Launch, Operation, Output, Plan, Work};
 use crate::suite::Benchmark;
@@ -37,7 +37,7 @@ fn polynomial(limits: &Limits) -> Plan {
     // No value and no slope exceeds 1, so the roundings at worst add up.
     let tolerance = absolute(2.0 * MULTIPLY_ADDS as f64 * ULP);
 
-    let count = sizes::POLYNOMIAL.of::<f32>(limits);
+    let count = Waves { cpu: 24, gpu: 512 }.of::<f32>(limits);
     let launch = launch("polynomial", 1, &[Arg::uint(count)], count, limits);
     let work = Work { operation: Operation::MultiplyAdd, count: count * MULTIPLY_ADDS, worth: 2 };
     mapping(launch, work, RandomInputs::default().floats(PERIOD, 0.25, 0.75), Some(tolerance), answer)
@@ -51,7 +51,7 @@ fn hash(limits: &Limits) -> Plan {
     };
     let answer = move |x| (0..APPLICATIONS).fold(x, |x, _| scramble(x));
 
-    let count = sizes::HASH.of::<u32>(limits);
+    let count = Waves { cpu: 48, gpu: 512 }.of::<u32>(limits);
     let launch = launch("hash", 1, &[Arg::uint(count)], count, limits);
     mapping(launch, results(count), RandomInputs::default().words(PERIOD), None, answer)
 }
@@ -66,7 +66,7 @@ fn bytes(limits: &Limits) -> Plan {
     let adjust = |(&pixel, &dark)| ((f32::from(pixel) * GAIN + BIAS) as u8).saturating_sub(dark);
     let answers: Vec<u8> = izip!(&picture, &dark).map(adjust).collect();
 
-    let count = sizes::BYTES.of::<u8>(limits);
+    let count = Waves { cpu: 160, gpu: 1024 }.of::<u8>(limits);
     let launch = launch("bytes", 2, &[Arg::of(GAIN), Arg::of(BIAS), Arg::uint(count)], count, limits);
     Plan::new(launch, results(count), Output::repeating(count, move || answers.clone()))
         .with_repeated_input(count, &picture)
@@ -82,7 +82,7 @@ fn half_storage(limits: &Limits) -> Plan {
     let answers: Vec<f16> =
         izip!(&x, &y).map(|(x, y)| f16::from_f32(FACTOR * x.to_f32() + y.to_f32())).collect();
 
-    let count = sizes::HALF_STORAGE.of::<f16>(limits);
+    let count = Waves { cpu: 128, gpu: 1024 }.of::<f16>(limits);
     let launch = launch("half_storage", 2, &[Arg::of(FACTOR)], count, limits);
     let work = Work { operation: Operation::Call("vstore_half"), count, worth: 1 };
     Plan::new(launch, work, Output::repeating(count, move || answers.clone()))
@@ -97,7 +97,7 @@ fn int_divide(limits: &Limits) -> Plan {
         divisors.map(|divisor| x / divisor + x % (divisor + 1)).sum::<u32>()
     };
 
-    let count = sizes::INT_DIVIDE.of::<u32>(limits);
+    let count = Waves { cpu: 24, gpu: 512 }.of::<u32>(limits);
     let launch = launch("int_divide", 1, &[Arg::uint(count)], count, limits);
     let work =
         Work { operation: Operation::IntegerDivide, count: count * 2 * OFFSETS.len() as u64, worth: 1 };

@@ -43,7 +43,7 @@ fn filtering(launch: Launch, answer: impl Fn(usize, usize) -> f32 + 'static) -> 
 }
 
 fn stencil(limits: &Limits) -> Plan {
-    let (width, height) = shape(sizes::STENCIL, limits);
+    let (width, height) = shape(Waves { cpu: 256, gpu: 512 }, limits);
     let pitch = width as usize + 2;
     let input = RandomInputs::default().whole_floats(ROWS * pitch, BRIGHTEST);
     let cells = input.clone();
@@ -58,7 +58,7 @@ fn stencil(limits: &Limits) -> Plan {
 
 fn blur(limits: &Limits) -> Plan {
     const WEIGHTS: [f32; 3] = [0.25, 0.5, 0.25];
-    let (width, height) = shape(sizes::BLUR, limits);
+    let (width, height) = shape(Waves { cpu: 64, gpu: 512 }, limits);
     let pitch = width as usize;
     // A period ends with the row that it starts with. So clamping at the top and the bottom finds
     // what a further period would hold there.
@@ -79,7 +79,7 @@ fn blur(limits: &Limits) -> Plan {
 
 fn transpose(limits: &Limits) -> Plan {
     let tile = sizes::tile(limits);
-    let side = sizes::whole(sizes::TRANSPOSE.of::<f32>(limits).isqrt(), tile);
+    let side = sizes::whole(Waves { cpu: 256, gpu: 512 }.of::<f32>(limits).isqrt(), tile);
     let cells = side * side;
     // With a period of one more than the side, a cell's value depends on its column less its row.
     // Transposing negates that, so the output runs through the same period backwards.

@@ -6,7 +6,7 @@ use itertools::{Itertools, iproduct, izip};
 
 use super::common::{ULP, absolute, call, call_error, row, tiled};
 use super::inputs::{RandomInputs, repeated};
-use super::sizes;
+use super::sizes::{self, Waves};
 use crate::device::Limits;
 use crate::plan::{Arg, Launch, Operation, Output, Plan, Range, Work};
 use crate::suite::Benchmark;
@@ -46,7 +46,8 @@ fn gemm(name: &str, limits: &Limits) -> Plan {
     // the product repeats in both directions.
     const ROWS: usize = 7;
     const ENTRIES: usize = 31;
-    let wanted = (1..).take_while(|side: &u64| side.pow(3) <= sizes::GEMM.wanted(limits)).count() as u64;
+    let multiply_adds = Waves { cpu: 768, gpu: 8192 }.wanted(limits);
+    let wanted = (1..).take_while(|side: &u64| side.pow(3) <= multiply_adds).count() as u64;
     let side = sizes::whole(wanted.min(sizes::room_for::<f32>(limits).isqrt()), sizes::tile(limits));
     let (length, cells) = (side as usize, side * side);
 
@@ -96,7 +97,7 @@ fn n_body(limits: &Limits) -> Plan {
         pull.map(|sum| sum as f32)
     };
 
-    let count = sizes::N_BODY.of::<[f32; 4]>(limits);
+    let count = Waves { cpu: 1, gpu: 24 }.of::<[f32; 4]>(limits);
     let others = [Arg::uint(SOURCES as u64), Arg::of(SOFTENING), Arg::uint(count)];
     let launch = launch("n_body", 2, &others, sizes::line(count, limits), limits);
     let work = Work { operation: Operation::Call("rsqrt"), count: count * SOURCES as u64, worth: 1 };
@@ -137,7 +138,7 @@ static PICTURE: LazyLock<(Vec<[f32; 2]>, Vec<u32>)> = LazyLock::new(|| {
 
 fn escape_time(limits: &Limits) -> Plan {
     let (points, steps) = &*PICTURE;
-    let count = sizes::ESCAPE_TIME.of::<[f32; 2]>(limits);
+    let count = Waves { cpu: 4, gpu: 128 }.of::<[f32; 2]>(limits);
     let others = [Arg::of(MOST_STEPS), Arg::uint(count)];
     let launch = launch("escape_time", 1, &others, sizes::line(count, limits), limits);
     let work = Work { operation: Operation::Add, count: total(steps, count), worth: 1 };
@@ -178,7 +179,7 @@ fn sparse(limits: &Limits) -> Plan {
     };
     let product = move || izip!(row_starts, row_lengths).map(row_of_product).collect::<Vec<f32>>();
 
-    let rows = sizes::SPARSE.of::<f32>(limits);
+    let rows = Waves { cpu: 32, gpu: 48 }.of::<f32>(limits);
     let launch = launch("sparse", 4, &[Arg::uint(rows)], sizes::line(rows, limits), limits);
     let work = Work { operation: Operation::MultiplyAdd, count: total(row_lengths, rows), worth: 2 };
     Plan::new(launch, work, Output::repeating(rows, product))

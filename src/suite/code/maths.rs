@@ -5,7 +5,7 @@
 
 use super::common::{ULP, absolute, call, call_error, mapping, program, row, row_needing};
 use super::inputs::{PERIOD, RandomInputs};
-use super::sizes;
+use super::sizes::{self, Waves};
 use crate::device::Limits;
 use crate::plan::{Arg, Launch, Operation, Plan, Tolerance, Work, require};
 use crate::suite::Benchmark;
@@ -42,7 +42,7 @@ fn exp_log(limits: &Limits) -> Plan {
     // product add 3 ulp. The slope is below 1, so no error grows.
     let tolerance = absolute(STEPS as f64 * (3.2 * call_error(4.0 * ULP, limits) + 3.0 * ULP));
 
-    let count = sizes::EXP_LOG.of::<f32>(limits);
+    let count = Waves { cpu: 2, gpu: 384 }.of::<f32>(limits);
     let launch = launch(SINGLE, "exp_log", &[], count, limits);
     let work = Work { operation: Operation::Call("exp"), count: count * STEPS, worth: 2 };
     mapping(launch, work, RandomInputs::default().floats(PERIOD, -2.0, 2.0), Some(tolerance), answer)
@@ -55,7 +55,7 @@ fn sin_cos(limits: &Limits) -> Plan {
     let each_call = call_error(4.0 * ULP, limits);
     let error = (0..STEPS).fold(0.0, |error, _| error * STEEPEST + 2.0 * each_call + 2.0 * ULP);
 
-    let count = sizes::SIN_COS.of::<f32>(limits);
+    let count = Waves { cpu: 3, gpu: 384 }.of::<f32>(limits);
     let launch = launch(SINGLE, "sin_cos", &[], count, limits);
     let work = Work { operation: Operation::Call("sin"), count: count * STEPS, worth: 2 };
     mapping(launch, work, RandomInputs::default().floats(PERIOD, -3.0, 3.0), Some(absolute(error)), answer)
@@ -71,7 +71,7 @@ fn pow(limits: &Limits) -> Plan {
     let each_call = if limits.relaxed_math { 8192.0 } else { 16.0 };
     let tolerance = Tolerance { absolute: 0.0, relative: (each_call + 5.0) * ULP };
 
-    let count = sizes::POW.of::<f32>(limits);
+    let count = Waves { cpu: 2, gpu: 384 }.of::<f32>(limits);
     let launch = launch(SINGLE, "power", &[Arg::of(EXPONENT)], count, limits);
     let work = Work { operation: Operation::Call("pow"), count: count * TERMS, worth: 1 };
     mapping(launch, work, RandomInputs::default().floats(PERIOD, 0.25, 4.0), Some(tolerance), answer)
@@ -84,7 +84,7 @@ fn double_math(limits: &Limits) -> Plan {
     // The host's own functions get as much again.
     let error = 2.0 * STEPS as f64 * 6.0 * call_error(4.0 * f64::EPSILON, limits);
 
-    let count = sizes::DOUBLE_MATH.of::<f64>(limits);
+    let count = Waves { cpu: 6, gpu: 192 }.of::<f64>(limits);
     let launch = launch(DOUBLE, "double_math", &[], count, limits);
     let work = Work { operation: Operation::Call("exp"), count: count * STEPS, worth: 3 };
     let input = RandomInputs::default().floats(PERIOD, 0.25, 2.0).into_iter().map(f64::from).collect();

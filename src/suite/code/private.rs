@@ -4,7 +4,7 @@ use std::array;
 
 use super::common::{call, mapping, program, results, row, row_needing};
 use super::inputs::{PERIOD, RandomInputs, repeated};
-use super::sizes;
+use super::sizes::{self, Waves};
 use crate::device::Limits;
 use crate::plan::{Arg, Launch, Operation, Output, Plan, Work, require};
 use crate::suite::Benchmark;
@@ -38,7 +38,7 @@ fn private_array(limits: &Limits) -> Plan {
     let answer =
         |x: u32| wrapping_sum((0..32).step_by(4).map(|shift| x.wrapping_mul((x >> shift) % SLOTS + 1)));
 
-    let count = sizes::PRIVATE_ARRAY.of::<u32>(limits);
+    let count = Waves { cpu: 48, gpu: 128 }.of::<u32>(limits);
     let launch = launch("private_array", &[], count, limits);
     mapping(launch, results(count), RandomInputs::default().words(PERIOD), None, answer)
 }
@@ -55,7 +55,7 @@ fn private_sort(limits: &Limits) -> Plan {
         sorted.into_iter().fold(0u32, |digest, value| digest.wrapping_mul(31).wrapping_add(value))
     };
 
-    let count = sizes::PRIVATE_SORT.of::<u32>(limits);
+    let count = Waves { cpu: 2, gpu: 16 }.of::<u32>(limits);
     let launch = launch("private_sort", &[Arg::uint(count)], count, limits);
     let output = Output::repeating(count, move || (0..WINDOWS).map(&digest_of_window).collect());
     Plan::new(launch, results(count), output).with_repeated_input(count + WINDOW as u64 - 1, &input)
@@ -66,7 +66,7 @@ const ROUNDS: u64 = 12;
 const COLUMNS: usize = 6;
 
 fn registers(limits: &Limits) -> Plan {
-    let count = sizes::REGISTERS.of::<u64>(limits);
+    let count = Waves { cpu: 3, gpu: 32 }.of::<u64>(limits);
     let launch = launch("registers", &[Arg::uint(ROUNDS)], count, limits);
     // A round stirs each column and each diagonal. A stir is twice an addition, an xor and a rotation.
     let rotations = count * ROUNDS * 2 * COLUMNS as u64 * 2;

@@ -11,34 +11,9 @@ use crate::units::MIB;
 /// a GPU hold at once, and as many for each core of a processor.
 #[derive(Clone, Copy)]
 pub struct Waves {
-    cpu: u64,
-    gpu: u64,
+    pub cpu: u64,
+    pub gpu: u64,
 }
-
-pub const POLYNOMIAL: Waves = Waves { cpu: 24, gpu: 512 };
-pub const HASH: Waves = Waves { cpu: 48, gpu: 512 };
-pub const BYTES: Waves = Waves { cpu: 160, gpu: 1024 };
-pub const HALF_STORAGE: Waves = Waves { cpu: 128, gpu: 1024 };
-pub const INT_DIVIDE: Waves = Waves { cpu: 24, gpu: 512 };
-pub const EXP_LOG: Waves = Waves { cpu: 2, gpu: 384 };
-pub const SIN_COS: Waves = Waves { cpu: 3, gpu: 384 };
-pub const POW: Waves = Waves { cpu: 2, gpu: 384 };
-pub const DOUBLE_MATH: Waves = Waves { cpu: 6, gpu: 192 };
-pub const FLOAT16: Waves = Waves { cpu: 1, gpu: 6 };
-pub const STENCIL: Waves = Waves { cpu: 256, gpu: 512 };
-pub const BLUR: Waves = Waves { cpu: 64, gpu: 512 };
-pub const TRANSPOSE: Waves = Waves { cpu: 256, gpu: 512 };
-/// An element of this is a multiply-add.
-pub const GEMM: Waves = Waves { cpu: 768, gpu: 8192 };
-pub const N_BODY: Waves = Waves { cpu: 1, gpu: 24 };
-pub const ESCAPE_TIME: Waves = Waves { cpu: 4, gpu: 128 };
-pub const SPARSE: Waves = Waves { cpu: 32, gpu: 48 };
-pub const REDUCE: Waves = Waves { cpu: 64, gpu: 512 };
-pub const SCAN: Waves = Waves { cpu: 32, gpu: 384 };
-pub const HISTOGRAM: Waves = Waves { cpu: 64, gpu: 2048 };
-pub const PRIVATE_ARRAY: Waves = Waves { cpu: 48, gpu: 128 };
-pub const PRIVATE_SORT: Waves = Waves { cpu: 2, gpu: 16 };
-pub const REGISTERS: Waves = Waves { cpu: 3, gpu: 32 };
 
 /// The group that most people choose without knowing the device.
 const GROUP: u64 = 256;

@@ -2,7 +2,7 @@
 
 use super::common::{call, mapping, program, row};
 use super::inputs::{PERIOD, RandomInputs};
-use super::sizes;
+use super::sizes::{self, Waves};
 use crate::device::Limits;
 use crate::plan::{Arg, Operation, Plan, Work};
 use crate::suite::Benchmark;
@@ -20,7 +20,7 @@ pub fn rows() -> Vec<Benchmark> {
 fn float16(limits: &Limits) -> Plan {
     let answer = |start: f32| (0..CHAINS * LANES).map(|lane| start + (lane + STEPS) as f32).sum::<f32>();
 
-    let count = sizes::FLOAT16.of::<f32>(limits);
+    let count = Waves { cpu: 1, gpu: 6 }.of::<f32>(limits);
     let source = program(include_str!("../../../kernels/code/vectors.cl"));
     let others = &[Arg::of(1f32), Arg::of(1f32), Arg::uint(STEPS)];
     let launch = call(source, "chains", 1, others, sizes::line(count, limits));

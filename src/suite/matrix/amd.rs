@@ -15,17 +15,15 @@ enum Family {
     Cdna,
 }
 
-/// A built-in function, the type of a lane's share of a tile, and the depth of the tiles.
-struct BuiltIn(&'static str, &'static str, u64);
-
 pub fn instruction(element: TileType, limits: &Limits) -> Option<Instruction> {
     let target = limits.amd_target()?;
-    let (family, BuiltIn(function, share, depth)) = match target {
-        0x1100..0x1170 => (Family::Rdna3, of_rdna3(element)?),
-        0x1200..0x1250 => (Family::Rdna4, of_rdna4(element)?),
-        0x908 | 0x90a | 0x940..=0x950 => (Family::Cdna, of_cdna(element, target)?),
+    let family = match target {
+        0x1100..0x1170 => Family::Rdna3,
+        0x1200..0x1250 => Family::Rdna4,
+        0x908 | 0x90a | 0x940..=0x950 => Family::Cdna,
         _ => return None,
     };
+    let (function, share, depth) = built_in(family, element, target)?;
     let (name, lanes, arguments) = match (family, element) {
         // The numbers ask for no broadcast between lanes.
         (Family::Cdna, _) => ("mfma", 64, "a, b, sums, 0, 0, 0"),
@@ -40,44 +38,29 @@ pub fn instruction(element: TileType, limits: &Limits) -> Option<Instruction> {
     let source = with_types(share, share, element, SIDE * SIDE / lanes)
         .enable("cl_khr_fp16")
         .define("MULTIPLY(a, b, sums)", format!("__builtin_amdgcn_{function}({arguments})"));
-    Some(Instruction {
-        name,
-        support: Support::Untried,
-        element,
-        layout: layout(family, lanes, depth),
-        source,
+    let layout = layout(family, lanes, depth);
+    Some(Instruction { name, support: Support::Untried, element, layout, source })
+}
+
+/// A built-in function, the type of a lane's share of a tile, and the depth of the tiles.
+fn built_in(family: Family, element: TileType, target: u64) -> Option<(&'static str, &'static str, u64)> {
+    use {Family::*, TileType::*};
+    Some(match (family, element, target) {
+        (Rdna3, F16, _) => ("wmma_f32_16x16x16_f16_w32", "half16", 16),
+        (Rdna3, Bf16, _) => ("wmma_f32_16x16x16_bf16_w32", "short16", 16),
+        (Rdna3, I8, _) => ("wmma_i32_16x16x16_iu8_w32", "int4", 16),
+        (Rdna4, F16, _) => ("wmma_f32_16x16x16_f16_w32_gfx12", "half8", 16),
+        (Rdna4, Bf16, _) => ("wmma_f32_16x16x16_bf16_w32_gfx12", "short8", 16),
+        (Rdna4, I8, _) => ("wmma_i32_16x16x16_iu8_w32_gfx12", "int2", 16),
+        (Rdna4, Fp8 { .. }, _) => ("wmma_f32_16x16x16_fp8_fp8_w32_gfx12", "int2", 16),
+        (Cdna, F16, _) => ("mfma_f32_16x16x16f16", "half4", 16),
+        (Cdna, Bf16, 0x90a..) => ("mfma_f32_16x16x16bf16_1k", "short4", 16),
+        (Cdna, I8, ..0x940) => ("mfma_i32_16x16x16i8", "int", 16),
+        (Cdna, I8, _) => ("mfma_i32_16x16x32_i8", "long", 32),
+        (Cdna, Tf32, 0x940..0x950) => ("mfma_f32_16x16x8_xf32", "float2", 8),
+        (Cdna, Fp8 { .. }, 0x940..0x950) => ("mfma_f32_16x16x32_fp8_fp8", "long", 32),
+        _ => return None,
     })
-}
-
-fn of_rdna3(element: TileType) -> Option<BuiltIn> {
-    match element {
-        TileType::F16 => Some(BuiltIn("wmma_f32_16x16x16_f16_w32", "half16", 16)),
-        TileType::Bf16 => Some(BuiltIn("wmma_f32_16x16x16_bf16_w32", "short16", 16)),
-        TileType::I8 => Some(BuiltIn("wmma_i32_16x16x16_iu8_w32", "int4", 16)),
-        TileType::Tf32 | TileType::Fp8 { .. } => None,
-    }
-}
-
-fn of_rdna4(element: TileType) -> Option<BuiltIn> {
-    match element {
-        TileType::F16 => Some(BuiltIn("wmma_f32_16x16x16_f16_w32_gfx12", "half8", 16)),
-        TileType::Bf16 => Some(BuiltIn("wmma_f32_16x16x16_bf16_w32_gfx12", "short8", 16)),
-        TileType::I8 => Some(BuiltIn("wmma_i32_16x16x16_iu8_w32_gfx12", "int2", 16)),
-        TileType::Fp8 { .. } => Some(BuiltIn("wmma_f32_16x16x16_fp8_fp8_w32_gfx12", "int2", 16)),
-        TileType::Tf32 => None,
-    }
-}
-
-fn of_cdna(element: TileType, target: u64) -> Option<BuiltIn> {
-    match (element, target) {
-        (TileType::F16, _) => Some(BuiltIn("mfma_f32_16x16x16f16", "half4", 16)),
-        (TileType::Bf16, 0x90a..) => Some(BuiltIn("mfma_f32_16x16x16bf16_1k", "short4", 16)),
-        (TileType::I8, ..0x940) => Some(BuiltIn("mfma_i32_16x16x16i8", "int", 16)),
-        (TileType::I8, _) => Some(BuiltIn("mfma_i32_16x16x32_i8", "long", 32)),
-        (TileType::Tf32, 0x940..0x950) => Some(BuiltIn("mfma_f32_16x16x8_xf32", "float2", 8)),
-        (TileType::Fp8 { .. }, 0x940..0x950) => Some(BuiltIn("mfma_f32_16x16x32_fp8_fp8", "long", 32)),
-        _ => None,
-    }
 }
 
 /// Sixteen neighbouring lanes hold the rows of A, and the columns of B and of the sums. The next

@@ -38,11 +38,6 @@ pub fn instruction(element: TileType, limits: &Limits) -> Option<Instruction> {
         b: by_lane(lanes, depth, |lane, index| (lane, index)),
         sums: by_lane(lanes, ROWS, |lane, index| (index, lane)),
     };
-    limits.has(EXTENSION).then_some(Instruction {
-        name: "xmx",
-        support: Support::Untried,
-        element,
-        layout,
-        source,
-    })
+    let instruction = Instruction { name: "xmx", support: Support::Untried, element, layout, source };
+    limits.has(EXTENSION).then_some(instruction)
 }

@@ -16,7 +16,6 @@ pub const MOST_TRIPS: u64 = 4096;
 /// No element of A or B is larger. Sixteen times this still fits in a byte and in an 8-bit float.
 const LARGEST: i32 = 7;
 
-/// The type of the tiles' elements.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TileType {
     F16,
