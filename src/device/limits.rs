@@ -52,7 +52,7 @@ impl Kind {
 
 /// How a device runs work-items, which decides the kernel shapes that are worth trying.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Style {
+pub enum ExecutionModel {
     /// A processor's core runs them one after another, and each uses its vector units.
     Vectors,
     /// Mesa's llvmpipe runs a few side by side in a core's vector units.
@@ -158,11 +158,13 @@ impl Limits {
         self.kind == Kind::Cpu
     }
 
-    pub fn style(&self) -> Style {
+    pub fn execution_model(&self) -> ExecutionModel {
         match self.kind {
-            Kind::Cpu if self.properties.text("CL_DEVICE_NAME").contains("llvmpipe") => Style::Llvmpipe,
-            Kind::Cpu => Style::Vectors,
-            _ => Style::Gpu,
+            Kind::Cpu if self.properties.text("CL_DEVICE_NAME").contains("llvmpipe") => {
+                ExecutionModel::Llvmpipe
+            }
+            Kind::Cpu => ExecutionModel::Vectors,
+            _ => ExecutionModel::Gpu,
         }
     }
 

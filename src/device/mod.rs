@@ -17,7 +17,7 @@ pub use aliases::unify_hardware;
 pub use form::Form;
 pub use host::{CONTROL_SHARE, Host, memory_budget};
 pub use identity::{Identity, compare_versions};
-pub use limits::{Kind, Limits, MAX_COMPUTE_UNITS, Style};
+pub use limits::{ExecutionModel, Kind, Limits, MAX_COMPUTE_UNITS};
 pub use listing::Listing;
 pub use properties::{AMD, AMD_PLATFORM, INTEL, NVIDIA, POCL, Properties, Value};
 pub use select::{NoDevice, select};

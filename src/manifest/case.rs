@@ -9,7 +9,7 @@ use super::buffers::Buffers;
 use super::expression::{Expression, Literal};
 use super::keys::LaunchKeys;
 use super::scope::{Scope, local_bytes, look_up};
-use super::space::Point;
+use super::space::Combination;
 use super::{Manifest, Mistake};
 use crate::device::Limits;
 use crate::plan::{Command, Element, Foreign, Operation, Plan, Unsupported, Work, checksum};
@@ -19,7 +19,7 @@ use crate::units::Unit;
 #[derive(Clone)]
 pub struct Case {
     pub(super) manifest: Arc<Manifest>,
-    pub(super) sizes: Point,
+    pub(super) sizes: Combination,
 }
 
 impl Manifest {

@@ -13,7 +13,7 @@ use super::expression::{Expression, Literal};
 use crate::plan::{Tolerance, Type};
 
 pub type Sizes = Spanned<Vec<Expression>>;
-pub type Choices = BTreeMap<String, Spanned<Vec<Choice>>>;
+pub type MacroValues = BTreeMap<String, Spanned<Vec<MacroValue>>>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -38,9 +38,9 @@ pub struct Keys {
     #[serde(default)]
     pub require: Vec<Spanned<Expression>>,
     #[serde(default)]
-    pub sizes: Choices,
+    pub sizes: MacroValues,
     #[serde(default)]
-    pub tune: Choices,
+    pub tune: MacroValues,
 }
 
 impl Keys {
@@ -230,9 +230,9 @@ impl WrittenTolerance {
 /// A value of a size or of a tuning parameter. It becomes part of a name.
 #[derive(Deserialize)]
 #[serde(try_from = "toml::Value")]
-pub struct Choice(pub Literal);
+pub struct MacroValue(pub Literal);
 
-impl TryFrom<toml::Value> for Choice {
+impl TryFrom<toml::Value> for MacroValue {
     type Error = anyhow::Error;
 
     fn try_from(value: toml::Value) -> anyhow::Result<Self> {

@@ -3,21 +3,21 @@
 use itertools::Itertools;
 
 use super::expression::{Expression, Literal, is_name};
-use super::keys::Choices;
+use super::keys::MacroValues;
 use super::{Mistake, Texts};
 
 /// The name of the variant of a manifest that tunes nothing.
 const PLAIN: &str = "plain";
 
 /// One combination: the index of each name's value.
-pub type Point = Vec<usize>;
+pub type Combination = Vec<usize>;
 
 /// Each name with its values, in the manifest's order.
 pub struct Space(Vec<(String, Vec<Literal>)>);
 
 impl Space {
     /// It fails if there are more than `most` combinations.
-    pub fn of(choices: &Choices, most: usize, texts: &Texts) -> Result<Self, Mistake> {
+    pub fn of(choices: &MacroValues, most: usize, texts: &Texts) -> Result<Self, Mistake> {
         let (mut axes, mut combinations) = (Vec::new(), 1usize);
         for (name, listed) in choices.iter().sorted_by_key(|(_, listed)| listed.span().start) {
             let values = listed.get_ref().iter().map(|choice| choice.0.clone()).collect_vec();
@@ -50,7 +50,7 @@ impl Space {
     }
 
     /// A space without names has one point.
-    pub fn points(&self) -> impl Iterator<Item = Point> {
+    pub fn points(&self) -> impl Iterator<Item = Combination> {
         self.0.iter().map(|(_, values)| 0..values.len()).multi_cartesian_product()
     }
 
@@ -67,11 +67,11 @@ impl Space {
         }
     }
 
-    pub fn point_named(&self, variant: &str) -> Option<Point> {
+    pub fn point_named(&self, variant: &str) -> Option<Combination> {
         let index = |((_, values), (_, text)): (&(String, Vec<Literal>), (&str, &str))| {
             values.iter().position(|value| value.to_string() == text)
         };
-        let point: Point = self.0.iter().zip(settings_of(variant)).map(index).collect::<Option<_>>()?;
+        let point: Combination = self.0.iter().zip(settings_of(variant)).map(index).collect::<Option<_>>()?;
         (point.len() == self.0.len() && self.name_of(&point) == variant).then_some(point)
     }
 }

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::memory::{Allocation, Location};
 use super::program::Programs;
 use super::queue::Queue;
-use crate::device::{Limits, Style};
+use crate::device::{ExecutionModel, Limits};
 use crate::measure::{Blocks, DIGEST_FACTORS, MeasureError, Timing, Words};
 use crate::plan::{Arg, Launch, Memory, Range, Scale, Source, Span};
 
@@ -34,7 +34,7 @@ pub struct Inspector {
 impl Inspector {
     pub fn new(queue: Queue, limits: &Limits) -> Self {
         // A processor's compiler turns one work-item's loop into vectors.
-        let lanes = limits.group(if limits.style() == Style::Vectors { 1 } else { 256 });
+        let lanes = limits.group(if limits.execution_model() == ExecutionModel::Vectors { 1 } else { 256 });
         Self { programs: Programs::new(&queue, ""), scratch: Vec::new(), lanes, queue }
     }
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::chains::{Recurrence, multiply_add};
 use super::orbit::Orbit;
 use super::ptx::NVIDIA_INSTRUCTIONS;
-use super::rounding::{Format, Fusion, Rounding};
+use super::rounding::{FloatFormat, Fusion, Rounding};
 use super::shapes::{Shape, Shapes};
 use super::spelling::Spelling;
 use super::{Benchmark, Resource, Variants};
@@ -17,9 +17,9 @@ pub fn benchmarks() -> Vec<Benchmark> {
     let flops =
         |id, about, format| Benchmark::new(id, Unit::Gflops, about, move |limits| variants(format, limits));
     vec![
-        flops("flops/f16", "Half-precision multiply-adds", Format::F16).limited_by(Resource::Half),
-        flops("flops/f32", "Single-precision multiply-adds", Format::F32).limited_by(Resource::Float),
-        flops("flops/f64", "Double-precision multiply-adds", Format::F64).limited_by(Resource::Double),
+        flops("flops/f16", "Half-precision multiply-adds", FloatFormat::F16).limited_by(Resource::Half),
+        flops("flops/f32", "Single-precision multiply-adds", FloatFormat::F32).limited_by(Resource::Float),
+        flops("flops/f64", "Double-precision multiply-adds", FloatFormat::F64).limited_by(Resource::Double),
         Benchmark::new("flops/bf16", Unit::Gflops, "bfloat16 multiply-adds (NVIDIA)", bfloat16)
             .limited_by(Resource::Bfloat16)
             .extra(),
@@ -34,13 +34,13 @@ pub fn half_support(limits: &Limits) -> Result<(Source, Support), Unsupported> {
     Ok((Source::default().enable("cl_khr_fp16"), support))
 }
 
-fn variants(format: Format, limits: &Limits) -> Variants {
+fn variants(format: FloatFormat, limits: &Limits) -> Variants {
     let (lane, (prelude, support)) = match format {
-        Format::F64 => {
+        FloatFormat::F64 => {
             require(limits.has("cl_khr_fp64"), "the device has no cl_khr_fp64")?;
             (("double", 8), (Source::default().enable("cl_khr_fp64"), Support::Standard))
         }
-        Format::F32 => (("float", 4), (Source::default(), Support::Standard)),
+        FloatFormat::F32 => (("float", 4), (Source::default(), Support::Standard)),
         _ => (("half", 2), half_support(limits)?),
     };
     let roundings = Rounding::allowed(format, limits.properties.list(format.config()));
@@ -57,11 +57,11 @@ fn variants(format: Format, limits: &Limits) -> Variants {
     Ok(candidate_shapes(format, limits).map(variant).collect())
 }
 
-pub fn candidate_shapes(format: Format, limits: &Limits) -> impl Iterator<Item = (Spelling, Shape)> {
+pub fn candidate_shapes(format: FloatFormat, limits: &Limits) -> impl Iterator<Item = (Spelling, Shape)> {
     let shapes = Shapes::of(limits);
     let shapes = match format {
-        Format::F64 => shapes.double.to_vec(),
-        Format::F32 => [shapes.float, shapes.more_float].concat(),
+        FloatFormat::F64 => shapes.double.to_vec(),
+        FloatFormat::F32 => [shapes.float, shapes.more_float].concat(),
         _ => shapes.half.to_vec(),
     };
     // Where `fma` is not in hardware, it is hopeless.
@@ -73,7 +73,7 @@ pub fn candidate_shapes(format: Format, limits: &Limits) -> impl Iterator<Item =
 fn bfloat16(limits: &Limits) -> Variants {
     require(limits.has_ptx(80), "needs a driver that compiles for NVIDIA's compute capability 8.0")?;
     const BOTH: u64 = 0x1_0001;
-    let replay = Spelling::Square.replay(Rounding::nearest(Format::Bf16, Fusion::Fused));
+    let replay = Spelling::Square.replay(Rounding::nearest(FloatFormat::Bf16, Fusion::Fused));
     let recurrence = Recurrence {
         name: "ptx",
         lane: ("uint", 4),
@@ -81,7 +81,7 @@ fn bfloat16(limits: &Limits) -> Variants {
         step: "ptx_fma_bf16x2(last, last, b)",
         work: Work { worth: 4, ..multiply_add(Operation::MultiplyAdd) },
         orbit: Rc::new(|class, start| {
-            let Orbit { last, a, b } = Spelling::Square.orbit(Format::Bf16, class, start);
+            let Orbit { last, a, b } = Spelling::Square.orbit(FloatFormat::Bf16, class, start);
             Orbit { last: last * BOTH, a: a * BOTH, b: b * BOTH }
         }),
         replays: vec![Rc::new(move |orbit, steps| replay(orbit, steps) * BOTH)],

@@ -5,7 +5,7 @@ use super::random::{self, random_word, vector_sum, wrapping_sum};
 use super::shapes::Shapes;
 use super::walk::Walk;
 use super::{Axis, Benchmark, Resource, Variant, Variants};
-use crate::device::{Limits, Style};
+use crate::device::{ExecutionModel, Limits};
 use crate::plan::{Arg, Command, Memory, Operation, Output, Plan, Scale, Source, Work, require};
 use crate::units::{KIB, Unit};
 
@@ -82,7 +82,7 @@ fn read_once(walk: Walk, limits: &Limits) -> Plan {
 
 fn reread(bytes: u64, limits: &Limits) -> Variants {
     require_arena(bytes, limits)?;
-    require(limits.style() != Style::Llvmpipe, "llvmpipe ends loops after 65,535 trips")?;
+    require(limits.execution_model() != ExecutionModel::Llvmpipe, "llvmpipe ends loops after 65,535 trips")?;
     Variant::only("slices", move |limits| read_repeatedly(bytes, limits))
 }
 

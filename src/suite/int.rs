@@ -11,7 +11,7 @@ use super::ptx::NVIDIA_INSTRUCTIONS;
 use super::random::random_word;
 use super::shapes::{Shape, Shapes};
 use super::{Benchmark, Resource, Variants};
-use crate::device::{Limits, Style};
+use crate::device::{ExecutionModel, Limits};
 use crate::plan::{Operation, Source, Support, Work, require};
 use crate::units::Unit;
 
@@ -90,7 +90,8 @@ fn dot_instructions(limits: &Limits, plain: &Recurrence) -> Vec<(Recurrence, Sup
         ways.push((by("ptx", prelude, "ptx_dp4a(last, a, before)"), Support::Vendor));
     }
     // llvmpipe offers the function too, but turns it into the plain code.
-    if limits.has_feature("__opencl_c_integer_dot_product_input_4x8bit") && limits.style() != Style::Llvmpipe
+    if limits.has_feature("__opencl_c_integer_dot_product_input_4x8bit")
+        && limits.execution_model() != ExecutionModel::Llvmpipe
     {
         let prelude = Source::default().modern(limits.version());
         ways.push((by("khr", prelude, "dot(as_uchar4(last), as_uchar4(a)) + before"), Support::Standard));

@@ -8,7 +8,7 @@ use super::flops::candidate_shapes;
 use super::memory::{arena_bytes, with_filled_arena};
 use super::orbit::{Orbit, Replay};
 use super::random::{REPEATING_BITS, random_word, wrapping_sum};
-use super::rounding::{Format, Rounding};
+use super::rounding::{FloatFormat, Rounding};
 use super::shapes::Shapes;
 use super::spelling::Spelling;
 use super::walk::Walk;
@@ -44,7 +44,11 @@ fn variants(steps: u64, limits: &Limits) -> Variants {
         };
         Variant::new(name, move |limits| plan(steps, spelling, walk.within(limits), limits))
     };
-    Ok(candidate_shapes(Format::F32, limits).map(|(spelling, _)| spelling).unique().map(variant).collect())
+    Ok(candidate_shapes(FloatFormat::F32, limits)
+        .map(|(spelling, _)| spelling)
+        .unique()
+        .map(variant)
+        .collect())
 }
 
 /// Every float that is read takes `steps` multiply-adds.
@@ -62,7 +66,7 @@ fn plan(steps: u64, spelling: Spelling, wanted: Walk, limits: &Limits) -> Plan {
         .define("STEP(last, before, a_or_b)", format!("({})", spelling.step()))
         .unroll("STEPS", unrolled)
         .append(include_str!("../../kernels/roofline.cl"));
-    let orbit = spelling.orbit(Format::F32, CLASS, 0);
+    let orbit = spelling.orbit(FloatFormat::F32, CLASS, 0);
     let [a, b] = [orbit.a, orbit.b].map(|bits| Arg::of(f32::from_bits(bits as u32)));
     let args = [Arg::Memory(1), Arg::Memory(0), Arg::uint(steps / unrolled), a, b];
     let launch = walk.launch(source, "roofline", groups, &args);
@@ -71,7 +75,7 @@ fn plan(steps: u64, spelling: Spelling, wanted: Walk, limits: &Limits) -> Plan {
         count: launch.items() * walk.per_item() * steps,
         worth: 2 * walk.width,
     };
-    let roundings = Rounding::allowed(Format::F32, limits.properties.list(Format::F32.config()));
+    let roundings = Rounding::allowed(FloatFormat::F32, limits.properties.list(FloatFormat::F32.config()));
     let models =
         roundings.into_iter().map(|rounding| model(walk, steps, orbit, spelling.replay(rounding))).collect();
     let output = Output::of_models(launch.items(), models);

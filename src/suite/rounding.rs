@@ -3,14 +3,14 @@
 use half::{bf16, f16};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Format {
+pub enum FloatFormat {
     Bf16,
     F16,
     F32,
     F64,
 }
 
-impl Format {
+impl FloatFormat {
     /// The bits of a value that the format holds exactly.
     pub fn encode(self, value: f64) -> u64 {
         match self {
@@ -64,7 +64,7 @@ pub enum Fusion {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Rounding {
-    pub format: Format,
+    pub format: FloatFormat,
     pub fusion: Fusion,
     /// Embedded devices may truncate instead of rounding to nearest.
     pub truncates: bool,
@@ -74,17 +74,17 @@ pub struct Rounding {
 
 impl Rounding {
     /// Rounding to nearest, with subnormals.
-    pub fn nearest(format: Format, fusion: Fusion) -> Self {
+    pub fn nearest(format: FloatFormat, fusion: Fusion) -> Self {
         Self { format, fusion, truncates: false, flushes: false }
     }
 
     /// The ways in which a device with this `CL_DEVICE_*_FP_CONFIG` may compute, likeliest first.
-    pub fn allowed(format: Format, config: &[String]) -> Vec<Self> {
+    pub fn allowed(format: FloatFormat, config: &[String]) -> Vec<Self> {
         let lacks = |flag: &str| !config.is_empty() && !config.iter().any(|listed| listed == flag);
         let truncates = lacks("CL_FP_ROUND_TO_NEAREST");
         // The orbits come near the subnormal range in half only.
         let (fusions, flushing): (&[_], &[_]) = match format {
-            Format::F16 => (&[Fusion::Fused, Fusion::ThroughFloat, Fusion::Unfused], &[false, true]),
+            FloatFormat::F16 => (&[Fusion::Fused, Fusion::ThroughFloat, Fusion::Unfused], &[false, true]),
             _ => (&[Fusion::Fused, Fusion::Unfused], &[false]),
         };
         itertools::iproduct!(flushing, fusions)
@@ -95,10 +95,10 @@ impl Rounding {
     /// `a * b + c`. Products of the narrow formats are exact in `f64`.
     pub fn multiply_add(self, a: f64, b: f64, c: f64) -> f64 {
         match (self.format, self.fusion) {
-            (Format::F64, Fusion::Fused) => libm::fma(a, b, c),
-            (Format::F64, _) => a * b + c,
+            (FloatFormat::F64, Fusion::Fused) => libm::fma(a, b, c),
+            (FloatFormat::F64, _) => a * b + c,
             // This sum is not exact in `f64`, and rounding it twice would now and then differ.
-            (Format::F32, Fusion::Fused) if !self.truncates => {
+            (FloatFormat::F32, Fusion::Fused) if !self.truncates => {
                 libm::fmaf(a as f32, b as f32, c as f32).into()
             }
             (_, Fusion::Fused) => self.round(a * b + c),
@@ -129,14 +129,14 @@ mod tests {
         fn rounding_agrees_with_conversions(mantissa in -2f32..2.0, exponent in -26i32..14) {
             let value = mantissa * 2f32.powi(exponent);
             let round = |format| Rounding::nearest(format, Fusion::Fused).round(value.into());
-            prop_assert_eq!(round(Format::F16), f64::from(f16::from_f32(value)));
-            prop_assert_eq!(round(Format::Bf16), f64::from(bf16::from_f32(value)));
+            prop_assert_eq!(round(FloatFormat::F16), f64::from(f16::from_f32(value)));
+            prop_assert_eq!(round(FloatFormat::Bf16), f64::from(bf16::from_f32(value)));
         }
     }
 
     #[test]
     fn an_embedded_device_truncates() {
-        let rounding = Rounding::allowed(Format::F32, &["CL_FP_ROUND_TO_ZERO".into()])[0];
+        let rounding = Rounding::allowed(FloatFormat::F32, &["CL_FP_ROUND_TO_ZERO".into()])[0];
         let almost_a_unit = 0.75 * f64::from(f32::EPSILON);
         assert_eq!(rounding.multiply_add(-1.0, 1.0, -almost_a_unit), -1.0);
     }

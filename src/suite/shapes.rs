@@ -4,7 +4,7 @@
 
 use super::spelling::Spelling::{self, Fma, Rotate, RotateLiteral, Shear, Square, SquareLiteral};
 use super::walk::Walk;
-use crate::device::{AMD, INTEL, Limits, Style};
+use crate::device::{AMD, ExecutionModel, INTEL, Limits};
 
 /// How many independent values a work-item advances.
 #[derive(Clone, Copy)]
@@ -106,11 +106,11 @@ pub struct Shapes {
 impl Shapes {
     pub fn of(limits: &Limits) -> &'static Self {
         let has_wide_vectors = limits.properties.number("CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT") >= Some(8);
-        match limits.style() {
-            Style::Vectors if limits.properties.is_pocl() && has_wide_vectors => &POCL,
-            Style::Vectors => &VECTORS,
-            Style::Llvmpipe => &LLVMPIPE,
-            Style::Gpu => match limits.properties.number("CL_DEVICE_VENDOR_ID") {
+        match limits.execution_model() {
+            ExecutionModel::Vectors if limits.properties.is_pocl() && has_wide_vectors => &POCL,
+            ExecutionModel::Vectors => &VECTORS,
+            ExecutionModel::Llvmpipe => &LLVMPIPE,
+            ExecutionModel::Gpu => match limits.properties.number("CL_DEVICE_VENDOR_ID") {
                 Some(AMD) => &AMD_GPU,
                 Some(INTEL) => &INTEL_GPU,
                 _ => &GPU,

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use strum::IntoStaticStr;
 
 use super::orbit::{CLASSES, Orbit, Replay};
-use super::rounding::{Format, Rounding};
+use super::rounding::{FloatFormat, Rounding};
 
 /// For these `b`, `x * x + b` is chaotic and stays within 2. Even bfloat16 holds them exactly.
 const CHAOTIC: [f64; CLASSES as usize] = [-1.828125, -1.84375, -1.890625, -1.921875, -1.96875];
@@ -45,7 +45,7 @@ impl Spelling {
     }
 
     /// Operands that keep the values bounded.
-    pub fn orbit(self, format: Format, class: u64, start: u64) -> Orbit {
+    pub fn orbit(self, format: FloatFormat, class: u64, start: u64) -> Orbit {
         let nudge = class as f64 / 16.0;
         let a = LITERAL_A + nudge;
         let b = if self == Self::Shear { -a } else { CHAOTIC[class as usize] };

@@ -147,7 +147,7 @@ fn escape_time(limits: &Limits) -> Plan {
 }
 
 /// A block of a sparse matrix. Repeating `row_starts` stacks it, and the copies share its entries.
-struct Block {
+struct SparseBlock {
     /// Its last row is empty: that starts after the last entry, and ends where the next block starts.
     row_starts: Vec<u32>,
     row_lengths: Vec<u32>,
@@ -157,7 +157,7 @@ struct Block {
 }
 
 /// It has too many rows for a processor to learn their lengths, and its columns are in no order.
-static BLOCK: LazyLock<Block> = LazyLock::new(|| {
+static BLOCK: LazyLock<SparseBlock> = LazyLock::new(|| {
     const ROWS: usize = 8191;
     const COLUMNS: u32 = 1 << 15;
     let mut inputs = RandomInputs::default();
@@ -168,11 +168,11 @@ static BLOCK: LazyLock<Block> = LazyLock::new(|| {
     let entries = row_starts[ROWS - 1] as usize;
     let columns = inputs.counts(entries, COLUMNS).into_iter().map(|column| column - 1).collect();
     let (values, vector) = (inputs.whole_floats(entries, 16), inputs.whole_floats(COLUMNS as usize, 256));
-    Block { row_starts, row_lengths, columns, values, vector }
+    SparseBlock { row_starts, row_lengths, columns, values, vector }
 });
 
 fn sparse(limits: &Limits) -> Plan {
-    let Block { row_starts, row_lengths, columns, values, vector } = &*BLOCK;
+    let SparseBlock { row_starts, row_lengths, columns, values, vector } = &*BLOCK;
     let row_of_product = |(&start, &length): (&u32, &u32)| {
         let term = |entry: u32| values[entry as usize] * vector[columns[entry as usize] as usize];
         (start..start + length).fold(0.0, |sum, entry| sum + term(entry))
@@ -199,14 +199,14 @@ fn total(period: &[u32], count: u64) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::suite::rounding::{Format, Fusion, Rounding};
+    use crate::suite::rounding::{FloatFormat, Fusion, Rounding};
 
     #[test]
     fn every_point_of_the_picture_escapes_at_the_same_step_under_any_rounding() {
         let (points, answers) = &*PICTURE;
         assert!(points.len() > 3500 && points.len() % 2 == 1 && answers.iter().unique().count() > 30);
         for (fusion, truncates) in iproduct!([Fusion::Fused, Fusion::Unfused], [false, true]) {
-            let rounding = Rounding { truncates, ..Rounding::nearest(Format::F32, fusion) };
+            let rounding = Rounding { truncates, ..Rounding::nearest(FloatFormat::F32, fusion) };
             let mad = |a, b, c| rounding.multiply_add(a, b, c);
             for (point, &answer) in izip!(points, answers) {
                 let [real, imaginary] = point.map(f64::from);

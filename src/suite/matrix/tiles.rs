@@ -8,7 +8,7 @@ use std::iter::zip;
 use itertools::iproduct;
 
 use crate::suite::random::{random_word, wrapping_sum};
-use crate::suite::rounding::Format;
+use crate::suite::rounding::FloatFormat;
 
 pub const REPEATS: u64 = 16;
 /// With this many trips, no sum reaches 2¹⁴. Hopper's sums of 8-bit floats are exact only below that.
@@ -47,8 +47,8 @@ impl TileType {
 
     fn bits(self, value: i32) -> u32 {
         match self {
-            Self::F16 => Format::F16.encode(value.into()) as u32,
-            Self::Bf16 => Format::Bf16.encode(value.into()) as u32,
+            Self::F16 => FloatFormat::F16.encode(value.into()) as u32,
+            Self::Bf16 => FloatFormat::Bf16.encode(value.into()) as u32,
             Self::Tf32 => (value as f32).to_bits(),
             Self::I8 => (value as u8).into(),
             Self::Fp8 { bias } => {
