@@ -51,7 +51,8 @@ impl Form {
                 Value::List(array(size_of::<usize>()).map(|code| name(PARTITIONS, code)).collect())
             }
             Self::NamedVersions => {
-                let entries = answer.chunks_exact(NAME_VERSION_BYTES).map(|entry| entry.split_at(4));
+                let entries =
+                    answer.as_chunks::<NAME_VERSION_BYTES>().0.iter().map(|entry| entry.split_at(4));
                 Self::named_versions(entries.map(|(version, name)| (text(name), integer(version))))
             }
             Self::Uuid => {
