@@ -1,8 +1,8 @@
 //! What the tests in `tests/` and `benches/scale.rs` need beside the public names.
 
 pub use crate::device::{
-    AMD, AMD_PLATFORM, Form, Host, INTEL, Identity, Limits, Listing, POCL, Properties, Value, memory_budget,
-    queries,
+    AMD, AMD_PLATFORM, Encoding, Host, INTEL, Identity, Limits, Listing, POCL, Properties, Value,
+    memory_budget, queries,
 };
 pub use crate::drivers::Inventory;
 pub use crate::measure::{Backend, Blocks, Check, Clock, Explorer, Extent, MeasureError, Timing, Words};
@@ -15,7 +15,7 @@ pub use crate::results::{
     DevicesFile, Measured, Record, Row, Side, TheoreticalPeak, read_devices, read_runs, summary_table,
 };
 pub use crate::schedule::KernelVersions;
-pub use crate::sensors::{Sensed, Throttle};
+pub use crate::sensors::{SensorReading, Throttle};
 pub use crate::stats::median;
 pub use crate::suite::{Benchmark, Filter, Suite, family_of};
 pub use crate::units::{GIB, KIB, MIB};

@@ -6,7 +6,7 @@ use itertools::{Itertools, chain};
 
 use super::ordered_groups;
 use crate::device::queries::{self, Query};
-use crate::device::{Device, Form, Properties, Value, compare_versions};
+use crate::device::{Device, Encoding, Properties, Value, compare_versions};
 
 /// A property with more distinct values than this is shown as a range.
 const MOST_VALUES: usize = 6;
@@ -77,7 +77,7 @@ fn profile(devices: Vec<&Device>) -> Profile {
 type Reported = (Value, BTreeSet<usize>);
 
 fn findings(
-    form: Form,
+    form: Encoding,
     values: impl Iterator<Item = Reported>,
     drivers: &[String],
 ) -> Vec<(Finding, String)> {
@@ -88,7 +88,7 @@ fn findings(
         in_order.map(|(value, indices)| (Finding::Value(value), spans(&indices, drivers))).collect_vec()
     };
     let answers = match answers.len() {
-        2.. if matches!(form, Form::Words | Form::NamedVersions) => changes(&answers, drivers),
+        2.. if matches!(form, Encoding::Words | Encoding::NamedVersions) => changes(&answers, drivers),
         count if count > MOST_VALUES => vec![range(&answers, drivers)],
         _ => each(answers),
     };
@@ -181,7 +181,7 @@ mod tests {
                 ("CL_DEVICE_MAX_COMPUTE_UNITS", Value::Number(24)),
                 ("CL_DEVICE_MAX_WORK_GROUP_SIZE", Value::Number(if version < 40 { 256 } else { 512 })),
                 ("CL_DEVICE_GLOBAL_MEM_SIZE", Value::Number(900 + version * 5 + machine)),
-                ("CL_DEVICE_EXTENSIONS", Form::Words.of_text(&extensions.join(" "))),
+                ("CL_DEVICE_EXTENSIONS", Encoding::Words.of_text(&extensions.join(" "))),
             ]);
             Device::new(&Listing { properties, ..Listing::default() }, &Host::default())
         };

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::device::Kind;
 use crate::results::{Record, Row};
-use crate::sensors::{Sensed, Throttle};
+use crate::sensors::{SensorReading, Throttle};
 use crate::stats::median;
 use crate::suite::{Resource, resource_of};
 
@@ -88,6 +88,6 @@ fn cause(record: &Record, row: &Row) -> Cause {
 }
 
 /// The median over a run's rounds of something that was sensed.
-pub fn typical(record: &Record, quantity: fn(&Sensed) -> Option<f64>) -> Option<f64> {
+pub fn typical(record: &Record, quantity: fn(&SensorReading) -> Option<f64>) -> Option<f64> {
     median(&record.sensed.iter().filter_map(|(_, sensed)| quantity(sensed)).collect_vec())
 }

@@ -159,13 +159,13 @@ fn median_speed(speeds: &[(&Period, f64)]) -> Option<f64> {
 mod tests {
     use super::*;
     use crate::measure::Failure;
-    use crate::sensors::Sensed;
+    use crate::sensors::SensorReading;
     use crate::units::Unit;
 
     /// Forty periods at 100 GFLOP/s and 200 W, two seconds apart, as `change` leaves them.
     fn periods(change: impl Fn(u32, &mut Period)) -> Vec<Period> {
         let period = |number: u32| {
-            let sensed = Sensed { watts: Some(200.0), ..Sensed::default() };
+            let sensed = SensorReading { watts: Some(200.0), ..SensorReading::default() };
             let (load, seconds) = ("flops/f32".into(), f64::from(2 * number));
             let mut period =
                 Period { device: 0, load, unit: Unit::Gflops, seconds, outcome: Ok((100.0, 0.8)), sensed };

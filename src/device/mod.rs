@@ -2,7 +2,7 @@
 
 mod aliases;
 mod card;
-mod form;
+mod encoding;
 mod host;
 mod identity;
 mod limits;
@@ -14,7 +14,7 @@ mod select;
 mod tests;
 
 pub use aliases::unify_hardware;
-pub use form::Form;
+pub use encoding::Encoding;
 pub use host::{CONTROL_SHARE, Host, memory_budget};
 pub use identity::{Identity, compare_versions};
 pub use limits::{ExecutionModel, Kind, Limits, MAX_COMPUTE_UNITS};

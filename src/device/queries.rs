@@ -3,12 +3,12 @@
 //! Two core queries are left out because they answer with a pointer: `CL_DEVICE_PLATFORM` and
 //! `CL_DEVICE_PARENT_DEVICE`.
 
-use super::form::Form::{self, *};
-use super::form::Names;
+use super::encoding::Encoding::{self, *};
+use super::encoding::Names;
 
-/// One query: its code, its `CL_` name and the form of its answer.
+/// One query: its code, its `CL_` name and the encoding of its answer.
 #[derive(Clone, Copy, Debug)]
-pub struct Query(pub u32, pub &'static str, pub Form);
+pub struct Query(pub u32, pub &'static str, pub Encoding);
 
 /// Every query: the platform's, the device's, then those of extensions.
 pub fn all() -> impl Iterator<Item = &'static Query> {

@@ -10,7 +10,7 @@ use super::expression::{Expression, Literal};
 use super::keys::{Argument, Fill, WrittenTolerance};
 use super::scope::{Scope, fits};
 use crate::plan::{
-    Arg, Command, Data, Element, Expectation, Memory, Output, Transfer, Type, Untouched, Values,
+    Arg, Command, ContentSource, Contents, Element, Expectation, Memory, Output, Transfer, Type, Untouched,
 };
 use crate::units::{GIB, KIB};
 
@@ -84,7 +84,7 @@ impl Buffers {
         let complaint = "the kernel writes past the end of this buffer";
         self.untouched.push(bound.untouched(memory, data_words..all_words, complaint));
         let contents = bound.contents(bytes)?;
-        bound.describe(&(bytes, contents.as_ref().map(Data::identity)), &mut self.description);
+        bound.describe(&(bytes, contents.as_ref().map(Contents::identity)), &mut self.description);
         // With a `part`, what `setup` makes is taken to lie beside the output.
         let works_in_place =
             argument.output && (contents.is_some() || (is_set_up && argument.part.is_none()));
@@ -181,15 +181,15 @@ impl BoundArgument<'_> {
         Ok(self.scope.manifest.texts.arrays[name.get_ref()].bytes().next_multiple_of(kind.bytes()))
     }
 
-    fn contents(&self, bytes: u64) -> Result<Option<Data>> {
+    fn contents(&self, bytes: u64) -> Result<Option<Contents>> {
         let values = match (&self.argument.file, &self.argument.fill) {
             (Some(name), _) => return self.array(name.get_ref(), bytes).map(Some),
             (None, None) => return Ok(None),
-            (None, Some(Fill::Index)) => Values::Index,
-            (None, Some(Fill::With(numbers))) => Values::Repeated(self.encode(&numbers.0)?),
-            (None, Some(Fill::Random)) => Values::Random { seed: self.seed(), range: self.range()? },
+            (None, Some(Fill::Index)) => ContentSource::Index,
+            (None, Some(Fill::With(numbers))) => ContentSource::Repeated(self.encode(&numbers.0)?),
+            (None, Some(Fill::Random)) => ContentSource::Random { seed: self.seed(), range: self.range()? },
         };
-        Ok(Some(Data { element: self.argument.kind.element, bytes, values }))
+        Ok(Some(Contents { element: self.argument.kind.element, bytes, values }))
     }
 
     /// Only random buffers are counted, so that a version with further arguments has the same inputs.
@@ -206,13 +206,13 @@ impl BoundArgument<'_> {
         Ok(Some((low, high)))
     }
 
-    fn array(&self, name: &str, bytes: u64) -> Result<Data> {
+    fn array(&self, name: &str, bytes: u64) -> Result<Contents> {
         let array = &self.scope.manifest.texts.arrays[name];
         if array.bytes() != bytes && !(self.argument.repeat && array.bytes() < bytes) {
             let needed = bytes / array.element.bytes() as u64;
             bail!("{name} has {} numbers, and {needed} are needed", array.count);
         }
-        Ok(Data { element: array.element, bytes, values: Values::File(array.clone()) })
+        Ok(Contents { element: array.element, bytes, values: ContentSource::File(array.clone()) })
     }
 
     fn encode(&self, numbers: &[Expression]) -> Result<Vec<u8>> {

@@ -51,7 +51,7 @@ impl Case {
 
     /// Fails if this version of a kernel has no answers of its own, and the `first` cannot give them.
     pub fn must_be_checkable(&self, first: &Self, limits: &Limits) -> Result<(), Mistake> {
-        if self.is_same_as(first) || self.authority().is_some() {
+        if self.is_same_as(first) || self.checked_against().is_some() {
             return Ok(());
         }
         let question = |case: &Self| {
@@ -72,7 +72,7 @@ impl Case {
     }
 
     /// What the manifest gives to check its outputs against. Without it, variants check each other.
-    pub fn authority(&self) -> Option<String> {
+    pub fn checked_against(&self) -> Option<String> {
         let keys = &self.manifest.keys;
         let outputs = keys.arguments().filter(|argument| argument.output);
         let reference =

@@ -25,7 +25,7 @@ use itertools::Itertools;
 pub use case::Case;
 pub use mistake::Mistake;
 pub use space::settings_of;
-pub use texts::Texts;
+pub use texts::ManifestFiles;
 
 use keys::{Keys, LaunchKeys};
 use read::{MAX_MANIFEST_BYTES, read_text};
@@ -37,7 +37,7 @@ const MAX_VARIANTS: usize = 100_000;
 
 /// A manifest in which no mistake can be found without a device.
 pub struct Manifest {
-    texts: Texts,
+    texts: ManifestFiles,
     keys: Keys,
     sizes: Space,
     tune: Space,
@@ -76,10 +76,10 @@ impl Manifest {
 
     /// A manifest as if it were in `file`. With a `source`, the kernel's file is not read.
     pub fn of_text(file: &Path, manifest: String, source: Option<&str>) -> Result<Arc<Self>, Mistake> {
-        Self::of(Texts::read(file, manifest, source)?)
+        Self::of(ManifestFiles::read(file, manifest, source)?)
     }
 
-    pub fn of(texts: Texts) -> Result<Arc<Self>, Mistake> {
+    pub fn of(texts: ManifestFiles) -> Result<Arc<Self>, Mistake> {
         let mut keys = texts.keys()?;
         match (keys.kernel.take(), keys.global.take(), keys.local.take(), keys.launches.0.is_empty()) {
             (Some(kernel), Some(global), local, true) => {
@@ -95,7 +95,7 @@ impl Manifest {
     }
 
     pub fn renamed(&self, name: &str) -> Arc<Self> {
-        Self::of(Texts { name: name.into(), ..self.texts.clone() }).expect("the name breaks no rule")
+        Self::of(ManifestFiles { name: name.into(), ..self.texts.clone() }).expect("the name breaks no rule")
     }
 
     /// The second segment of its rows' ids.
@@ -104,7 +104,7 @@ impl Manifest {
     }
 
     /// What a worker needs to know of it.
-    pub fn texts(&self) -> &Texts {
+    pub fn texts(&self) -> &ManifestFiles {
         &self.texts
     }
 }

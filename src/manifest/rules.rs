@@ -8,14 +8,14 @@ use toml::Spanned;
 use super::expression::Expression;
 use super::keys::{Argument, Fill, Keys, LaunchKeys};
 use super::space::Space;
-use super::{Mistake, Texts};
+use super::{ManifestFiles, Mistake};
 use crate::device::queries;
 
 const MAX_ARGUMENTS: usize = 256;
 const MAX_LAUNCHES: usize = 1000;
 
 pub struct Rules<'a> {
-    pub texts: &'a Texts,
+    pub texts: &'a ManifestFiles,
     pub keys: &'a Keys,
     pub sizes: &'a Space,
     pub tune: &'a Space,

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::expression::{Expression, Literal, is_name};
 use super::keys::MacroValues;
-use super::{Mistake, Texts};
+use super::{ManifestFiles, Mistake};
 
 /// The name of the variant of a manifest that tunes nothing.
 const PLAIN: &str = "plain";
@@ -17,7 +17,7 @@ pub struct Space(Vec<(String, Vec<Literal>)>);
 
 impl Space {
     /// It fails if there are more than `most` combinations.
-    pub fn of(choices: &MacroValues, most: usize, texts: &Texts) -> Result<Self, Mistake> {
+    pub fn of(choices: &MacroValues, most: usize, texts: &ManifestFiles) -> Result<Self, Mistake> {
         let (mut axes, mut combinations) = (Vec::new(), 1usize);
         for (name, listed) in choices.iter().sorted_by_key(|(_, listed)| listed.span().start) {
             let values = listed.get_ref().iter().map(|choice| choice.0.clone()).collect_vec();

@@ -17,7 +17,7 @@ use crate::plan::{Array, checksum};
 
 /// Workers are sent this, so an edit cannot reach a run that has begun.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Texts {
+pub struct ManifestFiles {
     /// What its rows are called.
     pub(super) name: String,
     pub(super) file: String,
@@ -27,7 +27,7 @@ pub struct Texts {
     pub(super) arrays: BTreeMap<String, Array>,
 }
 
-impl Texts {
+impl ManifestFiles {
     pub(super) fn read(file: &Path, manifest: String, source: Option<&str>) -> Result<Self, Mistake> {
         let is_plain = |c: char| c.is_alphanumeric() || "_.-".contains(c);
         let name = file.file_stem().unwrap_or_default().to_string_lossy().replace(|c| !is_plain(c), "-");

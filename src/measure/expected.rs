@@ -11,7 +11,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{Activity, Backend, Check, Digests, Executor, Failure, MeasureError, Status, Words};
-use crate::plan::{Answers, Data, Expectation, Foreign, Output, Plan, Tolerance, Values};
+use crate::plan::{Answers, ContentSource, Contents, Expectation, Foreign, Output, Plan, Tolerance};
 use crate::stats::median;
 use crate::suite::Benchmark;
 
@@ -231,11 +231,11 @@ fn unkept(error: std::io::Error) -> MeasureError {
 }
 
 /// One period of a file's numbers. Bytes that only fill the last word stay as they were wiped.
-fn words_of(data: &Data, output: &Output) -> Result<Vec<u32>, MeasureError> {
-    let Values::File(array) = &data.values else { unreachable!("answers come from a file") };
+fn words_of(data: &Contents, output: &Output) -> Result<Vec<u32>, MeasureError> {
+    let ContentSource::File(array) = &data.values else { unreachable!("answers come from a file") };
     let period = if data.bytes.is_multiple_of(4) { data.bytes.min(4 * array.bytes()) } else { data.bytes };
     let mut words = vec![output.blank; period.div_ceil(4) as usize];
-    Data { bytes: period, ..data.clone() }.in_pieces(|start, piece| {
+    Contents { bytes: period, ..data.clone() }.in_pieces(|start, piece| {
         bytemuck::cast_slice_mut(&mut words)[start as usize..][..piece.len()].copy_from_slice(piece);
         Ok::<_, MeasureError>(())
     })?;

@@ -1,6 +1,6 @@
 //! The memory that a plan asks for, and the commands that use it.
 
-use super::{Arg, Data, Launch};
+use super::{Arg, Contents, Launch};
 
 /// An allocation. Commands refer to it by its place in [`Plan::memory`](super::Plan::memory).
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -56,7 +56,7 @@ pub enum Command {
     /// Fills a buffer on the device with these bytes, repeated as often as they fit.
     Fill(usize, Vec<u8>),
     /// Writes the start of a buffer on the device.
-    Write(usize, Data),
+    Write(usize, Contents),
     /// Runs a kernel.
     Launch(Launch),
     /// Builds a kernel that no cache has seen, and runs it.

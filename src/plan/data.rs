@@ -39,7 +39,7 @@ impl Array {
 
 /// Where the numbers of a buffer come from.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Values {
+pub enum ContentSource {
     /// These bytes, over and over.
     Repeated(Vec<u8>),
     /// The numbers of a file, over and over.
@@ -55,17 +55,17 @@ pub enum Values {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Data {
+pub struct Contents {
     pub element: Element,
     pub bytes: u64,
-    pub values: Values,
+    pub values: ContentSource,
 }
 
-impl Data {
+impl Contents {
     /// A text that is equal for equal contents, wherever their file is.
     pub fn identity(&self) -> String {
         match &self.values {
-            Values::File(array) => array.checksum.to_string(),
+            ContentSource::File(array) => array.checksum.to_string(),
             values => format!("{} {values:?}", self.element),
         }
     }
@@ -80,9 +80,9 @@ impl Data {
             times => pattern.repeat(times),
         };
         let piece = match &self.values {
-            Values::Repeated(pattern) => lengthened(pattern.clone()),
-            Values::File(array) => lengthened(array.read()?),
-            Values::Index | Values::Random { .. } => return self.in_computed_pieces(take),
+            ContentSource::Repeated(pattern) => lengthened(pattern.clone()),
+            ContentSource::File(array) => lengthened(array.read()?),
+            ContentSource::Index | ContentSource::Random { .. } => return self.in_computed_pieces(take),
         };
         let length = |start: u64| (piece.len() as u64).min(self.bytes - start) as usize;
         (0..self.bytes).step_by(piece.len()).try_for_each(|start| take(start, &piece[..length(start)]))
@@ -102,12 +102,14 @@ impl Data {
         let (element, each) = (self.element, self.element.bytes() as u64);
         let indices = (start / each) as usize..((start + PIECE).min(self.bytes) / each) as usize;
         match self.values {
-            Values::Repeated(_) | Values::File(_) => unreachable!("all of their pieces are alike"),
-            Values::Index if element.is_float() => element.encode(indices.map(|index| index as f64)),
-            Values::Index => indices
+            ContentSource::Repeated(_) | ContentSource::File(_) => {
+                unreachable!("all of their pieces are alike")
+            }
+            ContentSource::Index if element.is_float() => element.encode(indices.map(|index| index as f64)),
+            ContentSource::Index => indices
                 .flat_map(|index| (index as u64).to_le_bytes().into_iter().take(each as usize))
                 .collect(),
-            Values::Random { seed, range } => {
+            ContentSource::Random { seed, range } => {
                 let mut random = fastrand::Rng::with_seed(checksum(bytemuck::bytes_of(&[seed, start])));
                 if range.is_none() && !element.is_float() {
                     let mut bits = vec![0; indices.len() * each as usize];
@@ -144,14 +146,14 @@ mod tests {
 
     use super::*;
 
-    fn numbers(element: Element, count: u64, values: Values) -> Vec<f64> {
+    fn numbers(element: Element, count: u64, values: ContentSource) -> Vec<f64> {
         let mut all = Vec::new();
         let take = |start, piece: &[u8]| {
             assert_eq!(start, all.len() as u64);
             all.extend_from_slice(piece);
             Ok::<_, Unsupported>(())
         };
-        Data { element, bytes: count * element.bytes() as u64, values }.in_pieces(take).unwrap();
+        Contents { element, bytes: count * element.bytes() as u64, values }.in_pieces(take).unwrap();
         all.chunks(element.bytes()).map(|bytes| element.value(bytes)).collect()
     }
 
@@ -159,13 +161,15 @@ mod tests {
     fn contents_carry_on_from_piece_to_piece() {
         let count = PIECE / 4 + 5;
         assert!(
-            numbers(Element::Int, count, Values::Index).into_iter().eq((0..count).map(|index| index as f64))
+            numbers(Element::Int, count, ContentSource::Index)
+                .into_iter()
+                .eq((0..count).map(|index| index as f64))
         );
-        let repeated = numbers(Element::Uchar, PIECE + 2, Values::Repeated(vec![1, 2, 3]));
+        let repeated = numbers(Element::Uchar, PIECE + 2, ContentSource::Repeated(vec![1, 2, 3]));
         assert!(repeated.into_iter().eq((0..PIECE + 2).map(|index| (index % 3 + 1) as f64)));
-        let random = numbers(Element::Float, count, Values::Random { seed: 0, range: None });
+        let random = numbers(Element::Float, count, ContentSource::Random { seed: 0, range: None });
         assert!(random.iter().all(|number| (0.0..=1.0).contains(number)) && !random.ends_with(&random[..5]));
-        let dice = numbers(Element::Char, 200, Values::Random { seed: 0, range: Some((-2.0, 2.0)) });
+        let dice = numbers(Element::Char, 200, ContentSource::Random { seed: 0, range: Some((-2.0, 2.0)) });
         assert_eq!(dice.iter().map(|&side| side as i8).unique().sorted().collect_vec(), [-2, -1, 0, 1]);
     }
 }

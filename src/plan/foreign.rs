@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Command, Data};
+use super::{Command, Contents};
 
 /// Marks a plan that runs only in a worker, and says how to check it.
 #[derive(Clone, Debug)]
@@ -21,7 +21,7 @@ pub struct Foreign {
 #[derive(Clone, Debug)]
 pub struct Expectation {
     /// The right numbers. Without them, the reference or the other variants give them.
-    pub file: Option<Data>,
+    pub file: Option<Contents>,
     /// Whether answers near 0 are allowed the error of a typical one.
     pub is_scaled: bool,
     /// The file and the line, to start a message with.

@@ -13,7 +13,7 @@ mod support;
 mod validate;
 
 pub use command::{Command, Memory, Transfer};
-pub use data::{Array, Data, Values, checksum};
+pub use data::{Array, ContentSource, Contents, checksum};
 pub use element::{Element, Number};
 pub use foreign::{Expectation, Foreign, Untouched};
 pub use launch::{Arg, Launch, Range};

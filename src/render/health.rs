@@ -8,7 +8,7 @@ use crate::analysis::{Observation, ordered_groups};
 use crate::device::Kind;
 use crate::measure::Status;
 use crate::results::{Record, TheoreticalPeak};
-use crate::sensors::{Sensed, Throttle};
+use crate::sensors::{SensorReading, Throttle};
 use crate::units::counted;
 
 /// A share of the limit beyond this needs explaining.
@@ -22,7 +22,7 @@ pub(super) const NOT_JUDGED: &str = "Not fully judged";
 pub(super) struct Quantity {
     pub name: &'static str,
     pub unit: &'static str,
-    pub read: fn(&Sensed) -> Option<f64>,
+    pub read: fn(&SensorReading) -> Option<f64>,
 }
 
 pub(super) const CLOCK: Quantity = Quantity { name: "clock", unit: "MHz", read: |sensed| sensed.megahertz };

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::{Block, View, abridged, health, quiet};
 use crate::analysis::catalogue::{self, Finding, Profile};
 use crate::device::queries::{self, Query};
-use crate::device::{Device, Form, Value};
+use crate::device::{Device, Encoding, Value};
 use crate::results::Record;
 use crate::table::{Cell, table};
 use crate::units::{counted, size};
@@ -60,7 +60,7 @@ pub fn devices(devices: &[Device], full: bool) -> View {
                 .map(|(_, name, form, value)| (label, name, form, value))
         };
         let precisions = PRECISIONS
-            .map(|(label, extension)| (label, extension, Form::Bool, Value::Bool(limits.has(extension))));
+            .map(|(label, extension)| (label, extension, Encoding::Bool, Value::Bool(limits.has(extension))));
         let shown = if full {
             queries::all().filter_map(answered).collect_vec()
         } else {
@@ -161,9 +161,9 @@ fn describe(finding: &Finding, show: impl Fn(&Value) -> String, most_names: usiz
     }
 }
 
-fn readable(form: Form, value: &Value) -> String {
+fn readable(form: Encoding, value: &Value) -> String {
     match (form, value) {
-        (Form::Bytes, Value::Number(bytes)) => size(*bytes),
+        (Encoding::Bytes, Value::Number(bytes)) => size(*bytes),
         (_, Value::Bool(yes)) => Cell::from(*yes).text().into_owned(),
         _ if value.to_string().is_empty() => "(none)".into(),
         _ => value.to_string(),

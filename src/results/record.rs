@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 
 use crate::device::Identity;
 use crate::measure::{Clock, Footprint, Status};
-use crate::sensors::Sensed;
+use crate::sensors::SensorReading;
 use crate::stats::Summary;
 use crate::suite::{benchmark_of, curve_of};
 use crate::units::Unit;
@@ -84,7 +84,7 @@ pub struct Record {
     /// A row per benchmark that was selected.
     pub rows: Vec<Row>,
     /// What its sensors reported, by round.
-    pub sensed: Vec<(u32, Sensed)>,
+    pub sensed: Vec<(u32, SensorReading)>,
     /// The summary file that it was read from.
     pub file: Option<PathBuf>,
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use super::format::FormatError;
 use super::sheet::Line;
-use crate::sensors::{Sensed, Throttle};
+use crate::sensors::{SensorReading, Throttle};
 
 /// The name of a number, and its field in a reading.
-type Column = (&'static str, fn(&mut Sensed) -> &mut Option<f64>);
+type Column = (&'static str, fn(&mut SensorReading) -> &mut Option<f64>);
 
 pub(super) const NUMBERS: [Column; 5] = [
     ("mhz", |sensed| &mut sensed.megahertz),
@@ -18,8 +18,8 @@ pub(super) const NUMBERS: [Column; 5] = [
 ];
 
 /// Reads the lists by round, as far as the file has their columns.
-pub(super) fn read_rounds(line: &Line) -> Result<Vec<(u32, Sensed)>, FormatError> {
-    let mut rounds = BTreeMap::<u32, Sensed>::new();
+pub(super) fn read_rounds(line: &Line) -> Result<Vec<(u32, SensorReading)>, FormatError> {
+    let mut rounds = BTreeMap::<u32, SensorReading>::new();
     for (name, field) in NUMBERS {
         let numbers = line.optional(&format!("round_{name}"), Line::pairs::<u32, f64>)?;
         for (round, number) in numbers.into_iter().filter(|(_, number)| number.is_finite()) {

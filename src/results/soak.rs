@@ -12,7 +12,7 @@ use super::sheet::{Line, Sheet};
 use super::{DevicesFile, RunFolder};
 use crate::files::FileError;
 use crate::measure::{Failure, Status};
-use crate::sensors::Sensed;
+use crate::sensors::SensorReading;
 use crate::table::{Table, table};
 use crate::units::Unit;
 
@@ -31,7 +31,7 @@ pub struct Period {
     /// The value over all its launches and the share of the time that they filled, or why there is none.
     pub outcome: Result<(f64, f64), Failure>,
     /// What the sensors reported near its end.
-    pub sensed: Sensed,
+    pub sensed: SensorReading,
 }
 
 impl Period {
@@ -121,7 +121,7 @@ fn period(line: &Line) -> Result<Period, FormatError> {
     let throttles = throttles.map(|why| {
         why.parse().map_err(|_| FormatError::bad_cell("throttles", format!("cannot hold '{why}'")))
     });
-    let mut sensed = Sensed { throttles: throttles.try_collect()?, ..Sensed::default() };
+    let mut sensed = SensorReading { throttles: throttles.try_collect()?, ..SensorReading::default() };
     for (name, field) in NUMBERS {
         *field(&mut sensed) = line.number(name)?;
     }

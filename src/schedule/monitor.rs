@@ -6,7 +6,7 @@ use crate::analysis::ceiling::Ceilings;
 use crate::device::{Device, Host};
 use crate::measure::DeviceProbe;
 use crate::results::{Record, Row};
-use crate::sensors::{Sensed, Sensors, native};
+use crate::sensors::{SensorReading, Sensors, native};
 
 /// A clock below this share of the reported one, for no stated reason, has fallen since the load ended.
 const ASLEEP: f64 = 0.4;
@@ -46,7 +46,7 @@ impl SensorMonitor {
             self.sensed_in = round;
             let sensed = self.read();
             self.ceilings.seen_megahertz = higher(self.ceilings.seen_megahertz, sensed.megahertz);
-            record.sensed.extend((sensed != Sensed::default()).then_some((round, sensed)));
+            record.sensed.extend((sensed != SensorReading::default()).then_some((round, sensed)));
         }
         if round > self.timed_in && self.device.limits.is_cpu() && Ceilings::uses_native_loop(benchmark) {
             self.timed_in = round;
@@ -63,7 +63,7 @@ impl SensorMonitor {
         self.ceilings.apply(&self.device, row);
     }
 
-    fn read(&mut self) -> Sensed {
+    fn read(&mut self) -> SensorReading {
         let mut sensed = self.sensors.read();
         let least = ASLEEP * self.device.limits.properties.megahertz().unwrap_or(0) as f64;
         if sensed.throttles.is_empty() && sensed.megahertz.is_some_and(|clock| clock < least) {

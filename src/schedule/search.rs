@@ -70,7 +70,7 @@ impl<'a, 'pool> Tuner<'a, 'pool> {
 
     /// Has the right outputs worked out, and notes where they come from.
     fn consult(&mut self, mut witnesses: Vec<String>) -> Result<(), WorkerError> {
-        let authority = self.case.authority();
+        let authority = self.case.checked_against();
         let source = loop {
             let failed: HashSet<_> = self.failures().map(|(variant, _)| variant).collect();
             witnesses.retain(|variant| !failed.contains(variant));
@@ -210,7 +210,7 @@ impl<'a, 'pool> Tuner<'a, 'pool> {
     fn require_majority(&self) -> Result<(), Failure> {
         let agreeing = self.task.trials.iter().filter(|trial| trial.outcome.is_ok()).count();
         let wrong = self.failures().filter(|(_, failure)| failure.status == Status::WrongResult).count();
-        if self.case.authority().is_some() || agreeing == 0 || agreeing > wrong {
+        if self.case.checked_against().is_some() || agreeing == 0 || agreeing > wrong {
             return Ok(());
         }
         let (agreeing, wrong) = (counted(agreeing, "variant"), counted(wrong, "other"));

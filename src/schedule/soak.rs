@@ -13,7 +13,7 @@ use crate::analysis::tuning::Tuning;
 use crate::drivers::{Inventory, Target};
 use crate::measure::{Batch, Choice, Status};
 use crate::results::{FileError, Period, RunFolder};
-use crate::sensors::{Sensed, Sensors};
+use crate::sensors::{SensorReading, Sensors};
 use crate::suite::Benchmark;
 use crate::worker::{Launcher, ProcessLauncher, WorkerError, WorkerPool};
 
@@ -149,11 +149,11 @@ impl SoakConfig<'_> {
 }
 
 /// Does some work, and gives the last reading from before its end, with every reason for throttling so far.
-fn watched<T>(sensors: &mut Sensors, work: impl FnOnce() -> T) -> (T, Sensed) {
+fn watched<T>(sensors: &mut Sensors, work: impl FnOnce() -> T) -> (T, SensorReading) {
     let (working, ended) = mpsc::channel::<()>();
     thread::scope(|scope| {
         let watcher = scope.spawn(move || {
-            let mut last = None::<Sensed>;
+            let mut last = None::<SensorReading>;
             while ended.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
                 let mut sensed = sensors.read();
                 sensed.throttles.extend(last.into_iter().flat_map(|earlier| earlier.throttles));

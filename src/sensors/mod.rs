@@ -12,7 +12,7 @@ use std::thread;
 use std::time::Duration;
 
 use reading::Reader;
-pub use reading::{Board, Sensed, Throttle};
+pub use reading::{Board, SensorReading, Throttle};
 
 use crate::device::{Kind, NVIDIA, Properties};
 
@@ -21,7 +21,7 @@ const TIMEOUT: Duration = Duration::from_secs(5);
 /// One device's sensors. They are read on a thread of their own, since the library of a sick card can hang.
 pub struct Sensors {
     requests: Option<Sender<()>>,
-    readings: Receiver<Sensed>,
+    readings: Receiver<SensorReading>,
     opened: Option<Receiver<Board>>,
     board: Board,
 }
@@ -55,12 +55,12 @@ impl Sensors {
     }
 
     /// What they tell now. Between two calls, they do nothing.
-    pub fn read(&mut self) -> Sensed {
+    pub fn read(&mut self) -> SensorReading {
         self.board();
         let asked = self.requests.as_ref().and_then(|requests| requests.send(()).ok());
         asked.and_then(|()| self.readings.recv_timeout(TIMEOUT).ok()).unwrap_or_else(|| {
             self.requests = None;
-            Sensed::default()
+            SensorReading::default()
         })
     }
 }
@@ -87,7 +87,7 @@ mod tests {
     fn sensors_that_are_missing_or_die_tell_nothing() {
         struct Dying;
         impl Reader for Dying {
-            fn read(&mut self) -> Sensed {
+            fn read(&mut self) -> SensorReading {
                 std::panic::resume_unwind(Box::new(()))
             }
         }

@@ -6,7 +6,7 @@ use nvml_wrapper::bitmasks::device::ThrottleReasons as Reasons;
 use nvml_wrapper::enum_wrappers::device::{Clock, TemperatureSensor};
 use nvml_wrapper::{Device, Nvml};
 
-use super::reading::{Board, Reader, Sensed, Throttle};
+use super::reading::{Board, Reader, SensorReading, Throttle};
 
 static LIBRARY: LazyLock<Option<Nvml>> = LazyLock::new(|| Nvml::init().ok());
 
@@ -45,12 +45,12 @@ impl Reader for NvmlReader {
         }
     }
 
-    fn read(&mut self) -> Sensed {
+    fn read(&mut self) -> SensorReading {
         let Self(card) = self;
         let watts = |milliwatts: u32| f64::from(milliwatts) / 1000.0;
         let reasons = card.current_throttle_reasons().unwrap_or(Reasons::empty());
         let raised = THROTTLES.into_iter().filter(|(bits, _)| reasons.intersects(*bits));
-        Sensed {
+        SensorReading {
             megahertz: card.clock_info(Clock::SM).ok().map(f64::from),
             memory_megahertz: card.clock_info(Clock::Memory).ok().map(f64::from),
             watts: card.power_usage().ok().map(watts),

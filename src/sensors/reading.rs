@@ -16,7 +16,7 @@ pub enum Throttle {
 
 /// One reading of all that a device's sensors tell.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Sensed {
+pub struct SensorReading {
     pub megahertz: Option<f64>,
     pub memory_megahertz: Option<f64>,
     pub watts: Option<f64>,
@@ -40,5 +40,5 @@ pub trait Reader {
         Board::default()
     }
 
-    fn read(&mut self) -> Sensed;
+    fn read(&mut self) -> SensorReading;
 }

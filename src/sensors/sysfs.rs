@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
-use super::reading::{Reader, Sensed, Throttle};
+use super::reading::{Reader, SensorReading, Throttle};
 
 /// An energy counter gives the power only over a time within these bounds.
 const ENERGY_SPAN: std::ops::Range<Duration> = Duration::from_millis(50)..Duration::from_secs(1);
@@ -83,9 +83,9 @@ impl SysfsReader {
 }
 
 impl Reader for SysfsReader {
-    fn read(&mut self) -> Sensed {
+    fn read(&mut self) -> SensorReading {
         let raised = self.throttles.iter().filter(|(flag, _)| number(flag).is_some());
-        Sensed {
+        SensorReading {
             megahertz: highest(&self.clock),
             memory_megahertz: highest(&self.memory_clock),
             power_limit: highest(&self.power_limit),

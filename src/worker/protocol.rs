@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::device::{Host, Properties};
-use crate::manifest::Texts;
+use crate::manifest::ManifestFiles;
 use crate::measure::{
     Batch, Choice, DeviceProbe, Failure, Hint, SamplingState, Search, Shelf, Step, Trial, Witnessed,
 };
@@ -37,7 +37,7 @@ pub struct WorkerConfig {
     /// How many workers hold memory on the device at once.
     pub sharers: u64,
     /// The user's own kernels, and the place for their answers.
-    pub kernels: Vec<Texts>,
+    pub kernels: Vec<ManifestFiles>,
     pub shelf: Shelf,
 }
 

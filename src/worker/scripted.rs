@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::WorkerError;
 use super::client::{Connection, Environment, Launcher};
 use super::protocol::{Reply, Request};
-use crate::device::{Form, Properties, Value};
+use crate::device::{Encoding, Properties, Value};
 use crate::measure::testing::batch;
 use crate::measure::{Batch, Choice, DeviceProbe, Failure, SamplingState, Search, Status, Trial};
 use crate::units::GIB;
@@ -179,7 +179,7 @@ impl Drop for ScriptedWorker {
 
 fn gpu() -> Properties {
     Properties::from([
-        ("CL_DEVICE_TYPE", Form::Words.of_text("CL_DEVICE_TYPE_GPU")),
+        ("CL_DEVICE_TYPE", Encoding::Words.of_text("CL_DEVICE_TYPE_GPU")),
         ("CL_DEVICE_NAME", Value::Text("Scripted".into())),
         ("CL_DEVICE_GLOBAL_MEM_SIZE", Value::Number(GIB)),
         ("CL_DEVICE_MAX_MEM_ALLOC_SIZE", Value::Number(GIB)),

@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 use std::thread::sleep;
 use std::time::Duration;
 
-use clgauge::internals::{Sensed, Throttle};
+use clgauge::internals::{SensorReading, Throttle};
 
 use crate::saved::{machine_with_a_saved_run, save_copy};
 use crate::support::{BINARY, Machine, assert_has, project};
@@ -42,7 +42,7 @@ fn a_slow_h100_is_below_its_limits_and_a_sound_one_is_not() {
     assert_has(&sound, "flops/f32 = 132 units × 128 lanes × 2 × 1980 MHz");
     assert_has(&sound, "50 MB");
 
-    let report = |speed, sensed: Sensed| {
+    let report = |speed, sensed: SensorReading| {
         save_copy(&machine, "slow", "a", speed, |record| {
             record.origin.run = record.origin.run.replace("-slow", "");
             record.sensed = vec![(1, sensed.clone())];
@@ -50,13 +50,14 @@ fn a_slow_h100_is_below_its_limits_and_a_sound_one_is_not() {
         machine.write("slow/devices.json", machine.read("saved/devices.json"));
         machine.clgauge("report slow").expect(0).stdout.lines().next().unwrap().to_owned()
     };
-    let at = |clock, throttles| Sensed { megahertz: Some(clock), throttles, ..Sensed::default() };
-    assert!(report(0.8, Sensed::default()).starts_with("Below its limits: "));
+    let at =
+        |clock, throttles| SensorReading { megahertz: Some(clock), throttles, ..SensorReading::default() };
+    assert!(report(0.8, SensorReading::default()).starts_with("Below its limits: "));
     assert_has(&report(0.8, at(1584.0, vec![Throttle::Heat])), "at 1584 MHz: it is too hot");
     assert_has(&report(0.8, at(1584.0, vec![])), "1584 MHz and not 1980");
     assert_has(&report(0.8, at(1980.0, vec![])), "Its clock was right");
-    assert_has(&report(4.0, Sensed::default()), "gives wrong results");
-    assert_has(&report(1.3, Sensed::default()), "boosts beyond the clock that it reports");
+    assert_has(&report(4.0, SensorReading::default()), "gives wrong results");
+    assert_has(&report(1.3, SensorReading::default()), "boosts beyond the clock that it reports");
 }
 
 #[test]
@@ -75,7 +76,7 @@ fn a_new_run_that_was_saved_without_limits_is_not_held_to_any() {
 fn each_round_has_a_reading_and_compare_names_another_clock() {
     let machine = with_sensors("none", "");
     let cool = machine.measure("int/i32 --rounds 2", 0).remove(0).sensed;
-    let expected = Sensed {
+    let expected = SensorReading {
         megahertz: Some(1980.0),
         memory_megahertz: Some(2619.0),
         watts: Some(350.5),

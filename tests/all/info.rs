@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use clgauge::internals::{Form, queries};
+use clgauge::internals::{Encoding, queries};
 use itertools::Itertools;
 
 use crate::support::{Machine, Outcome, POCL, RUSTICL, assert_has, conda_driver, project};
@@ -14,16 +14,16 @@ const VOLATILE: [&str; 3] =
     ["CL_DEVICE_GLOBAL_MEM_SIZE", "CL_DEVICE_MAX_MEM_ALLOC_SIZE", "CL_DEVICE_IMAGE_MAX_BUFFER_SIZE"];
 
 /// The words of a value in order, with clinfo's raw spellings turned into ours.
-fn words(value: &str, form: Form) -> Vec<String> {
+fn words(value: &str, form: Encoding) -> Vec<String> {
     let number = |text: &str| u64::from_str_radix(text.strip_prefix("0x")?, 16).ok();
     let word = |word: &str| match (word, word.rsplit_once(':')) {
         ("CL_TRUE", _) => "true".into(),
         ("CL_FALSE", _) => "false".into(),
-        (_, Some((name, version))) if form == Form::NamedVersions => {
-            number(version).map_or(word.into(), |raw| format!("{name}:{}", Form::Version.of_number(raw)))
+        (_, Some((name, version))) if form == Encoding::NamedVersions => {
+            number(version).map_or(word.into(), |raw| format!("{name}:{}", Encoding::Version.of_number(raw)))
         }
         _ => number(word)
-            .filter(|_| matches!(form, Form::Number | Form::Version))
+            .filter(|_| matches!(form, Encoding::Number | Encoding::Version))
             .map_or(word.into(), |raw| form.of_number(raw).to_string()),
     };
     value.split_whitespace().filter(|&word| word != "|").map(word).sorted().collect()

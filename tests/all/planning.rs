@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use clgauge::internals::{
-    Command, Form, GIB, Host, Limits, Plan, Properties, Suite, Value, memory_budget, read_devices,
+    Command, Encoding, GIB, Host, Limits, Plan, Properties, Suite, Value, memory_budget, read_devices,
 };
 use itertools::Itertools;
 use proptest::prelude::*;
@@ -111,8 +111,8 @@ fn every_published_device_gets_valid_plans() {
             .map(|name| format!("cl_khr_{name}"))
             .join(" ");
         let mut properties = Properties::from([
-            ("CL_DEVICE_TYPE", Form::Words.of_text(&format!("CL_DEVICE_TYPE_{}", row["device_type"]))),
-            ("CL_DEVICE_EXTENSIONS", Form::Words.of_text(&extensions)),
+            ("CL_DEVICE_TYPE", Encoding::Words.of_text(&format!("CL_DEVICE_TYPE_{}", row["device_type"]))),
+            ("CL_DEVICE_EXTENSIONS", Encoding::Words.of_text(&extensions)),
             ("CL_DEVICE_VERSION", Value::Text(row["opencl_version"].clone())),
             ("CL_DEVICE_PROFILE", Value::Text(row["profile"].clone())),
             ("CL_DEVICE_HOST_UNIFIED_MEMORY", Value::Bool(row["unified_memory"] == "yes")),
@@ -158,9 +158,9 @@ fn device_with(limits: [u64; 11], cpu: bool, nvidia: bool) -> Properties {
     let mut properties = Properties::from([
         (
             "CL_DEVICE_TYPE",
-            Form::Words.of_text(if cpu { "CL_DEVICE_TYPE_CPU" } else { "CL_DEVICE_TYPE_GPU" }),
+            Encoding::Words.of_text(if cpu { "CL_DEVICE_TYPE_CPU" } else { "CL_DEVICE_TYPE_GPU" }),
         ),
-        ("CL_DEVICE_EXTENSIONS", Form::Words.of_text(extensions)),
+        ("CL_DEVICE_EXTENSIONS", Encoding::Words.of_text(extensions)),
         ("CL_DEVICE_VERSION", Value::Text("OpenCL 3.0".into())),
         ("CL_DEVICE_IMAGE_SUPPORT", Value::Bool(true)),
         ("CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV", Value::Number(if nvidia { 9 } else { 0 })),

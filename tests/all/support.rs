@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
-use clgauge::internals::{Form, GIB, Host, KIB, Limits, Properties, Record, Value, read_runs};
+use clgauge::internals::{Encoding, GIB, Host, KIB, Limits, Properties, Record, Value, read_runs};
 use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_clgauge");
@@ -56,7 +56,7 @@ impl Unpacked {
 
 /// A made-up GPU of a usual size.
 pub fn gpu(name: &str, vendor: u64, version: &str, extensions: &str) -> Limits {
-    let words = |text| Form::Words.of_text(text);
+    let words = |text| Encoding::Words.of_text(text);
     let properties = Properties::from([
         ("CL_DEVICE_TYPE", words("CL_DEVICE_TYPE_GPU")),
         ("CL_DEVICE_NAME", Value::Text(name.into())),

@@ -8,7 +8,7 @@ use serde_json::{Deserializer, Value as Json};
 
 use super::labels::query_named;
 use super::section::{PlatformSection, refusal};
-use crate::device::{Form, Properties, Value};
+use crate::device::{Encoding, Properties, Value};
 
 /// A key, and the text from its colon to the next key.
 type Entry<'a> = (&'a str, &'a str);
@@ -62,7 +62,7 @@ fn entries(text: &str) -> Vec<Entry<'_>> {
 }
 
 /// The value of the first of `entries`. The others are within it, if it is an object.
-fn value(entries: &[Entry], form: Form) -> Option<Value> {
+fn value(entries: &[Entry], form: Encoding) -> Option<Value> {
     let first_in =
         |text: &str| Deserializer::from_str(&text.replace('\t', " ")).into_iter::<Json>().next()?.ok();
     let raw = |&(key, text): &Entry| first_in(text).filter(|_| key == "raw")?.as_u64();
@@ -70,13 +70,13 @@ fn value(entries: &[Entry], form: Form) -> Option<Value> {
         (Some(Json::Bool(flag)), _) => Value::Bool(flag),
         (Some(Json::Number(number)), _) => form.of_number(number.as_u64()?),
         (Some(Json::String(text)), _) => refusal(&text).unwrap_or_else(|| form.of_text(&text)),
-        (Some(Json::Array(items)), Form::Sizes) => {
+        (Some(Json::Array(items)), Encoding::Sizes) => {
             Value::Numbers(items.iter().filter_map(Json::as_u64).collect())
         }
         (Some(Json::Array(items)), _) => {
             Value::List(items.iter().filter_map(Json::as_str).map(String::from).collect())
         }
-        (_, Form::NamedVersions) => Form::named_versions(
+        (_, Encoding::NamedVersions) => Encoding::named_versions(
             entries
                 .iter()
                 .tuple_windows()

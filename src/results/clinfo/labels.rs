@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use crate::device::Form;
+use crate::device::Encoding;
 use crate::device::queries::{self, Query};
 
 /// No label has more words.
@@ -37,7 +37,7 @@ pub(super) fn labelled(line: &str) -> Option<(&str, &'static [&'static Query], &
 }
 
 /// The constant that `text` stands for in an answer of this form.
-pub(super) fn constant(form: Form, text: &str) -> Option<&'static str> {
+pub(super) fn constant(form: Encoding, text: &str) -> Option<&'static str> {
     let mut names = form.names().iter().map(|&(_, name)| name);
     names.find(|name| spellings(CONSTANTS, name).any(|spelling| spelling.eq_ignore_ascii_case(text)))
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::labels::labelled;
-use crate::device::Form;
+use crate::device::Encoding;
 
 /// What may follow the last line of a dump without a line break.
 const CLOSERS: [&str; 3] = ["`", "[/", "</"];
@@ -62,5 +62,5 @@ fn is_wrapped(text: &str) -> bool {
     };
     // Prose may follow the last line of any dump, so it takes the extensions and another.
     let broken = text.lines().tuple_windows().filter(is_broken).filter_map(|(line, _)| form(line));
-    !broken.map(|form| matches!(form, Form::Words)).all_equal()
+    !broken.map(|form| matches!(form, Encoding::Words)).all_equal()
 }

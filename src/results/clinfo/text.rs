@@ -10,7 +10,7 @@ use super::labels::{constant, labelled};
 use super::lines::{bare, prefixes};
 use super::section::{PlatformSection, refusal};
 use crate::device::queries::Query;
-use crate::device::{Form, Properties, Value};
+use crate::device::{Encoding, Properties, Value};
 
 pub(super) fn sections(lines: &[&str]) -> Vec<PlatformSection> {
     prefixes(lines).into_iter().flat_map(|prefix| sections_after(prefix, lines)).collect()
@@ -68,35 +68,35 @@ fn with_whole_platforms(mut sections: Vec<PlatformSection>) -> Vec<PlatformSecti
 }
 
 /// The answer in `text`. A line such as `16384x16384 pixels` holds several, and `index` says which.
-fn value(form: Form, text: &str, index: usize) -> Option<Value> {
+fn value(form: Encoding, text: &str, index: usize) -> Option<Value> {
     let text = if text == "(n/a)" { "" } else { text };
     let items = || text.split([',', '|']).map(str::trim);
     Some(match form {
-        Form::Text | Form::Words | Form::Uuid | Form::PciAddress => form.of_text(text),
-        Form::Number | Form::Bytes | Form::Version => form.of_number(numbers(text).nth(index)?),
-        Form::Sizes => Value::Numbers(numbers(text).collect()),
-        Form::Bool => Value::Bool(yes_or_no(items().nth(index)?)?),
-        Form::Choice(_) => Value::Text(constant(form, text)?.into()),
-        Form::Bits(_) | Form::Partitions => {
+        Encoding::Text | Encoding::Words | Encoding::Uuid | Encoding::PciAddress => form.of_text(text),
+        Encoding::Number | Encoding::Bytes | Encoding::Version => form.of_number(numbers(text).nth(index)?),
+        Encoding::Sizes => Value::Numbers(numbers(text).collect()),
+        Encoding::Bool => Value::Bool(yes_or_no(items().nth(index)?)?),
+        Encoding::Choice(_) => Value::Text(constant(form, text)?.into()),
+        Encoding::Bits(_) | Encoding::Partitions => {
             Value::List(items().filter_map(|item| constant(form, item)).map(String::from).collect())
         }
-        Form::NamedVersions => Form::named_versions(named_versions(text)),
+        Encoding::NamedVersions => Encoding::named_versions(named_versions(text)),
     })
 }
 
 /// Adds `line` to a list, if it goes on with it.
-fn extend(value: &mut Value, form: Form, line: &str) -> Option<()> {
+fn extend(value: &mut Value, form: Encoding, line: &str) -> Option<()> {
     match (value, form) {
-        (Value::List(flags), Form::Bits(_)) => {
+        (Value::List(flags), Encoding::Bits(_)) => {
             let (label, answer) = line.rsplit_once(char::is_whitespace)?;
             let flag = constant(form, label.trim().trim_end_matches(':').trim())?;
             flags.extend(yes_or_no(answer)?.then(|| flag.into()));
         }
-        (Value::List(names), Form::NamedVersions) if labelled(line).is_none() && line.ends_with(')') => {
-            let Value::List(more) = Form::named_versions(named_versions(line)) else { return None };
+        (Value::List(names), Encoding::NamedVersions) if labelled(line).is_none() && line.ends_with(')') => {
+            let Value::List(more) = Encoding::named_versions(named_versions(line)) else { return None };
             names.push(more.into_iter().next()?);
         }
-        (Value::List(names), Form::Words) => unwrap(names, line)?,
+        (Value::List(names), Encoding::Words) => unwrap(names, line)?,
         (Value::Numbers(sizes), _) => {
             sizes.extend(numbers(line.strip_prefix("Max work items[")?.split_once(':')?.1.trim()))
         }

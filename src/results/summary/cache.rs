@@ -52,7 +52,7 @@ mod tests {
     use super::*;
     use crate::measure::Status;
     use crate::results::testing::{failed, measured, record};
-    use crate::sensors::Sensed;
+    use crate::sensors::SensorReading;
 
     #[test]
     fn after_any_changes_it_is_what_would_be_written_afresh() {
@@ -66,7 +66,9 @@ mod tests {
             match random.u8(..10) {
                 0 => record.origin.complete ^= true,
                 1 => record.rows.insert(index, failed("flops/f64", Status::Crashed)),
-                2 => record.sensed.push((step, Sensed { watts: Some(300.0), ..Sensed::default() })),
+                2 => record
+                    .sensed
+                    .push((step, SensorReading { watts: Some(300.0), ..SensorReading::default() })),
                 3 => record.rows[index].notes.push("two\nlines".into()),
                 _ => record.rows[index] = measured("flops/f32", &[random.f64(), random.f64()]),
             }

@@ -11,7 +11,7 @@ use crate::measure::{Clock, Footprint, Status};
 use crate::results::sheet::Sheet;
 use crate::results::testing::{failed, measured, record};
 use crate::results::{Measured, Origin, Record, Roofline, Round, Row, Side, UserKernel};
-use crate::sensors::{Sensed, Throttle};
+use crate::sensors::{SensorReading, Throttle};
 use crate::stats::Summary;
 use crate::table::rounded;
 
@@ -220,7 +220,7 @@ fn filled(texts: Vec<String>, numbers: Vec<f64>, bytes: u64) -> Record {
         ordinal: 3,
         ..record.identity
     };
-    let sensed = Sensed {
+    let sensed = SensorReading {
         megahertz: Some(number()),
         memory_megahertz: Some(number()),
         watts: Some(number()),

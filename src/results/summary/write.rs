@@ -5,7 +5,7 @@ use itertools::Itertools;
 use crate::results::format::FORMAT;
 use crate::results::lists::{pairs, settings, texts};
 use crate::results::{Measured, Record, Row};
-use crate::sensors::Sensed;
+use crate::sensors::SensorReading;
 use crate::table::{Cell, Table, rounded, table};
 
 pub fn summary_table(records: &[Record]) -> Table {
@@ -21,7 +21,7 @@ pub fn summary_table(records: &[Record]) -> Table {
 /// The lines of some of a record's rows. Its whole run has `run_rows`.
 pub(super) fn lines(record: &Record, rows: &[Row], run_rows: usize) -> Table {
     let Record { origin, identity, side, sensed, .. } = record;
-    let sensor = |number: fn(&Sensed) -> Option<f64>| {
+    let sensor = |number: fn(&SensorReading) -> Option<f64>| {
         by_round(sensed.iter().map(|(round, sensed)| (*round, number(sensed))))
     };
     let (mhz, memory_mhz) = (sensor(|sensed| sensed.megahertz), sensor(|sensed| sensed.memory_megahertz));

@@ -17,7 +17,7 @@ const PARTITIONS: Names = &[
 
 /// How the answer to a query is laid out.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Form {
+pub enum Encoding {
     Text,
     /// A C string of names with spaces between them.
     Words,
@@ -39,7 +39,7 @@ pub enum Form {
     PciAddress,
 }
 
-impl Form {
+impl Encoding {
     pub fn decode(self, answer: &[u8]) -> Value {
         const NAME_VERSION_BYTES: usize = 68;
         let array = |width| answer.chunks_exact(width).map(integer);
@@ -135,7 +135,7 @@ mod tests {
 
     #[test]
     fn unknown_bits_are_kept_as_numbers() {
-        let value = Form::Bits(&[(1, "ONE"), (2, "TWO")]).decode(&0x42u64.to_ne_bytes());
+        let value = Encoding::Bits(&[(1, "ONE"), (2, "TWO")]).decode(&0x42u64.to_ne_bytes());
         assert_eq!(value.to_string(), "TWO 0x40");
     }
 
