@@ -46,13 +46,13 @@ pub struct Timing {
     /// The processor time that the process used meanwhile, under [`Span::Waiting`].
     pub processor_ns: Option<u64>,
     /// The event times, if the driver gave any.
-    pub stamps: Option<EventTimes>,
+    pub events: Option<EventTimes>,
 }
 
 impl Timing {
     /// The nanoseconds from start to end by the driver's events, if they are in order.
     fn event_ns(self) -> Option<u64> {
-        self.stamps.and_then(|stamps| stamps.end.checked_sub(stamps.start))
+        self.events.and_then(|events| events.end.checked_sub(events.start))
     }
 
     /// The nanoseconds of `span` by the driver's events, if they have it.
@@ -80,8 +80,8 @@ impl Timing {
     }
 
     fn dispatch_ns(self) -> Option<u64> {
-        let stamps = self.stamps.filter(|stamps| stamps.queued < stamps.start)?;
-        Some(stamps.start - stamps.queued).filter(|&wait| wait < self.host_ns)
+        let events = self.events.filter(|events| events.queued < events.start)?;
+        Some(events.start - events.queued).filter(|&wait| wait < self.host_ns)
     }
 }
 
@@ -90,7 +90,7 @@ impl Timing {
 /// Preemption only lengthens the host's time, so a quarter of the launches agreeing is enough.
 pub fn clock_problem(rounds: &[&[Timing]], span: Span) -> Option<String> {
     let timings = || rounds.iter().flat_map(|round| round.iter().copied());
-    if timings().any(|timing| timing.stamps.is_none()) {
+    if timings().any(|timing| timing.events.is_none()) {
         return Some("the driver gives no event times".into());
     }
     if timings().any(|timing| timing.event_ns().is_none_or(|event| event == 0)) {
@@ -112,7 +112,7 @@ pub fn clock_problem(rounds: &[&[Timing]], span: Span) -> Option<String> {
     let steps = rounds
         .iter()
         .flat_map(|round| round.windows(2))
-        .filter_map(|pair| Some(pair[1].stamps?.start.abs_diff(pair[0].stamps?.start)));
+        .filter_map(|pair| Some(pair[1].events?.start.abs_diff(pair[0].events?.start)));
     let tick = steps.chain(events()).fold(0, gcd);
     if events().count() > 2 && events().all(|event| event < tick.saturating_mul(TICKS)) {
         return Some(format!("event times move in steps of {} us", tick / 1000));

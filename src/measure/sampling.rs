@@ -138,11 +138,9 @@ impl<B: Backend> Executor<B> {
                     Ok(executor.run(plan, iterations)?.host_ns)
                 })?
             }
-            Scale::Queued | Scale::RoundTrips => {
-                self.grow(plan, SHORTEST_TARGET, 0, |executor, iterations| {
-                    Ok(executor.run(plan, iterations)?.host_ns)
-                })?
-            }
+            Scale::Queued => self.grow(plan, SHORTEST_TARGET, 0, |executor, iterations| {
+                Ok(executor.run(plan, iterations)?.host_ns)
+            })?,
             Scale::Passes if plan.max_iterations() > 1 && self.is_timed_by_host(plan) => self.passes(plan)?,
             Scale::Passes | Scale::Once => 1,
         };

@@ -18,7 +18,7 @@ pub fn batch(variant: &str, speed: f64) -> Batch {
         choice: Choice::first_try(variant),
         amount: speed * 1e6,
         span: Span::Host,
-        timings: vec![Timing { at_ns: 0, host_ns: 1_000_000, wait_ns: 0, processor_ns: None, stamps: None }],
+        timings: vec![Timing { at_ns: 0, host_ns: 1_000_000, wait_ns: 0, processor_ns: None, events: None }],
         clock_problem: None,
         shared: false,
         working_set: None,

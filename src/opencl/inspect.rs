@@ -6,9 +6,10 @@ use rayon::prelude::*;
 use super::memory::{Allocation, Location};
 use super::program::Programs;
 use super::queue::Queue;
+use super::sequence::Sequence;
 use crate::device::{ExecutionModel, Limits};
 use crate::measure::{Blocks, DIGEST_FACTORS, MeasureError, Timing, Words};
-use crate::plan::{Arg, Launch, Memory, Range, Scale, Source, Span};
+use crate::plan::{Arg, Launch, Memory, Range, Source, Span};
 
 /// Up to this many words are wiped by writing them from the host.
 const WRITTEN: u64 = 1 << 18;
@@ -153,8 +154,9 @@ impl Inspector {
             let launched = self.programs.kernel(&launch, 0).and_then(|kernel| {
                 let run = || {
                     kernel.bind(&launch, &memory, 0)?;
-                    self.queue
-                        .time((Span::Host, Scale::Once, 1), 1, |_| kernel.enqueue(&self.queue, &launch.range))
+                    let mut sequence = Sequence::start(std::slice::from_ref(&self.queue), Span::Host);
+                    sequence.enqueue(|queue| kernel.enqueue(queue, &launch.range))?;
+                    sequence.stop()
                 };
                 run().map_err(|error| error.of_launch(&launch))
             });

@@ -13,7 +13,7 @@ use opencl3::types::{CL_BLOCKING, CL_NON_BLOCKING, cl_image_desc, cl_image_forma
 use super::error::{Doing, Result};
 use super::queue::{Queue, Stopwatch};
 use crate::measure::Timing;
-use crate::plan::{Memory, Span, Transfer};
+use crate::plan::{Memory, PixelFormat, Span, Transfer};
 
 /// Transfers from host memory that is not aligned to a page can be many times slower.
 pub const PAGE: usize = 4096;
@@ -45,8 +45,8 @@ impl Allocation {
         };
         let storage = match memory {
             Memory::Device(_) => Storage::Buffer(buffer(0)?),
-            Memory::Image { width, height } => {
-                Storage::Image(image(context, width as usize, height as usize)?)
+            Memory::Image { width, height, format } => {
+                Storage::Image(image(context, width as usize, height as usize, format)?)
             }
             Memory::Pageable(_) => {
                 let zeroed =
@@ -234,8 +234,11 @@ impl Drop for Mapping {
     }
 }
 
-fn image(context: &Context, width: usize, height: usize) -> Result<Image> {
-    let format = cl_image_format { image_channel_order: CL_RGBA, image_channel_data_type: CL_UNSIGNED_INT32 };
+fn image(context: &Context, width: usize, height: usize, format: PixelFormat) -> Result<Image> {
+    let format = cl_image_format {
+        image_channel_order: format.channel_order,
+        image_channel_data_type: format.channel_type,
+    };
     // SAFETY: zero means "not used" for every field of this C struct.
     let unused: cl_image_desc = unsafe { std::mem::zeroed() };
     let description = cl_image_desc {

@@ -1,7 +1,4 @@
-//! The only module that calls a driver, and the only one with `unsafe` code.
-//!
-//! Everything here runs in the calling process, which a bad driver can crash or hang. The
-//! [`runner`](crate::runner) does the same from worker processes.
+//! The only module that calls a driver. It runs in workers, since a bad driver can crash or hang its process.
 
 #![allow(unsafe_code)]
 
@@ -15,6 +12,7 @@ mod pinning;
 mod platforms;
 mod program;
 mod queue;
+mod sequence;
 mod session;
 
 pub use discover::{DeviceHandle, DiscoveryError, discover};

@@ -1,17 +1,17 @@
-//! A command queue, and the times of what passes through it.
+//! A command queue, and the host's clocks.
 
 use std::rc::Rc;
 use std::time::{Instant, SystemTime};
 
 use cpu_time::ProcessTime;
-use opencl3::command_queue::CommandQueue;
+use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
 use opencl3::context::Context;
 use opencl3::event::{CL_COMPLETE, Event};
 use opencl3::types::cl_command_queue_properties;
 
 use super::error::{Doing, Result};
-use crate::measure::{EventTimes, Timing};
-use crate::plan::{Scale, Span};
+use crate::measure::Timing;
+use crate::plan::Span;
 
 /// A queue with its context. Clones share both.
 #[derive(Clone)]
@@ -22,7 +22,16 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub fn new(context: &Rc<Context>, properties: cl_command_queue_properties) -> Result<Self> {
+    pub fn plain(context: &Rc<Context>) -> Result<Self> {
+        Self::new(context, 0)
+    }
+
+    /// A driver that refuses profiling gets a plain queue, and is timed by the host.
+    pub fn profiled(context: &Rc<Context>) -> Result<Self> {
+        Self::new(context, CL_QUEUE_PROFILING_ENABLE).or_else(|_| Self::plain(context))
+    }
+
+    fn new(context: &Rc<Context>, properties: cl_command_queue_properties) -> Result<Self> {
         let commands = CommandQueue::create_default(context, properties).doing("creating a queue")?;
         Ok(Self { commands: Rc::new(commands), context: context.clone() })
     }
@@ -38,28 +47,6 @@ impl Queue {
                 _ => last.wait().doing("running")?,
             }
         }
-    }
-
-    /// Times the `commands` that `enqueue` queues by their places, as often as the scale says.
-    pub fn time(
-        &self,
-        (span, scale, iterations): (Span, Scale, u64),
-        commands: usize,
-        mut enqueue: impl FnMut(usize) -> Result<Event>,
-    ) -> Result<Timing> {
-        let repeats = if matches!(scale, Scale::Trips(_)) { 1 } else { iterations as usize };
-        let watch = Stopwatch::start(span);
-        let (first, mut last) = (enqueue(0)?, None);
-        for index in (1..repeats * commands).map(|count| count % commands) {
-            if scale == Scale::RoundTrips && index == 0 {
-                self.complete(last.as_ref().unwrap_or(&first))?;
-            }
-            last = Some(enqueue(index)?);
-        }
-        let last = last.as_ref().unwrap_or(&first);
-        self.complete(last)?;
-        let timing = watch.stop();
-        Ok(Timing { stamps: stamps(&first, last).ok(), ..timing })
     }
 }
 
@@ -83,15 +70,7 @@ impl Stopwatch {
             host_ns,
             wait_ns: 0,
             processor_ns: self.processor.map(|start| start.elapsed().as_nanos() as u64),
-            stamps: None,
+            events: None,
         }
     }
-}
-
-fn stamps(first: &Event, last: &Event) -> opencl3::Result<EventTimes> {
-    Ok(EventTimes {
-        queued: first.profiling_command_queued()?,
-        start: first.profiling_command_start()?,
-        end: last.profiling_command_end()?,
-    })
 }

@@ -4,7 +4,6 @@ use std::rc::Rc;
 use std::slice;
 
 use itertools::Itertools;
-use opencl3::command_queue::CL_QUEUE_PROFILING_ENABLE;
 use opencl3::context::Context;
 
 use super::DeviceHandle;
@@ -12,8 +11,9 @@ use super::error::{self, Doing};
 use super::heap::Heap;
 use super::inspect::Inspector;
 use super::memory::{self, Allocation};
-use super::program::{CompiledKernel, Programs};
+use super::program::{CompiledKernel, Kernel, Programs};
 use super::queue::{Queue, Stopwatch};
+use super::sequence::Sequence;
 use crate::device::Limits;
 use crate::measure::{Backend, Blocks, Footprint, MeasureError, Timing, Words};
 use crate::plan::{Command, Launch, Plan, Scale, Source, Span, Transfer, require};
@@ -25,9 +25,10 @@ pub struct Session {
     inspector: Inspector,
     /// The plan whose set-up the heap's active allocations hold.
     loaded: Option<Rc<Plan>>,
-    profiled: Queue,
+    /// As many queues as any plan has needed, with profiling and without.
+    profiled: Vec<Queue>,
     /// For what the host times, since profiling slows a launch down.
-    plain: Queue,
+    plain: Vec<Queue>,
     version: (u32, u32),
 }
 
@@ -35,17 +36,14 @@ impl Session {
     /// Opens a device. It uses memory within `limits`, and builds with their options.
     pub fn open(device: &DeviceHandle, limits: &Limits) -> Result<Self, MeasureError> {
         let context = Rc::new(Context::from_device(&device.id).doing("creating a context")?);
-        // A driver that refuses profiling is timed by the host.
-        let profiled =
-            Queue::new(&context, CL_QUEUE_PROFILING_ENABLE).or_else(|_| Queue::new(&context, 0))?;
-        let plain = Queue::new(&context, 0)?;
+        let (profiled, plain) = (Queue::profiled(&context)?, Queue::plain(&context)?);
         Ok(Self {
             heap: Heap::new(limits.memory_bytes),
             programs: Programs::new(&plain, &limits.options),
             inspector: Inspector::new(plain.clone(), limits),
             loaded: None,
-            profiled,
-            plain,
+            profiled: vec![profiled],
+            plain: vec![plain],
             version: limits.version(),
         })
     }
@@ -57,8 +55,13 @@ impl Session {
 
     fn prepare(&mut self, plan: &Rc<Plan>) -> Result<(), MeasureError> {
         self.build(plan)?;
+        while self.plain.len() < plan.queues() {
+            let context = self.plain[0].context.clone();
+            self.profiled.push(Queue::profiled(&context)?);
+            self.plain.push(Queue::plain(&context)?);
+        }
         let earlier = self.loaded.take();
-        let kept = self.heap.activate(&plan.memory, |memory| Allocation::new(memory, &self.plain))?;
+        let kept = self.heap.activate(&plan.memory, |memory| Allocation::new(memory, &self.plain[0]))?;
         let is_intact = |index: usize| {
             kept[index] && earlier.as_ref().is_some_and(|earlier| earlier.memory[index] == plan.memory[index])
         };
@@ -79,7 +82,7 @@ impl Session {
         const MOST_BYTES_PER_NANOSECOND: u64 = 1000;
         let mut fastest = |bytes| -> error::Result<u64> {
             let mut time = || {
-                memory::copy_by_mapping(&self.plain, &mut self.heap.active, Transfer { bytes, ..transfer })
+                memory::copy_by_mapping(&self.plain[0], &mut self.heap.active, Transfer { bytes, ..transfer })
             };
             Ok(time()?.host_ns.min(time()?.host_ns).min(time()?.host_ns))
         };
@@ -101,16 +104,16 @@ impl Session {
         scale: Scale,
         iterations: u64,
     ) -> Result<Timing, MeasureError> {
-        let queue = if plan.span == Span::Host { self.plain.clone() } else { self.profiled.clone() };
-        let (pace, memory) = ((plan.span, scale, iterations), &mut self.heap.active);
+        let queues = if plan.span == Span::Host { &self.plain } else { &self.profiled };
+        let (queue, memory) = (&queues[0], &mut self.heap.active);
         let watch = Stopwatch::start(Span::Host);
         let timing = match commands {
             [Command::Fill(to, pattern)] => {
-                memory[*to].fill(&queue, plan.memory[*to].bytes(), pattern).map(|()| watch.stop())
+                memory[*to].fill(queue, plan.memory[*to].bytes(), pattern).map(|()| watch.stop())
             }
             [Command::Write(to, data)] => {
                 data.in_pieces(|start, piece| {
-                    Ok::<_, MeasureError>(memory[*to].write(&queue, start, piece)?)
+                    Ok::<_, MeasureError>(memory[*to].write(queue, start, piece)?)
                 })?;
                 Ok(watch.stop())
             }
@@ -121,47 +124,36 @@ impl Session {
                 let salted = Launch { source: Source { text, ..launch.source.clone() }, ..launch.clone() };
                 let mut programs = self.programs.emptied();
                 let kernel = programs.kernel(&salted, 0)?;
-                kernel.run(&queue, launch, memory, salt).map(|()| watch.stop())
+                kernel.run(queue, launch, memory, salt).map(|()| watch.stop())
             }
             [Command::Renew(index, launch)] => {
                 let kernel = self.programs.kernel(launch, 0)?;
                 drop(memory.remove(*index));
-                Allocation::new(plan.memory[*index], &queue).and_then(|fresh| {
+                Allocation::new(plan.memory[*index], queue).and_then(|fresh| {
                     memory.insert(*index, fresh);
-                    kernel.run(&queue, launch, memory, 0).map(|()| watch.stop())
+                    kernel.run(queue, launch, memory, 0).map(|()| watch.stop())
                 })
             }
-            [Command::Exchange(first, second)] => self.plain.time(pace, 1, |_| {
-                // SAFETY: both copies are waited for, and after an error the host's memory is leaked.
-                let mut copy = |queue, transfer| unsafe { memory::enqueue_copy(queue, memory, transfer) };
-                let event = copy(&self.plain, *first)?;
-                self.plain.commands.flush().doing("flushing")?;
-                self.profiled.complete(&copy(&self.profiled, *second)?).map(|()| event)
-            }),
-            [Command::Map(transfer)] => memory::copy_by_mapping(&queue, memory, *transfer),
+            [Command::Map(transfer)] => memory::copy_by_mapping(queue, memory, *transfer),
             sequence => {
                 let mut kernels = Vec::new();
                 for (index, command) in sequence.iter().enumerate() {
-                    let kernel = command.launch().map(|launch| {
-                        let kernel = self.programs.kernel(launch, index)?;
-                        kernel.bind(launch, &memory.iter().collect_vec(), iterations as u32)?;
-                        Ok::<_, MeasureError>((kernel, &launch.range))
-                    });
-                    kernels.push(kernel.transpose()?);
+                    kernels.push(
+                        command.launch().map(|launch| self.programs.kernel(launch, index)).transpose()?,
+                    );
                 }
-                queue.time(pace, sequence.len(), |index| match (&kernels[index], &sequence[index]) {
-                    (Some((kernel, range)), _) => kernel.enqueue(&queue, range),
-                    // SAFETY: `time` waits for the copy, and after an error the host's memory is leaked.
-                    (None, Command::Copy(transfer)) => unsafe {
-                        memory::enqueue_copy(&queue, memory, *transfer)
-                    },
-                    _ => unreachable!("a valid sequence has only launches and copies"),
+                let steps = sequence.iter().zip(kernels).collect_vec();
+                let repeats = if matches!(scale, Scale::Trips(_)) { 1 } else { iterations };
+                bind(&steps, memory, iterations as u32).and_then(|()| {
+                    let mut timed = Sequence::start(&queues[..plan.queues()], plan.span);
+                    (0..repeats).try_for_each(|_| enqueue(&steps, memory, &mut timed))?;
+                    timed.stop()
                 })
             }
         };
         timing.map_err(|error| {
             // A copy may still be under way.
-            if commands.iter().any(|command| !command.transfers().is_empty()) {
+            if commands.iter().any(|command| command.transfer().is_some()) {
                 self.heap.leak_host_memory();
             }
             self.loaded = None;
@@ -177,6 +169,35 @@ impl Session {
         }
         outcome
     }
+}
+
+/// A command of a sequence, with its kernel if it is a launch.
+type Step<'a> = (&'a Command, Option<Rc<Kernel>>);
+
+fn bind(steps: &[Step], memory: &[Allocation], trips: u32) -> error::Result<()> {
+    let memory = memory.iter().collect_vec();
+    let mut launches = steps.iter().filter_map(|(command, kernel)| command.launch().zip(kernel.as_ref()));
+    launches.try_for_each(|(launch, kernel)| kernel.bind(launch, &memory, trips))
+}
+
+fn enqueue(steps: &[Step], memory: &mut [Allocation], timed: &mut Sequence) -> error::Result<()> {
+    timed.current = 0;
+    for step in steps {
+        match step {
+            (Command::Launch(launch), Some(kernel)) => {
+                timed.enqueue(|queue| kernel.enqueue(queue, &launch.range))?
+            }
+            (Command::Copy(transfer), _) => {
+                // SAFETY: the sequence waits for the copy, and after an error the host's memory is leaked.
+                timed.enqueue(|queue| unsafe { memory::enqueue_copy(queue, memory, *transfer) })?
+            }
+            (Command::UseQueue(index), _) => timed.current = *index,
+            (Command::Flush, _) => timed.flush()?,
+            (Command::Finish, _) => timed.finish()?,
+            _ => unreachable!("a valid sequence has no other commands"),
+        }
+    }
+    Ok(())
 }
 
 impl Backend for Session {

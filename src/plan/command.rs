@@ -1,8 +1,10 @@
 //! The memory that a plan asks for, and the commands that use it.
 
+use opencl3::memory::{CL_RGBA, CL_UNSIGNED_INT32};
+
 use super::{Arg, Contents, Launch};
 
-/// An allocation. Commands refer to it by its place in [`Plan::memory`](super::Plan::memory).
+/// An allocation. Commands refer to it by its index in [`Plan::memory`](super::Plan::memory).
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Memory {
     /// A buffer of this many bytes on the device.
@@ -11,24 +13,31 @@ pub enum Memory {
     Pinned(u64),
     /// Ordinary host memory.
     Pageable(u64),
-    /// An image with four 32-bit unsigned channels.
     Image {
-        /// Pixels per row.
         width: u64,
-        /// Rows.
         height: u64,
+        format: PixelFormat,
     },
 }
 
-impl Memory {
-    /// The size of one pixel of an image.
-    pub const PIXEL_BYTES: u64 = 16;
+/// The format of an image, in the constants of `cl_image_format`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PixelFormat {
+    pub channel_order: u32,
+    pub channel_type: u32,
+    pub bytes: u64,
+}
 
+impl PixelFormat {
+    pub const RGBA_UINT32: Self = Self { channel_order: CL_RGBA, channel_type: CL_UNSIGNED_INT32, bytes: 16 };
+}
+
+impl Memory {
     /// The size of the allocation.
     pub fn bytes(self) -> u64 {
         match self {
             Self::Device(bytes) | Self::Pinned(bytes) | Self::Pageable(bytes) => bytes,
-            Self::Image { width, height } => width * height * Self::PIXEL_BYTES,
+            Self::Image { width, height, format } => width * height * format.bytes,
         }
     }
 
@@ -49,8 +58,8 @@ pub struct Transfer {
     pub bytes: u64,
 }
 
-/// Something that a device is told to do. Launches and copies can be timed as a sequence, and the
-/// others only alone.
+/// Something that a device is told to do. Some commands can be timed [in a sequence](Self::fits_a_sequence),
+/// and the others only alone.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Command {
     /// Fills a buffer on the device with these bytes, repeated as often as they fit.
@@ -65,10 +74,13 @@ pub enum Command {
     Renew(usize, Launch),
     /// Copies memory.
     Copy(Transfer),
-    /// Makes two copies at once, on a queue each.
-    Exchange(Transfer, Transfer),
     /// Moves memory by mapping the device's buffer. Only the driver's part is timed.
     Map(Transfer),
+    /// Sends the commands that follow to the queue with this index. A sequence starts on queue 0.
+    UseQueue(usize),
+    Flush,
+    /// Waits until the current queue is empty. The end of a sequence waits for all queues.
+    Finish,
 }
 
 impl Command {
@@ -80,18 +92,16 @@ impl Command {
         }
     }
 
-    /// The copies that it makes.
-    pub fn transfers(&self) -> Vec<Transfer> {
+    pub fn transfer(&self) -> Option<Transfer> {
         match *self {
-            Self::Copy(transfer) | Self::Map(transfer) => vec![transfer],
-            Self::Exchange(first, second) => vec![first, second],
-            _ => Vec::new(),
+            Self::Copy(transfer) | Self::Map(transfer) => Some(transfer),
+            _ => None,
         }
     }
 
     /// The allocations that it uses.
     pub fn memory(&self) -> Vec<usize> {
-        let mut used: Vec<usize> = self.transfers().iter().flat_map(|copy| [copy.from, copy.to]).collect();
+        let mut used: Vec<usize> = self.transfer().iter().flat_map(|copy| [copy.from, copy.to]).collect();
         if let Self::Fill(memory, _) | Self::Write(memory, _) | Self::Renew(memory, _) = *self {
             used.push(memory);
         }
@@ -103,8 +113,7 @@ impl Command {
         used
     }
 
-    /// Whether it is only put in a queue, so that others can follow without a wait.
-    pub fn is_queued(&self) -> bool {
-        matches!(self, Self::Launch(_) | Self::Copy(_))
+    pub fn fits_a_sequence(&self) -> bool {
+        matches!(self, Self::Launch(_) | Self::Copy(_) | Self::UseQueue(_) | Self::Flush | Self::Finish)
     }
 }

@@ -12,7 +12,7 @@ mod source;
 mod support;
 mod validate;
 
-pub use command::{Command, Memory, Transfer};
+pub use command::{Command, Memory, PixelFormat, Transfer};
 pub use data::{Array, ContentSource, Contents, checksum};
 pub use element::{Element, Number};
 pub use foreign::{Expectation, Foreign, Untouched};
@@ -50,8 +50,6 @@ pub enum Scale {
     Trips(u64),
     /// By queueing the commands several times.
     Queued,
-    /// By running the commands several times, and waiting for each.
-    RoundTrips,
     /// Not at all or, where the host's clock would also count the wait, as [`Scale::Queued`] does.
     Passes,
     /// Not at all.
@@ -194,6 +192,12 @@ impl Plan {
         self.setup.iter().chain(&self.restore).chain(&self.timed)
     }
 
+    /// How many queues its timed commands use.
+    pub fn queues(&self) -> usize {
+        let index = |command: &Command| if let Command::UseQueue(index) = command { *index } else { 0 };
+        1 + self.timed.iter().map(index).max().unwrap_or(0)
+    }
+
     /// The first kernel that is timed.
     pub fn launch(&self) -> Option<&Launch> {
         self.timed.iter().find_map(Command::launch)
@@ -202,12 +206,12 @@ impl Plan {
     /// The largest iteration count.
     pub fn max_iterations(&self) -> u64 {
         // A second pass must find its inputs as the first did, and leave the same output.
-        let repeats = self.timed.iter().all(Command::is_queued)
+        let repeats = self.timed.iter().all(Command::fits_a_sequence)
             && self.restore.is_empty()
             && !self.outputs.iter().any(Output::is_accumulated);
         match self.scale {
             Scale::Trips(most) => most,
-            Scale::Queued | Scale::RoundTrips => MAX_REPEATS,
+            Scale::Queued => MAX_REPEATS,
             Scale::Passes if repeats => MAX_REPEATS,
             Scale::Passes | Scale::Once => 1,
         }

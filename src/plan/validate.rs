@@ -39,14 +39,14 @@ fn rule(holds: bool, otherwise: &'static str) -> Result<(), PlanError> {
 }
 
 fn check_commands(plan: &Plan) -> Result<(), PlanError> {
-    let is_sequence = !plan.timed.is_empty() && plan.timed.iter().all(Command::is_queued);
-    rule(is_sequence || plan.timed.len() == 1, "only launches and copies can be timed as a sequence")?;
+    let is_sequence = !plan.timed.is_empty() && plan.timed.iter().all(Command::fits_a_sequence);
+    rule(is_sequence || plan.timed.len() == 1, "one of its commands can only be timed alone")?;
     let loops = |command: &Command| command.launch().is_some_and(|launch| launch.args.contains(&Arg::Trips));
     match plan.scale {
         Scale::Trips(_) => {
             rule(plan.timed.iter().all(loops), "it counts trips, but a timed command has no `Arg::Trips`")?
         }
-        Scale::Queued | Scale::RoundTrips => rule(is_sequence, "only launches and copies can be repeated")?,
+        Scale::Queued => rule(is_sequence, "only a sequence can be repeated")?,
         Scale::Passes | Scale::Once => (),
     }
     plan.commands().try_for_each(|command| check_command(command, &plan.memory))
@@ -67,7 +67,7 @@ fn check_command(command: &Command, memory: &[Memory]) -> Result<(), PlanError> 
         let holds = matches!(memory[*index], Memory::Device(bytes) if data.bytes <= bytes);
         rule(holds, "a write needs a buffer on the device that holds it")?;
     }
-    command.transfers().into_iter().try_for_each(|transfer| {
+    command.transfer().into_iter().try_for_each(|transfer| {
         let ends = [memory[transfer.from], memory[transfer.to]];
         let holds = |end: &Memory| !matches!(end, Memory::Image { .. }) && transfer.bytes <= end.bytes();
         rule(

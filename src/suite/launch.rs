@@ -17,8 +17,8 @@ pub fn benchmarks() -> Vec<Benchmark> {
     let small = "Building a small new kernel and running it once";
     let large = "Building a new kernel of 500 generated lines and running it once";
     let all = [
-        Benchmark::single("launch/round-trip", micros, round_trip, "count", |_| tiny(Scale::RoundTrips)),
-        Benchmark::single("launch/batched", micros, batched, "count", |_| tiny(Scale::Queued)),
+        Benchmark::single("launch/round-trip", micros, round_trip, "count", |_| tiny(Some(Command::Finish))),
+        Benchmark::single("launch/batched", micros, batched, "count", |_| tiny(None)),
         Benchmark::single("launch/dispatch", micros, to_start, "chase", dispatch).extra(),
         Benchmark::single("compile/cold", millis, small, "salted", compile).extra(),
         Benchmark::single("compile/large", millis, large, "salted", compile_large).extra(),
@@ -26,10 +26,12 @@ pub fn benchmarks() -> Vec<Benchmark> {
     all.map(Benchmark::about_the_runtime).into()
 }
 
-fn tiny(scale: Scale) -> Plan {
+fn tiny(after_each: Option<Command>) -> Plan {
     let launch = Launch::new(Source::default().append(KERNELS), "count", Range::line(1, 1), [Arg::Memory(0)]);
     let output = Output::new(1, 1, |launches, _| launches as u32).accumulated();
-    Plan { scale, span: Span::Host, ..Plan::new(launch, Work::ONE_COMMAND, output) }
+    let mut plan = Plan::new(launch, Work::ONE_COMMAND, output);
+    plan.timed.extend(after_each);
+    Plan { scale: Scale::Queued, span: Span::Host, ..plan }
 }
 
 /// The kernel is a long one, because only those show whether event times can be trusted.

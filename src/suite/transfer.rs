@@ -89,7 +89,8 @@ fn both(limits: &Limits) -> Plan {
         outputs: vec![arrival(up), arrival(down)],
         working_set: Some(4 * bytes),
         must_miss_cache: limits.is_cpu(),
-        ..plan(Command::Exchange(up, down), 2 * bytes, arrival(up))
+        timed: vec![Command::Copy(up), Command::Flush, Command::UseQueue(1), Command::Copy(down)],
+        ..plan(Command::Copy(up), 2 * bytes, arrival(up))
     }
 }
 

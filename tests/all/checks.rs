@@ -105,8 +105,7 @@ fn thinned(plan: &Plan, random: &mut Rng) -> Option<Plan> {
         Command::Renew(place, whole) => Command::Renew(*place, launch(whole)?),
         Command::Copy(whole) => Command::Copy(copy(whole)),
         Command::Map(whole) => Command::Map(copy(whole)),
-        Command::Exchange(first, second) => Command::Exchange(*first, copy(second)),
-        Command::Fill(..) | Command::Write(..) => unreachable!("no benchmark times that"),
+        other => unreachable!("no benchmark starts with {other:?}"),
     };
     Some(plan)
 }
@@ -145,13 +144,13 @@ const SHORTCUTS: &[(&str, &str, &str)] = &[
     ("registers", "round = 0;", "round = 1;"),
 ];
 
-/// The plan and iteration count that run too few iterations: one trip less or, where iteration count turns no loop,
+/// The plan and iteration count that run too few iterations: one trip less or, where iterations turn no loop,
 /// one step of the kernel's own less. A copy has no iterations.
 fn shortened(plan: &Plan, iterations: u64) -> Option<(Plan, u64)> {
-    let [Command::Launch(launch)] = &plan.timed[..] else { return None };
-    if matches!(plan.scale, Scale::Trips(_) | Scale::Queued | Scale::RoundTrips) {
+    if matches!(plan.scale, Scale::Trips(_) | Scale::Queued) {
         return Some((plan.clone(), iterations - 1));
     }
+    let [Command::Launch(launch)] = &plan.timed[..] else { return None };
     let mut launch = launch.clone();
     let shortcut = SHORTCUTS.iter().find(|(kernel, ..)| *kernel == launch.kernel);
     let (whole, short) = shortcut.map_or(("round = 0;", "round = 1;"), |&(_, whole, short)| (whole, short));

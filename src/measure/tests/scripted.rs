@@ -92,9 +92,9 @@ impl Backend for Scripted {
             self.launches.borrow_mut().push(length);
             self.output = Ok(plan.outputs[0].models[0](done));
         }
-        let stamps =
+        let events =
             (self.events)(start, start + length).map(|(start, end)| EventTimes { queued: start, start, end });
-        Ok(Timing { at_ns: start, host_ns, wait_ns: 0, processor_ns: None, stamps })
+        Ok(Timing { at_ns: start, host_ns, wait_ns: 0, processor_ns: None, events })
     }
 
     fn wait(&mut self) -> Result<u64, MeasureError> {
