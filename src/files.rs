@@ -18,11 +18,11 @@ pub struct FileError {
 }
 
 impl FileError {
-    pub fn new(path: &Path, cause: impl Into<Cause>) -> Self {
+    pub(crate) fn new(path: &Path, cause: impl Into<Cause>) -> Self {
         Self { path: path.to_owned(), line: None, source: cause.into() }
     }
 
-    pub fn at_line(self, line: usize) -> Self {
+    pub(crate) fn at_line(self, line: usize) -> Self {
         Self { line: Some(line), ..self }
     }
 }

@@ -38,11 +38,13 @@ mod sensors;
 mod stats;
 mod suite;
 mod table;
+mod threads;
 mod units;
 mod worker;
 
 pub use api::{Arg, Error, Job, Kernel, Lab, Measurement, Variant};
 pub use device::{Identity as Device, Kind};
+pub use files::FileError;
 pub use manifest::Mistake;
 pub use measure::Status;
 pub use units::Unit;

@@ -7,7 +7,6 @@ use strum::Display;
 
 use super::{Observation, ordered_groups};
 use crate::device::{Device, Identity, Kind};
-use crate::measure::Hint;
 use crate::results::{Measured, Ranking, Record, built_in_rankings};
 use crate::stats::geometric_mean;
 use crate::suite::Benchmark;
@@ -75,12 +74,6 @@ impl Tuning {
         let variants =
             benchmark.plans(&device.limits).ok()?.into_iter().map(|plan| plan.variant).collect_vec();
         self.look_up(&benchmark.id, &device.identity, &variants)
-    }
-
-    /// What to try first. Only an exact match is trusted, since a wrong shape can cost a factor of 26.
-    pub fn hint(&self, benchmark: &Benchmark, device: &Device) -> Hint {
-        let (first, match_level) = self.advice(benchmark, device).unzip();
-        Hint { first, trusted: match_level == Some(MatchLevel::Exact), avoid: Vec::new() }
     }
 }
 

@@ -12,12 +12,11 @@ use criterion::measurement::{Measurement, ValueFormatter, WallTime};
 use criterion::{Criterion, SamplingMode, Throughput};
 
 use super::{Error, Job};
-use crate::measure::{Choice, Reading};
+use crate::measure::{Choice, Failure, Goal, Reading};
 use crate::render::printable;
 use crate::schedule::Sampler;
 use crate::suite::Benchmark;
 use crate::units::Unit;
-use crate::worker::WorkerError;
 
 /// The operations or bytes in an iteration of a rate. An iteration of a time is one operation.
 const WORK: u64 = 1_000_000_000;
@@ -101,8 +100,8 @@ impl Job<'_> {
         value_of: fn(f64) -> M::Value,
     ) -> Result<(), Error> {
         let config = self.config()?;
-        let (target, mut failure) = (config.targets[0], None);
-        let mut sampler = Sampler::new(&config, target).map_err(|error| Error::File(error.to_string()))?;
+        let (target, mut first_error) = (config.targets[0], None);
+        let mut sampler = Sampler::new(&config, target)?;
         eprintln!("{}\n", printable(&target.device.identity.title()));
         for benchmark in
             config.benchmarks.iter().filter(|benchmark| benchmark.must_fit(&target.device.limits).is_ok())
@@ -113,14 +112,14 @@ impl Job<'_> {
                 register(criterion, &mut sampler, benchmark, value_of)
             }));
             let Err(panic) = registered else { continue };
-            let loss = panic.downcast::<WorkerError>().unwrap_or_else(|other| panic::resume_unwind(other));
-            eprintln!("\n{}: {}\n", benchmark.id, printable(&loss.to_string()));
-            let (status, reason) = (loss.failure.status, loss.failure.reason);
+            let failure = panic.downcast::<Failure>().unwrap_or_else(|other| panic::resume_unwind(other));
+            eprintln!("\n{}: {}\n", benchmark.id, printable(&failure.to_string()));
+            let (status, reason) = (failure.status, failure.reason);
             if status.is_failure() {
-                failure.get_or_insert(Error::Failed { benchmark: benchmark.id.clone(), status, reason });
+                first_error.get_or_insert(Error::Failed { benchmark: benchmark.id.clone(), status, reason });
             }
         }
-        failure.map_or(Ok(()), Err)
+        first_error.map_or(Ok(()), Err)
     }
 }
 
@@ -130,8 +129,8 @@ fn register<M: Measurement + 'static>(
     benchmark: &Benchmark,
     value_of: fn(f64) -> M::Value,
 ) {
-    fn or_unwind<T>(outcome: Result<T, WorkerError>) -> T {
-        outcome.unwrap_or_else(|loss| panic::resume_unwind(Box::new(loss)))
+    fn or_unwind<T>(outcome: Result<T, Failure>) -> T {
+        outcome.unwrap_or_else(|failure| panic::resume_unwind(Box::new(failure)))
     }
     let (family, name) = benchmark.id.split_once('/').expect("an id has a family");
     let mut group = criterion.benchmark_group(family);
@@ -148,13 +147,8 @@ fn register<M: Measurement + 'static>(
 }
 
 /// The nanoseconds of `count` iterations.
-fn time(
-    sampler: &mut Sampler,
-    benchmark: &Benchmark,
-    choice: &Choice,
-    count: u64,
-) -> Result<f64, WorkerError> {
-    let batch = [sampler.samples(benchmark, choice, count as usize)?];
+fn time(sampler: &mut Sampler, benchmark: &Benchmark, choice: &Choice, count: u64) -> Result<f64, Failure> {
+    let batch = [sampler.measure(benchmark, choice, Goal::Samples(count as usize))?];
     let clock = Reading::of(&batch, benchmark.unit)?.clock;
     let work = if benchmark.unit.is_rate() { WORK } else { 1 };
     Ok(batch[0].speeds(clock).iter().map(|speed| work as f64 / speed).sum())

@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::{Error, Kernel, Lab, Measurement};
 use crate::analysis::tuning::Tuning;
+use crate::files::FileError;
 use crate::schedule;
 use crate::schedule::RunConfig;
 use crate::suite::{BadFilter, Filter, Suite};
@@ -92,12 +93,11 @@ impl<'a> Job<'a> {
         let (config, mut scratch) = (self.config()?, None);
         let folder = match &self.folder {
             Some(folder) => folder.as_path(),
-            None => {
-                scratch.insert(tempfile::tempdir().map_err(|error| Error::File(error.to_string()))?).path()
-            }
+            None => scratch
+                .insert(tempfile::tempdir().map_err(|error| FileError::new(&std::env::temp_dir(), error))?)
+                .path(),
         };
-        let records =
-            schedule::run(&config, folder, |_| ()).map_err(|error| Error::File(error.to_string()))?;
+        let records = schedule::run(&config, folder, |_| ())?;
         let of_record = |record: crate::results::Record| {
             record.rows.into_iter().map(move |row| Measurement { device: record.identity.clone(), row })
         };

@@ -14,9 +14,9 @@ pub use measurement::{Measurement, Variant};
 
 use crate::device::Identity;
 use crate::drivers::Inventory;
+use crate::files::FileError;
 use crate::manifest::Mistake;
 use crate::measure::Status;
-use crate::suite::Suite;
 use crate::worker;
 use crate::worker::ProcessLauncher;
 
@@ -37,8 +37,8 @@ pub enum Error {
     #[error("{0}")]
     Unfit(String),
     /// A file or a folder cannot be used.
-    #[error("{0}")]
-    File(String),
+    #[error(transparent)]
+    File(#[from] FileError),
     /// A benchmark gave no value.
     #[error("{benchmark}: {status}: {reason}")]
     Failed {
@@ -64,13 +64,11 @@ impl Lab {
     /// comes before it is done again in every worker. A `#[test]` has no `main`: see [`Lab::with_worker`].
     pub fn open() -> Result<Self, Error> {
         if worker::is_worker() {
-            worker::serve(Suite::built_in());
+            worker::serve();
             std::process::exit(0);
         }
         let program = std::env::current_exe();
-        Self::with_worker(
-            program.map_err(|error| Error::File(format!("cannot find this program's file: {error}")))?,
-        )
+        Self::with_worker(program.map_err(|error| FileError::new("this program's file".as_ref(), error))?)
     }
 
     /// Finds the devices, with another program as the worker: the `clgauge` command of this version, or

@@ -137,7 +137,9 @@ fn choose(config: &RunConfig) -> Result<(Plan, u64)> {
                     .plan(&choice.variant, &limits.lowered(choice.max_group, choice.memory_bytes))?;
                 return Ok((Plan::clone(&plan), iterations(&plan, choice.iterations)));
             }
-            Err(loss) => tell(format!("warning: it does not run, so its first variant is written: {loss}")),
+            Err(failure) => {
+                tell(format!("warning: it does not run, so its first variant is written: {failure}"))
+            }
         }
     }
     Ok((Plan::clone(&first), iterations(&first, UNCALIBRATED)))
@@ -149,7 +151,7 @@ fn examine(config: &RunConfig, plan: &Plan) -> Result<(Files, HashMap<String, Ve
     for target in &config.targets {
         let mut sampler = Sampler::new(config, target)?;
         let name = file_name(format!("device {} {}", target.index, target.device.identity.driver_label()));
-        for (place, launch) in plan.timed.iter().chain(&plan.setup).filter_map(Command::launch).enumerate() {
+        for (index, launch) in plan.timed.iter().chain(&plan.setup).filter_map(Command::launch).enumerate() {
             let (extension, made) = match sampler.examine(launch) {
                 Ok(examined) => {
                     parameters.extend(
@@ -158,11 +160,11 @@ fn examine(config: &RunConfig, plan: &Plan) -> Result<(Files, HashMap<String, Ve
                     );
                     as_file(examined.binary)
                 }
-                Err(loss) => {
-                    ("log", format!("{loss}\n{}", loss.failure.log.as_deref().unwrap_or_default()).into())
+                Err(failure) => {
+                    ("log", format!("{failure}\n{}", failure.log.as_deref().unwrap_or_default()).into())
                 }
             };
-            files.extend((place == 0 && !made.is_empty()).then(|| (format!("{name}.{extension}"), made)));
+            files.extend((index == 0 && !made.is_empty()).then(|| (format!("{name}.{extension}"), made)));
         }
     }
     Ok((files, parameters))

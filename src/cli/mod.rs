@@ -105,7 +105,7 @@ pub fn main() -> ExitCode {
         Command::Completions { shell } => manual::completions::<Cli>(shell),
         Command::Man { folder } => manual::man::<Cli>(folder),
         Command::Worker => {
-            crate::worker::serve(crate::suite::Suite::built_in());
+            crate::worker::serve();
             Ok(0)
         }
     };

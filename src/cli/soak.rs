@@ -6,10 +6,10 @@ use std::time::Duration;
 use crate::analysis::soak::DeviceSoak;
 use crate::drivers::Target;
 use crate::render::{View, html, printable, soak};
-use crate::results::{Origin, Soak};
-use crate::schedule::SoakConfig;
+use crate::results::Soak;
+use crate::schedule::{RunConfig, SoakConfig};
 use crate::suite::{Filter, Suite};
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use itertools::Itertools;
 
@@ -70,26 +70,16 @@ impl Args {
             "all devices together may have {} minutes; soak them several times",
             SoakConfig::MOST_MINUTES
         );
-        let (id, time) = (Origin::new_run_id(), Duration::from_secs_f64(60.0 * self.minutes));
-        let folder = self.out.unwrap_or_else(|| Path::new("soaks").join(&id));
+        let run = RunConfig::new((&launcher, &inventory, &tuning), targets, loads);
+        let time = Duration::from_secs_f64(60.0 * self.minutes);
+        let folder = self.out.unwrap_or_else(|| Path::new("soaks").join(&run.origin.run));
         stop_on_signals(&launcher)?;
         tell(format!(
             "Soaking for {}, and saving in {}",
             soak::duration(time.as_secs_f64()),
             folder.display()
         ));
-        show_live(
-            &SoakConfig {
-                launcher: &launcher,
-                inventory: &inventory,
-                targets,
-                loads,
-                tuning: &tuning,
-                time,
-                id,
-            },
-            &folder,
-        )?;
+        show_live(&SoakConfig { run, time, stop: &launcher.stop }, &folder)?;
         let status = show_saved(&folder, &self.page, |view| self.output.show(view))?;
         Ok(if status == 0 && !inventory.lost.is_empty() { FAILED } else { status })
     }
@@ -117,17 +107,17 @@ fn distinct(targets: Vec<&Target>, were_named: bool) -> Vec<&Target> {
     wanted.unique_by(|&target| (&target.device.identity.hardware, target.device.identity.ordinal)).collect()
 }
 
-fn show_live(soaking: &SoakConfig, folder: &Path) -> Result<()> {
+fn show_live(config: &SoakConfig, folder: &Path) -> Result<()> {
     let (screen, style) =
         (MultiProgress::new(), ProgressStyle::with_template("{prefix}\n{bar:12} {wide_msg}")?);
     let bar = |target: &&Target| {
-        let bar = screen.add(ProgressBar::new(soaking.time.as_secs()).with_style(style.clone()));
+        let bar = screen.add(ProgressBar::new(config.time.as_secs()).with_style(style.clone()));
         bar.set_prefix(printable(&target.device.identity.title()));
         bar.set_message("choosing the kernels");
         (bar, 0)
     };
-    let mut bars: Vec<(ProgressBar, usize)> = soaking.targets.iter().map(bar).collect();
-    let soaked = soaking.run(folder, |period| {
+    let mut bars: Vec<(ProgressBar, usize)> = config.run.targets.iter().map(bar).collect();
+    let soaked = config.run(folder, |period| {
         let (bar, periods) = &mut bars[period.device];
         bar.set_position(period.seconds as u64);
         bar.set_message(soak::live(period));
@@ -135,7 +125,7 @@ fn show_live(soaking: &SoakConfig, folder: &Path) -> Result<()> {
             tell(format!(
                 "{}  {}",
                 soak::live(period),
-                soaking.targets[period.device].device.identity.device_label()
+                config.run.targets[period.device].device.identity.device_label()
             ));
         }
         *periods += 1;
@@ -144,7 +134,7 @@ fn show_live(soaking: &SoakConfig, folder: &Path) -> Result<()> {
     Ok(soaked?)
 }
 
-fn minutes(text: &str) -> Result<f64, String> {
+fn minutes(text: &str) -> Result<f64> {
     let minutes = text.parse().ok().filter(|minutes| (0.05..=SoakConfig::MOST_MINUTES).contains(minutes));
-    minutes.ok_or_else(|| format!("it must be a number from 0.05 to {}", SoakConfig::MOST_MINUTES))
+    minutes.with_context(|| format!("it must be a number from 0.05 to {}", SoakConfig::MOST_MINUTES))
 }

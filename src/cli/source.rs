@@ -75,9 +75,15 @@ impl Devices {
             [] => self.inventory(&self.drivers.launcher()?)?.devices()?,
             _ => crate::results::read_devices(from)?,
         };
-        let selected =
-            crate::device::select(&all.iter().map(|seen| &seen.identity).collect::<Vec<_>>(), &self.device)?;
-        Ok(all.into_iter().zip(selected).filter_map(|(seen, selected)| selected.then_some(seen)).collect())
+        let selected = crate::device::select(
+            &all.iter().map(|device| &device.identity).collect::<Vec<_>>(),
+            &self.device,
+        )?;
+        Ok(all
+            .into_iter()
+            .zip(selected)
+            .filter_map(|(device, selected)| selected.then_some(device))
+            .collect())
     }
 }
 

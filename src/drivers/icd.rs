@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::SideConfig;
-use crate::files::text_of;
+use crate::files::{FileError, text_of};
 use crate::worker::Environment;
 
 const VENDORS: &str = "OCL_ICD_VENDORS";
@@ -44,7 +44,6 @@ pub struct Driver {
     pub name: String,
     /// Its library. Without one, the system's loader shows whatever it finds.
     pub library: Option<String>,
-    /// Where it was found.
     pub found_in: FoundIn,
     /// The file by which its side names it, unless the side has whatever is installed.
     pub chosen_as: Option<PathBuf>,
@@ -54,11 +53,11 @@ pub struct Driver {
 
 impl Driver {
     /// The driver that an `.icd` file names, or a library itself.
-    pub fn of(path: &Path) -> Result<Self, String> {
+    pub fn of(path: &Path) -> Result<Self, FileError> {
         let library = if is_icd(path) {
-            let bytes = fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+            let bytes = fs::read(path).map_err(|error| FileError::new(path, error))?;
             let first_line = text_of(&bytes).trim().lines().next().map(String::from);
-            first_line.ok_or(format!("{} names no library", path.display()))?
+            first_line.ok_or_else(|| FileError::new(path, "it names no library"))?
         } else {
             path.canonicalize().unwrap_or_else(|_| path.to_owned()).to_string_lossy().into_owned()
         };
@@ -83,8 +82,8 @@ impl Driver {
 }
 
 /// The drivers that a side's loader would load, or the name and the problem of each that cannot be read.
-pub fn installed(setup: &SideConfig) -> Vec<Result<Driver, (String, String)>> {
-    let variable = |name| setup.variable(name);
+pub fn installed(side: &SideConfig) -> Vec<Result<Driver, (String, FileError)>> {
+    let variable = |name| side.variable(name);
     let system = variable("OPENCL_VENDOR_PATH").map_or_else(|| first_in_use(SYSTEM_VENDORS), PathBuf::from);
     // ocl-icd also takes one `.icd` file or library here, and looks for a bare name in its folder.
     let vendors = variable(VENDORS).map_or(system.clone(), |chosen| {

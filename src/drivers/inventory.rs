@@ -12,7 +12,8 @@ use crate::device::{Device, Host, Limits, Listing, NoDevice, Properties, select,
 use crate::measure::Status;
 use crate::opencl::DiscoveryError;
 use crate::results::{DevicesFile, FORMAT, FailedDriver, Side};
-use crate::worker::{Launcher, Worker, WorkerConfig, WorkerPool};
+use crate::threads::on_each;
+use crate::worker::{DriverOutput, Launcher, Request, WorkerConfig};
 
 const GET_A_LOADER: &str = "Install it: `ocl-icd-libopencl1` on Debian and Ubuntu, `ocl-icd` on Fedora and Arch. \
                             On Windows it comes with the GPU's driver.";
@@ -24,12 +25,10 @@ const GET_A_DRIVER: &str = "Install your GPU vendor's OpenCL driver, or PoCL for
 pub struct Target {
     /// Its number in `clgauge devices`.
     pub index: usize,
-    /// Its names and limits.
     pub device: Device,
-    /// How its driver is set up.
     pub side: Side,
     pub driver: Driver,
-    /// All that its driver lists, and its own place there.
+    /// All that its driver lists, and its index there.
     listed: Vec<Properties>,
     listed_index: usize,
 }
@@ -41,7 +40,7 @@ impl Target {
     }
 
     /// Whether the two are one piece of hardware under two sides.
-    pub fn is_rival_of(&self, other: &Self) -> bool {
+    pub fn is_counterpart_of(&self, other: &Self) -> bool {
         let [mine, theirs] = [self, other].map(|target| &target.device.identity);
         self.side.name != other.side.name
             && (&mine.hardware, mine.ordinal) == (&theirs.hardware, theirs.ordinal)
@@ -64,12 +63,8 @@ impl Target {
         !self.side.name.is_empty() && self.side.name != self.driver.name
     }
 
-    /// Its workers. None is started until it is needed.
-    pub fn workers<'a>(&self, launcher: &'a dyn Launcher, host: &Host) -> WorkerPool<'a> {
-        WorkerPool::new(launcher, self.driver.environment(), self.opening(host), self.device.limits.is_cpu())
-    }
-
-    fn opening(&self, host: &Host) -> WorkerConfig {
+    /// How a worker opens it, alone and for the built-in benchmarks.
+    pub fn worker_config(&self, host: &Host) -> WorkerConfig {
         WorkerConfig {
             library: self.driver.library.clone(),
             listed: self.listed.clone(),
@@ -79,7 +74,7 @@ impl Target {
             relaxed_math: self.device.limits.relaxed_math,
             sharers: 1,
             kernels: Vec::new(),
-            shelf: Default::default(),
+            output_cache: Default::default(),
         }
     }
 }
@@ -87,7 +82,6 @@ impl Target {
 /// The devices and drivers of this machine.
 #[derive(Clone, Debug, Default)]
 pub struct Inventory {
-    /// The machine.
     pub host: Host,
     /// Every device under every side.
     pub targets: Vec<Target>,
@@ -120,17 +114,13 @@ impl Inventory {
         let mut inventory = Self::default();
         let mut drivers = Vec::new();
         let installed = [SideConfig::default()];
-        for setup in if sides.is_empty() { &installed } else { sides } {
-            inventory.find_drivers(setup, &mut drivers)?;
+        for config in if sides.is_empty() { &installed } else { sides } {
+            inventory.find_drivers(config, &mut drivers)?;
         }
-        let listings = thread::scope(|scope| {
-            let threads =
-                drivers.iter().map(|(_, driver)| scope.spawn(|| list(launcher, driver))).collect_vec();
-            inventory.host = Host::detect();
-            threads.into_iter().map(|thread| thread.join().expect("listing does not panic")).collect_vec()
-        });
-        for ((side, driver), (listing, output)) in drivers.iter().zip(listings) {
-            inventory.output.extend(output);
+        let (host, output) = (thread::spawn(Host::detect), DriverOutput::default());
+        let listings = on_each(&drivers, |(_, driver)| list(launcher, driver, &output));
+        (inventory.host, inventory.output) = (host.join().expect("detecting does not panic"), output.take());
+        for ((side, driver), listing) in drivers.iter().zip(listings) {
             inventory.add(side, driver, listing?);
         }
         unify_hardware(inventory.targets.iter_mut().map(|target| (&mut target.device.identity, "")));
@@ -141,8 +131,8 @@ impl Inventory {
     }
 
     /// Adds a side's drivers to those of the sides before it.
-    fn find_drivers(&mut self, setup: &SideConfig, all: &mut Vec<(Side, Driver)>) -> Result<(), NoDevice> {
-        let mut side = setup.saved();
+    fn find_drivers(&mut self, config: &SideConfig, all: &mut Vec<(Side, Driver)>) -> Result<(), NoDevice> {
+        let mut side = config.saved();
         if !side.name.is_empty() && all.iter().any(|(other, _)| other.name == side.name) {
             return Err(NoDevice(format!(
                 "two sides are called '{}'; give each a name of its own",
@@ -150,13 +140,15 @@ impl Inventory {
             )));
         }
         let mut drivers = Vec::new();
-        match &setup.icd {
-            Some(icd) => drivers.push(Driver::of(icd).map_err(NoDevice)?),
+        match &config.icd {
+            Some(icd) => drivers.push(Driver::of(icd).map_err(|error| NoDevice(error.to_string()))?),
             None => {
-                for driver in icd::installed(setup) {
+                for driver in icd::installed(config) {
                     match driver {
                         Ok(driver) => drivers.push(driver),
-                        Err((icd, reason)) => self.fail(FailedDriver { icd, reason, broken: true }),
+                        Err((icd, error)) => {
+                            self.fail(FailedDriver { icd, reason: error.to_string(), broken: true })
+                        }
                     }
                 }
             }
@@ -169,7 +161,7 @@ impl Inventory {
             // Only a side's own name can tell two drivers of one name apart.
             let is_taken = |name: &String| {
                 all.iter().any(|(other, known)| {
-                    known.name == *name && (setup.name.is_empty() || other.name == setup.name)
+                    known.name == *name && (config.name.is_empty() || other.name == config.name)
                 })
             };
             let numbered = (2..).map(|number| format!("{}#{number}", driver.name));
@@ -178,12 +170,12 @@ impl Inventory {
                 .chain(numbered)
                 .find(|name| !is_taken(name))
                 .unwrap_or_default();
-            if setup.icd.is_some() && setup.name.is_empty() {
+            if config.icd.is_some() && config.name.is_empty() {
                 side.name = driver.name.clone();
             }
             all.push((
                 side.clone(),
-                Driver { chosen_as: setup.icd.clone(), variables: setup.variables.clone(), ..driver },
+                Driver { chosen_as: config.icd.clone(), variables: config.variables.clone(), ..driver },
             ));
         }
         Ok(())
@@ -201,11 +193,11 @@ impl Inventory {
             Err(DiscoveryError::Loader) => return self.lacks_loader = true,
             Err(DiscoveryError::Driver) if driver.library.is_none() => return,
             Err(DiscoveryError::Ignored) if driver.found_in == FoundIn::Registry => return,
-            Err(missing) => {
-                let broken = matches!(missing, DiscoveryError::Broken(_) | DiscoveryError::Ignored);
+            Err(error) => {
+                let broken = matches!(error, DiscoveryError::Broken(_) | DiscoveryError::Ignored);
                 let icd = if driver.library.is_some() { driver.name.clone() } else { "loader".into() };
-                let failed = FailedDriver { icd, reason: missing.to_string(), broken };
-                if missing == DiscoveryError::NotEnabled {
+                let failed = FailedDriver { icd, reason: error.to_string(), broken };
+                if error == DiscoveryError::NotEnabled {
                     self.not_enabled = Some(failed.clone());
                 }
                 return self.fail(failed);
@@ -248,7 +240,8 @@ impl Inventory {
         let is_added = |target: &Target| {
             // Among installed drivers, another vendor's must not stand in for one that has gone.
             let is_counterpart = |other: &&Target| {
-                target.is_rival_of(other) && (target.chosen_as().is_some() || target.has_platform_of(other))
+                target.is_counterpart_of(other)
+                    && (target.chosen_as().is_some() || target.has_platform_of(other))
             };
             target.has_own_side()
                 && named.iter().all(|other| other.side != target.side)
@@ -264,7 +257,7 @@ impl Inventory {
                 targets.iter().cartesian_product(selected).any(|(target, other)| holds(target, other))
             };
             // `--device` may leave out a whole `--icd`, but not because that driver has lost the device.
-            let has_lost_it = any(Target::has_platform_of) && !any(Target::is_rival_of);
+            let has_lost_it = any(Target::has_platform_of) && !any(Target::is_counterpart_of);
             !any(|target, other| target.index == other.index) && (targets[0].has_own_side() || has_lost_it)
         };
         let sides = self.targets.chunk_by(|a, b| a.side == b.side).filter(|targets| is_lost(targets));
@@ -295,20 +288,17 @@ impl Inventory {
     }
 }
 
-/// What a driver lists, unless clgauge itself fails.
-type Listed = Result<Result<Vec<Properties>, DiscoveryError>, NoDevice>;
-
-/// The worker is killed once it has answered, so a driver's shutdown can cost nothing here.
-fn list(launcher: &dyn Launcher, driver: &Driver) -> (Listed, Vec<u8>) {
-    let mut output = Vec::new();
-    let listed = Worker::spawn(launcher, &driver.environment()).and_then(|mut worker| {
-        let listed = worker.list(driver.library.clone());
-        output = worker.0.take_output();
-        listed
-    });
-    let listed = listed.or_else(|loss| match loss.failure.status {
-        Status::Internal => Err(NoDevice(loss.failure.reason)),
-        _ => Ok(Err(DiscoveryError::Broken(loss.failure.reason))),
-    });
-    (listed, output)
+/// What a driver lists, unless clgauge itself fails. The worker is killed once it has answered, so a
+/// driver's shutdown can cost nothing here.
+fn list(
+    launcher: &dyn Launcher,
+    driver: &Driver,
+    output: &DriverOutput,
+) -> Result<Result<Vec<Properties>, DiscoveryError>, NoDevice> {
+    let request = Request::List { library: driver.library.clone() };
+    let listed = launcher.spawn(&driver.environment(), output).and_then(|mut worker| worker.ask(request));
+    listed.or_else(|failure| match failure.status {
+        Status::Internal => Err(NoDevice(failure.reason)),
+        _ => Ok(Err(DiscoveryError::Broken(failure.reason))),
+    })
 }

@@ -6,6 +6,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use anyhow::{Context, bail};
+
 use crate::results::Side;
 
 /// The variables by which drivers are known to change their speed or their results. A name that
@@ -101,48 +103,46 @@ pub fn relaxes_math(side: &Side) -> bool {
 }
 
 impl FromStr for SideConfig {
-    type Err = String;
+    type Err = anyhow::Error;
 
     /// Reads shell words: a name, then any of `icd=FILE`, `options=TEXT`, `kernels=PATH` and `VARIABLE=VALUE`.
-    fn from_str(text: &str) -> Result<Self, String> {
-        let mut words = shlex::split(text).ok_or("a quote is not closed")?.into_iter();
+    fn from_str(text: &str) -> anyhow::Result<Self> {
+        let mut words = shlex::split(text).context("a quote is not closed")?.into_iter();
         let name = words.next().filter(|name| !name.is_empty() && !name.contains('='));
-        let mut setup = Self {
-            name: name.ok_or("it must start with a name, as in 'new icd=new.icd'")?,
+        let mut side = Self {
+            name: name.context("it must start with a name, as in 'new icd=new.icd'")?,
             ..Self::default()
         };
         for word in words {
             let is_variable =
                 |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
             match word.split_once('=') {
-                Some(("icd", _)) if setup.icd.is_some() => {
-                    return Err("it has two drivers; give each a side".into());
+                Some(("icd", _)) if side.icd.is_some() => {
+                    bail!("it has two drivers; give each a side");
                 }
-                Some(("icd", file)) => setup.icd = Some(file.into()),
-                Some(("kernels", path)) => setup.kernels.push(path.into()),
+                Some(("icd", file)) => side.icd = Some(file.into()),
+                Some(("kernels", path)) => side.kernels.push(path.into()),
                 Some(("options", options)) => {
-                    setup.options = format!("{} {options}", setup.options).trim().into()
+                    side.options = format!("{} {options}", side.options).trim().into()
                 }
                 // Such a slip would otherwise measure the same driver twice.
                 Some((key, _))
                     if ["icd", "options", "option", "driver", "kernel", "kernels"]
                         .contains(&key.to_lowercase().as_str()) =>
                 {
-                    return Err(format!(
-                        "`{key}=` is not known; write icd=FILE, options=TEXT or kernels=PATH"
-                    ));
+                    bail!("`{key}=` is not known; write icd=FILE, options=TEXT or kernels=PATH");
                 }
                 Some((name, value)) if is_variable(name) => {
-                    drop(setup.variables.insert(name.into(), value.into()))
+                    drop(side.variables.insert(name.into(), value.into()))
                 }
                 _ => {
-                    return Err(format!(
+                    bail!(
                         "'{word}' is not icd=FILE, options=TEXT, kernels=PATH or VARIABLE=VALUE; quote a value with spaces, as in options=\"-a -b\""
-                    ));
+                    );
                 }
             }
         }
-        Ok(setup)
+        Ok(side)
     }
 }
 
@@ -152,12 +152,12 @@ mod tests {
 
     #[test]
     fn a_side_is_shell_words() {
-        let setup: SideConfig =
+        let side: SideConfig =
             r#"new icd='my dir/b.icd' options="-cl-mad-enable -DX=1" A_1=x=y EMPTY="#.parse().unwrap();
-        assert_eq!((setup.name.as_str(), setup.icd.as_deref()), ("new", Some("my dir/b.icd".as_ref())));
-        assert_eq!(setup.options, "-cl-mad-enable -DX=1");
-        assert_eq!(setup.variables, [("A_1".into(), "x=y".into()), ("EMPTY".into(), String::new())].into());
-        assert!(relaxes_math(&setup.saved()));
+        assert_eq!((side.name.as_str(), side.icd.as_deref()), ("new", Some("my dir/b.icd".as_ref())));
+        assert_eq!(side.options, "-cl-mad-enable -DX=1");
+        assert_eq!(side.variables, [("A_1".into(), "x=y".into()), ("EMPTY".into(), String::new())].into());
+        assert!(relaxes_math(&side.saved()));
         assert!(relaxes_math(
             &"a POCL_EXTRA_BUILD_FLAGS=-cl-fast-relaxed-math".parse::<SideConfig>().unwrap().saved()
         ));
@@ -176,7 +176,7 @@ mod tests {
             ("a 'b", "not closed"),
         ];
         for (text, remedy) in slips {
-            assert!(text.parse::<SideConfig>().unwrap_err().contains(remedy), "{text}");
+            assert!(text.parse::<SideConfig>().unwrap_err().to_string().contains(remedy), "{text}");
         }
     }
 }

@@ -10,7 +10,7 @@ use super::expression::{Expression, Literal};
 use super::keys::{Argument, Fill, WrittenTolerance};
 use super::scope::{Scope, fits};
 use crate::plan::{
-    Arg, Command, ContentSource, Contents, Element, Expectation, Memory, Output, Transfer, Type, Untouched,
+    Arg, Command, ContentSource, Contents, Element, Expected, Guard, Memory, Output, Transfer, Type,
 };
 use crate::units::{GIB, KIB};
 
@@ -30,8 +30,7 @@ pub struct Buffers {
     pub after_setup: Vec<Command>,
     pub restore: Vec<Command>,
     pub outputs: Vec<Output>,
-    pub expected: Vec<Expectation>,
-    pub untouched: Vec<Untouched>,
+    pub guards: Vec<Guard>,
     /// The inputs and the shapes of the outputs, which tell whether two kernels do the same job.
     pub description: String,
 }
@@ -82,7 +81,7 @@ impl Buffers {
         }
         self.setup.push(Command::Fill(memory, Output::UNWRITTEN.to_ne_bytes().into()));
         let complaint = "the kernel writes past the end of this buffer";
-        self.untouched.push(bound.untouched(memory, data_words..all_words, complaint));
+        self.guards.push(bound.guard(memory, data_words..all_words, complaint));
         let contents = bound.contents(bytes)?;
         bound.describe(&(bytes, contents.as_ref().map(Contents::identity)), &mut self.description);
         // With a `part`, what `setup` makes is taken to lie beside the output.
@@ -105,14 +104,14 @@ impl Buffers {
             let complaint =
                 "the kernel changes what `setup` made beside the `part`; if it should, add `restore = true`";
             let beside =
-                [0..part.start, part.end..data_words].map(|words| bound.untouched(memory, words, complaint));
+                [0..part.start, part.end..data_words].map(|words| bound.guard(memory, words, complaint));
             if is_set_up && !is_restored && margin > 0 {
-                self.untouched.extend(beside);
+                self.guards.extend(beside);
             }
         } else if !argument.restore {
             let complaint =
                 "the kernel changes this input; if it should, add `restore = true` or `output = true`";
-            self.untouched.push(bound.untouched(memory, 0..data_words, complaint));
+            self.guards.push(bound.guard(memory, 0..data_words, complaint));
         }
         Ok(memory)
     }
@@ -130,17 +129,18 @@ impl Buffers {
             bail!("`part` must lie within the buffer, and start and end on multiples of 4 bytes");
         }
         let allowed = tolerance.unwrap_or(WrittenTolerance::Share(usual_tolerance(kind.element)));
-        let mut output = Output::of_models(bytes.div_ceil(4), Vec::new()).at(memory, start / 4);
+        let file =
+            bound.argument.expected.as_ref().map(|name| bound.array(name.get_ref(), bytes)).transpose()?;
+        self.description += &format!("{start} {bytes} {} {};", kind.element, file.is_some());
+        let expected = file.map_or(Expected::Computed, Expected::File);
+        let mut output = Output::expecting(bytes.div_ceil(4), expected).at(memory, start / 4);
+        output.scales_tolerance = matches!(allowed, WrittenTolerance::Share(_));
+        output.origin = bound.origin.clone();
         output.element = kind.element;
         // Compared as floats, the widest integers would lose their last digits.
         output.tolerance = Some(allowed.tolerance())
             .filter(|&tolerance| kind.element.is_float() || tolerance != Default::default());
         self.outputs.push(output);
-        let file =
-            bound.argument.expected.as_ref().map(|name| bound.array(name.get_ref(), bytes)).transpose()?;
-        let is_scaled = matches!(allowed, WrittenTolerance::Share(_));
-        self.description += &format!("{start} {bytes} {} {};", kind.element, file.is_some());
-        self.expected.push(Expectation { file, is_scaled, origin: bound.origin.clone() });
         Ok(start / 4..(start + bytes).div_ceil(4))
     }
 
@@ -236,7 +236,7 @@ impl BoundArgument<'_> {
         }
     }
 
-    fn untouched(&self, memory: usize, words: Range<u64>, complaint: &str) -> Untouched {
-        Untouched { memory, words, complaint: format!("{}{complaint}", self.origin) }
+    fn guard(&self, memory: usize, words: Range<u64>, complaint: &str) -> Guard {
+        Guard { memory, words, complaint: format!("{}{complaint}", self.origin) }
     }
 }

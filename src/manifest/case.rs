@@ -12,7 +12,7 @@ use super::scope::{Scope, local_bytes, look_up};
 use super::space::Combination;
 use super::{Manifest, Mistake};
 use crate::device::Limits;
-use crate::plan::{Command, Element, Foreign, Operation, Plan, Unsupported, Work, checksum};
+use crate::plan::{Command, Element, Operation, Plan, Unsupported, Work, checksum};
 use crate::units::Unit;
 
 /// A manifest at one combination of its sizes.
@@ -54,11 +54,11 @@ impl Case {
         if self.is_same_as(first) || self.checked_against().is_some() {
             return Ok(());
         }
-        let question = |case: &Self| {
+        let inputs_id = |case: &Self| {
             let variants = case.variants(limits, None).ok()?;
-            variants.iter().find_map(|variant| Some(case.plan(variant, limits).ok()?.foreign?.question))
+            variants.iter().find_map(|variant| Some(case.plan(variant, limits).ok()?.inputs_id))
         };
-        if question(self).zip(question(first)).is_none_or(|(mine, theirs)| mine == theirs) {
+        if inputs_id(self).zip(inputs_id(first)).is_none_or(|(mine, theirs)| mine == theirs) {
             return Ok(());
         }
         let cause = "nothing can check this version, since its inputs or outputs are not those of the \
@@ -133,9 +133,7 @@ impl Case {
             .map_or(Ok(1), |(_, work)| scope.amount(work.get_ref()).map_err(scope.at(work.span())))?;
         let work = Work { operation: Operation::Host, count, worth: 1 };
         // Versions of a kernel must give one answer wherever their inputs are alike.
-        let question = checksum(format!("{} {}", self.id(), buffers.description).as_bytes());
-        let foreign =
-            Foreign { question, reference, expected: buffers.expected, untouched: buffers.untouched };
+        let inputs_id = checksum(format!("{} {}", self.id(), buffers.description).as_bytes());
         let usual = Plan::of_command(timed[0].clone(), work, buffers.outputs[0].clone());
         Ok(Plan {
             memory: buffers.memory,
@@ -144,7 +142,10 @@ impl Case {
             timed,
             outputs: buffers.outputs,
             local_bytes,
-            foreign: Some(foreign),
+            is_resizable: false,
+            guards: buffers.guards,
+            reference,
+            inputs_id,
             ..usual
         })
     }

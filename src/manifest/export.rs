@@ -156,7 +156,7 @@ impl<'a> Export<'a> {
 
     /// The right words, or one period of them. Where OpenCL allows several, drivers check each other.
     fn answers(&self, output: &Output) -> Option<Vec<u32>> {
-        let answers = output.models.iter().map(|model| model(self.iterations)).all_equal_value().ok()?;
+        let answers = output.models().iter().map(|model| model(self.iterations)).all_equal_value().ok()?;
         if answers.step == 0 {
             return Some(answers.first.to_vec());
         }

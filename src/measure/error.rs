@@ -1,9 +1,11 @@
 //! The ways in which a measurement fails.
 
+use std::borrow::Borrow;
+
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
-use crate::plan::{PlanError, Support, Unsupported};
+use crate::plan::{Plan, PlanError, Support, Unsupported};
 
 /// How a row ended. Only `Ok` has a value.
 #[derive(Clone, Copy, Debug, Display, EnumString, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -43,30 +45,31 @@ impl Status {
         self.is_failure() && self != Self::Busy
     }
 
+    pub(crate) fn ends_the_worker(self) -> bool {
+        matches!(self, Self::Crashed | Self::TimedOut)
+    }
+
     /// Whether it says nothing about the driver or the device.
     pub fn spares_the_driver(self) -> bool {
         matches!(self, Self::Busy | Self::Internal)
     }
 }
 
-/// What a [`Backend`](super::Backend) or a check reports.
+/// What a device or a check reports.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum MeasureError {
     /// There is no plan that the device can run.
     #[error(transparent)]
     Plan(#[from] PlanError),
-    /// The compiler refused the kernel.
     #[error("{message}")]
     Build {
         /// The error, with the log's first complaint.
         message: String,
-        /// The whole build log.
         log: String,
     },
     /// The kernel needs a smaller work-group.
     #[error("{message}")]
     GroupTooLarge {
-        /// The driver's error.
         message: String,
         /// The size to try next.
         allowed: u64,
@@ -80,7 +83,6 @@ pub enum MeasureError {
     /// Another process keeps the device from showing its true speed.
     #[error("another process is using the GPU; measure again when it has finished")]
     Busy,
-    /// The output was wrong.
     #[error("{0}")]
     WrongResult(String),
     /// The host could not do its part.
@@ -95,30 +97,25 @@ impl From<Unsupported> for MeasureError {
 }
 
 impl MeasureError {
-    /// The failure of a user's kernel. Its groups cannot be made smaller, so one that is too large does not fit.
-    pub(super) fn of_own_kernel(self) -> Failure {
-        match self {
-            Self::GroupTooLarge { message, .. } => Failure::new(Status::Unsupported, message),
-            fault => fault.into(),
-        }
-    }
-
-    /// The fault of a plan with this support. A driver is not blamed for what it has not promised.
-    ///
-    /// An error from the driver stays one, since it may have spoilt the context: see [`Failure::of_untried_code`].
-    pub(super) fn on(self, support: Support) -> Self {
-        let reason = match (&self, support) {
-            (Self::Build { .. }, Support::Unlisted(extension)) => format!("the device has no {extension}"),
-            (Self::Build { .. }, Support::Vendor | Support::Untried) => {
-                format!("the compiler does not offer the vendor's instruction: {self}")
+    /// What this means for the variant that `plan` belongs to. A driver is not blamed for what it has not promised.
+    pub(super) fn failure_of(self, plan: &Plan) -> Failure {
+        let unsupported = |reason: String| Failure::new(Status::Unsupported, reason);
+        let mut failure = match (self, plan.support) {
+            (Self::GroupTooLarge { message, .. }, _) if !plan.is_resizable => unsupported(message),
+            (Self::Build { .. }, Support::Unlisted(extension)) => {
+                unsupported(format!("the device has no {extension}"))
             }
-            (Self::WrongResult(_), Support::Untried) => Failure::from(self).of_untried_code().reason,
-            _ => return self,
+            (Self::Build { message, .. }, Support::Vendor | Support::Untried) => {
+                unsupported(format!("the compiler does not offer the vendor's instruction: {message}"))
+            }
+            (error, _) => error.into(),
         };
-        Unsupported(reason).into()
+        // An error from the driver may have spoilt the context.
+        failure.variant = (failure.status == Status::LaunchFailed).then(|| plan.variant.clone());
+        if plan.support == Support::Untried { failure.of_untried_code() } else { failure }
     }
 
-    /// The same fault, said of the check of an output rather than of the kernel under test.
+    /// The same error, said of the check of an output rather than of the kernel under test.
     pub fn of_check(self) -> Self {
         let message = format!("the check of the output failed: {self}");
         match self {
@@ -132,18 +129,25 @@ impl MeasureError {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[error("{status}: {reason}")]
 pub struct Failure {
-    /// The kind of failure.
     pub status: Status,
-    /// What happened.
     pub reason: String,
     /// The build log, after a failed build.
     pub log: Option<String>,
+    /// The variant that has left its worker dead or unfit for more work, if one has.
+    pub variant: Option<String>,
 }
 
 impl Failure {
-    /// A failure without a build log.
     pub fn new(status: Status, reason: impl Into<String>) -> Self {
-        Self { status, reason: reason.into(), log: None }
+        Self { status, reason: reason.into(), log: None, variant: None }
+    }
+
+    /// The first of those that say most about the driver.
+    pub fn gravest<F: Borrow<Self>>(failures: impl IntoIterator<Item = F>) -> Option<F> {
+        failures.into_iter().min_by_key(|failure| {
+            let status = failure.borrow().status;
+            (!status.is_failure(), status == Status::Busy)
+        })
     }
 
     /// The same failure in code that has never run on such hardware, where it says nothing about the driver.
@@ -153,7 +157,7 @@ impl Failure {
         }
         let reason =
             format!("clgauge's code for this has never run on such hardware, and fails: {}", self.reason);
-        Self::new(Status::Unsupported, reason)
+        Self { variant: self.variant, ..Self::new(Status::Unsupported, reason) }
     }
 
     /// A failure of clgauge itself.
@@ -163,17 +167,18 @@ impl Failure {
 }
 
 impl From<MeasureError> for Failure {
-    fn from(fault: MeasureError) -> Self {
-        let reason = fault.to_string();
-        match fault {
+    fn from(error: MeasureError) -> Self {
+        let reason = error.to_string();
+        match error {
             MeasureError::Plan(PlanError::Unsupported(_)) => Self::new(Status::Unsupported, reason),
             MeasureError::Busy => Self::new(Status::Busy, reason),
             MeasureError::Plan(PlanError::Invalid(_)) | MeasureError::Host(_) => {
                 Self::new(Status::Internal, reason)
             }
-            MeasureError::Build { log, .. } => {
-                Self { status: Status::BuildFailed, reason, log: Some(log).filter(|log| !log.is_empty()) }
-            }
+            MeasureError::Build { log, .. } => Self {
+                log: Some(log).filter(|log| !log.is_empty()),
+                ..Self::new(Status::BuildFailed, reason)
+            },
             MeasureError::WrongResult(_) => Self::new(Status::WrongResult, reason),
             MeasureError::GroupTooLarge { .. } | MeasureError::OutOfMemory(_) | MeasureError::Driver(_) => {
                 Self::new(Status::LaunchFailed, reason)

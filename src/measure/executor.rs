@@ -3,187 +3,215 @@
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::contention::{Contention, RETRIES};
-use super::expected::{Known, Shelf};
-use super::sampling::{LONG_LAUNCH, SamplingPolicy, StoppingRule};
+use serde::{Deserialize, Serialize};
+
+use super::contention::ContentionDetector;
+use super::expected::ExpectedOutputs;
+use super::policy::{MS, StoppingRule};
+use super::probe::probe;
+use super::timer::Timer;
+use super::verify::{Check, Extent};
 use super::{
-    Activity, Backend, Batch, Check, Choice, DeviceProbe, Extent, Failure, Footprint, MeasureError,
+    Activity, Backend, Batch, Choice, DeviceProbe, Failure, MeasureError, OutputCache, Provenance,
     SamplingState, Step, Timing,
 };
 use crate::device::Limits;
-use crate::plan::{Plan, Scale, require};
+use crate::plan::{Plan, Scale};
 use crate::suite::Benchmark;
-use crate::units::{MIB, size};
+use crate::units::MIB;
 
 /// A GPU that has waited this long for a build may have lowered its clock.
 const COOLS_DOWN: Duration = Duration::from_millis(100);
 /// The memory for a launch that only makes the driver finish compiling. PoCL compiles anew for
 /// grids beyond 65,535 work-items, so it must be enough for those.
-const REHEARSAL_BYTES: u64 = 80 * MIB;
+const FIRST_LAUNCH_BYTES: u64 = 80 * MIB;
+/// Cold caches make no difference to a launch of this length.
+const LONG_LAUNCH: u64 = 10 * MS;
+/// Under a lasting load, loops are this many times as long, which leaves the device idle for less of the time.
+const LONGER_LOOPS: u64 = 5;
+
+/// What a batch is for, which decides how many samples it gets.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Goal {
+    /// A variant's first samples in a search. Only these are calibrated.
+    FirstPilots,
+    FurtherPilots,
+    Round,
+    Samples(usize),
+    /// A lasting load, for a soak.
+    Load(Duration),
+}
 
 /// Measures benchmarks on one device.
 pub struct Executor<B> {
-    pub(super) backend: B,
-    pub(super) limits: Limits,
-    pub(super) policy: SamplingPolicy,
-    pub(super) probe: Option<DeviceProbe>,
-    pub(super) warm: bool,
-    /// What an empty launch lately cost the host, and what it cost with nobody else on the device.
-    pub(super) wait_ns: u64,
-    pub(super) wait_alone: Option<u64>,
-    pub(super) contention: Contention,
-    /// How often it may still wait for another process to finish.
-    pub(super) retries: u32,
-    /// Where the answers of users' kernels are kept, and the ones that were last used.
-    pub(super) shelf: Option<Shelf>,
-    pub(super) known: Option<Known>,
-    on_step: Box<dyn FnMut(Step)>,
+    pub(super) timer: Timer<B>,
+    pub(super) detector: ContentionDetector,
+    expected: ExpectedOutputs,
     /// The rows and choices whose every word this process has checked.
     verified: Vec<(String, Choice)>,
-    /// The round that [`Gauge::start`] began.
-    round: Option<Sampling>,
+    /// The round that [`Executor::start`] began.
+    round_in_turns: Option<Sampling>,
 }
 
 /// A batch in the making.
-pub(super) struct Sampling {
+struct Sampling {
     plan: Rc<Plan>,
+    is_power_hungry: bool,
     check: Check,
     batch: Batch,
 }
 
-/// Where the iteration count of a batch comes from.
+/// What has to be done between loading a plan and sampling it.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Effort {
-    /// It has yet to be found.
-    Calibrated,
-    /// From the choice.
-    Chosen,
+enum Preparation {
+    Calibration,
+    WarmUp,
+    /// One side warms the device up for all, once all have loaded their plans.
+    Nothing,
 }
 
 impl<B: Backend> Executor<B> {
-    /// A gauge for the device behind `backend`, which has these limits.
-    pub fn new(backend: B, limits: Limits) -> Self {
-        let policy = SamplingPolicy::of(limits.kind);
+    /// It calls `on_step` before each build and each launch.
+    pub fn new(backend: B, limits: Limits, cache: OutputCache, on_step: impl FnMut(Step) + 'static) -> Self {
         Self {
-            backend,
-            limits,
-            warm: !policy.needs_warming,
-            policy,
-            probe: None,
-            wait_ns: 0,
-            wait_alone: None,
-            contention: Contention::None,
-            retries: RETRIES,
-            shelf: None,
-            known: None,
-            on_step: Box::new(|_| ()),
+            timer: Timer::new(backend, limits, Box::new(on_step)),
+            detector: ContentionDetector::new(),
+            expected: ExpectedOutputs::new(cache),
             verified: Vec::new(),
-            round: None,
+            round_in_turns: None,
         }
     }
 
-    /// Calls `on_step` before each build and each launch.
-    pub fn watched(self, on_step: impl FnMut(Step) + 'static) -> Self {
-        Self { on_step: Box::new(on_step), ..self }
+    pub fn backend(&self) -> &B {
+        &self.timer.backend
     }
 
-    /// Takes one round of fresh samples.
-    pub fn round(&mut self, benchmark: &Benchmark, choice: &Choice) -> Result<Batch, Failure> {
-        self.batch(benchmark, choice, Effort::Chosen, self.policy.round)
+    /// Probes the device, unless another worker has done that.
+    pub fn probe(&mut self, known: Option<DeviceProbe>) -> DeviceProbe {
+        let mut attempt = || probe(&mut self.timer, &mut self.detector);
+        let found =
+            known.unwrap_or_else(|| attempt().or_else(|_| attempt()).unwrap_or_else(DeviceProbe::failed));
+        self.timer.adopt(found.clone());
+        found
     }
 
-    /// Takes exactly `count` samples.
-    pub fn samples(
-        &mut self,
-        benchmark: &Benchmark,
-        choice: &Choice,
-        count: usize,
-    ) -> Result<Batch, Failure> {
-        self.batch(benchmark, choice, Effort::Chosen, StoppingRule::exactly(count))
-    }
-
-    /// Takes samples for about this long. It first checks every word of the output, however often it has before.
-    pub fn hold(&mut self, benchmark: &Benchmark, choice: &Choice, time: Duration) -> Result<Batch, Failure> {
-        /// Longer loops leave a device idle for less of the time.
-        const LONGER: u64 = 5;
-        let (start, plan) = (Instant::now(), benchmark.plan(&choice.variant, &self.limits));
-        let loops = plan.is_ok_and(|plan| matches!(plan.scale, Scale::Trips(_)));
-        let iterations = choice.iterations * if loops { LONGER } else { 1 };
-        self.verified.clear();
-        let mut sampling =
-            self.prepare(benchmark, Choice { iterations, ..choice.clone() }, Effort::Chosen)?;
-        sampling.batch.timings.clear();
-        while sampling.batch.timings.len() < 2 || start.elapsed() < time {
-            self.add_sample(&mut sampling)?;
+    /// Builds a variant ahead of its turn. Some drivers compile most of it only at its first launch,
+    /// which `launch_once` adds. A variant that does not fit is left for its turn, which may lower a limit.
+    pub fn build(&mut self, benchmark: &Benchmark, variant: &str, launch_once: bool) -> Result<(), Failure> {
+        let Ok(plan) = benchmark.plan(variant, &self.timer.limits) else { return Ok(()) };
+        self.timer.announce(&plan, Activity::Building);
+        let start = Instant::now();
+        let mut built = self.timer.backend.build(&plan);
+        if start.elapsed() >= COOLS_DOWN {
+            self.timer.mark_cold();
         }
-        self.require_same_contention()?;
-        Ok(sampling.batch)
+        if launch_once
+            && built.is_ok()
+            && plan.is_resizable
+            && plan.launch().is_some()
+            && let Ok(small) =
+                benchmark.plan(variant, &self.timer.limits.lowered(u64::MAX, FIRST_LAUNCH_BYTES))
+        {
+            let iterations = u64::from(!matches!(small.scale, Scale::Trips(_)));
+            built = self.timer.load(&small).and_then(|()| self.timer.run(&small, iterations)).map(drop);
+        }
+        match built {
+            Err(error @ (MeasureError::Build { .. } | MeasureError::Driver(_))) => {
+                Err(error.failure_of(&plan))
+            }
+            _ => Ok(()),
+        }
     }
 
-    /// Begins a round whose samples are taken one by one, in turns with another process.
-    pub fn start(&mut self, benchmark: &Benchmark, choice: &Choice) -> Result<(), Failure> {
-        let mut round = self.prepare(benchmark, choice.clone(), Effort::Chosen)?;
-        // Only launches that are taken in turns count.
-        round.batch.timings.clear();
-        self.round = Some(round);
+    /// Gets ready to wait for its turn: builds the kernels of the checks, and frees the memory.
+    pub fn stand_by(&mut self) -> Result<(), Failure> {
+        self.timer.backend.build_checks()?;
+        self.timer.backend.unload();
+        self.timer.mark_cold();
         Ok(())
     }
 
-    /// Adds a sample to the round that has been started, which is `stretch` times as long as usual.
-    pub fn sample(&mut self, stretch: usize) -> Result<SamplingState, Failure> {
-        let mut round = self.round.take().expect("a round is started first");
+    /// Makes sure that the right outputs of a benchmark are known. Its `voters` may have to give them.
+    pub fn find_outputs(&mut self, benchmark: &Benchmark, voters: &[String]) -> Result<Provenance, Failure> {
+        self.expected.find(&mut self.timer, benchmark, voters)
+    }
+
+    pub fn measure(
+        &mut self,
+        benchmark: &Benchmark,
+        mut choice: Choice,
+        goal: Goal,
+    ) -> Result<Batch, Failure> {
+        let (start, mut time) = (Instant::now(), Duration::ZERO);
+        let rule = match goal {
+            Goal::FirstPilots => StoppingRule::FIRST_PILOTS,
+            Goal::FurtherPilots => StoppingRule::FURTHER_PILOTS,
+            Goal::Round => self.timer.policy.round,
+            Goal::Samples(count) => StoppingRule::exactly(count),
+            Goal::Load(lasting) => {
+                let plan = benchmark.plan(&choice.variant, &self.timer.limits);
+                if plan.is_ok_and(|plan| matches!(plan.scale, Scale::Trips(_))) {
+                    choice.iterations *= LONGER_LOOPS;
+                }
+                // A card may begin to miscompute at any time.
+                self.verified.clear();
+                time = lasting;
+                StoppingRule::exactly(2)
+            }
+        };
+        let preparation =
+            if goal == Goal::FirstPilots { Preparation::Calibration } else { Preparation::WarmUp };
+        let mut sampling = self.prepare(benchmark, choice, preparation)?;
+        if matches!(goal, Goal::Load(_)) {
+            sampling.batch.timings.clear();
+        }
+        while rule.state_of(&sampling.batch) == SamplingState::NeedsMore || start.elapsed() < time {
+            self.add_sample(&mut sampling)?;
+        }
+        self.conclude(sampling)
+    }
+
+    /// Begins a round whose samples are taken one by one, in turns with another process. It tells whether
+    /// the device needs a warm-up, which any side can do with its first sample.
+    pub fn start(&mut self, benchmark: &Benchmark, choice: Choice) -> Result<bool, Failure> {
+        let mut round = self.prepare(benchmark, choice, Preparation::Nothing)?;
+        // Only launches that are taken in turns count.
+        round.batch.timings.clear();
+        self.round_in_turns = Some(round);
+        Ok(!std::mem::replace(&mut self.timer.is_warm, true))
+    }
+
+    /// Adds a sample to the round that has been started, which has `stretch` times the usual time.
+    pub fn sample(&mut self, warm_up: bool, stretch: usize) -> Result<SamplingState, Failure> {
+        let mut round = self.round_in_turns.take().expect("it has started");
+        if warm_up {
+            self.warm_up(&round).map_err(|error| error.failure_of(&round.plan))?;
+        }
         self.add_sample(&mut round)?;
-        Ok(self.policy.in_turns(round.batch.span, stretch).need(&self.round.insert(round).batch))
+        let Sampling { batch, .. } = self.round_in_turns.insert(round);
+        Ok(self.timer.policy.in_turns(batch.span, stretch).state_of(batch))
     }
 
     /// Ends the round that has been started.
     pub fn finish(&mut self) -> Result<Batch, Failure> {
-        let round = self.round.take().expect("a round is started first");
-        self.require_same_contention()?;
-        Ok(round.batch)
+        let round = self.round_in_turns.take().expect("it has started");
+        self.conclude(round)
     }
 
-    /// Builds a variant ahead of its turn. Some drivers compile most of it only at its first
-    /// launch, so `rehearse` also launches it. What goes wrong is left for its turn to report.
-    pub fn build(&mut self, benchmark: &Benchmark, variant: &str, rehearse: bool) {
-        let Ok(plan) = benchmark.plan(variant, &self.limits) else { return };
-        self.announce(&plan, Activity::Building);
-        let built = self.backend.build(&plan);
-        // A user's kernel cannot be made small for a rehearsal.
-        if let (true, Ok(()), Ok(small)) = (
-            rehearse && plan.foreign.is_none() && plan.launch().is_some(),
-            built,
-            benchmark.plan(variant, &self.limits.lowered(u64::MAX, REHEARSAL_BYTES)),
-        ) {
-            let iterations = u64::from(!matches!(small.scale, Scale::Trips(_)));
-            let _ = self.backend.load(&small).and_then(|()| self.backend.run(iterations));
-        }
-    }
-
-    /// The device behind it.
-    pub fn backend(&mut self) -> &mut B {
-        &mut self.backend
-    }
-
-    /// Gets ready to wait for its turn: builds the kernels of the checks, and frees the memory.
-    pub fn stand_by(&mut self) {
-        let _ = self.backend.build_checks();
-        self.warm = !self.policy.needs_warming;
-        self.backend.unload();
-    }
-
-    pub(super) fn batch(
+    fn warm_up(
         &mut self,
-        benchmark: &Benchmark,
-        choice: &Choice,
-        iterations: Effort,
-        length: StoppingRule,
-    ) -> Result<Batch, Failure> {
-        let mut sampling = self.prepare(benchmark, choice.clone(), iterations)?;
-        while length.need(&sampling.batch) == SamplingState::More {
-            self.add_sample(&mut sampling)?;
+        Sampling { plan, is_power_hungry, batch, .. }: &Sampling,
+    ) -> Result<(), MeasureError> {
+        self.timer.mark_cold();
+        if *is_power_hungry {
+            self.timer.warm_up_gently(plan)
+        } else {
+            self.timer.warm_up(plan, batch.choice.iterations)
         }
-        self.require_same_contention()?;
+    }
+
+    fn conclude(&mut self, sampling: Sampling) -> Result<Batch, Failure> {
+        self.detector.require_unchanged(&mut self.timer)?;
         Ok(sampling.batch)
     }
 
@@ -193,148 +221,124 @@ impl<B: Backend> Executor<B> {
         &mut self,
         benchmark: &Benchmark,
         mut choice: Choice,
-        iterations: Effort,
+        preparation: Preparation,
     ) -> Result<Sampling, Failure> {
-        self.round = None;
-        self.probe();
+        self.round_in_turns = None;
         let mut refusal: Option<MeasureError> = None;
         loop {
-            let limits = self.limits.lowered(choice.max_group, choice.memory_bytes);
+            let limits = self.timer.limits.lowered(choice.max_group, choice.memory_bytes);
             let plan =
                 benchmark.plan(&choice.variant, &limits).map_err(|why| refusal.unwrap_or(why.into()))?;
             choice.iterations = choice.iterations.min(plan.max_iterations());
-            let fault = match self
+            let error = match self
                 .load(&plan)
-                .and_then(|()| if benchmark.power_hungry { self.warm_up_gently(&plan) } else { Ok(()) })
-                .and_then(|()| self.begin(&benchmark.id, &plan, choice.clone(), iterations))
+                .and_then(|()| self.begin(benchmark, &plan, choice.clone(), preparation))
             {
                 Ok(sampling) => return Ok(sampling),
-                Err(fault) => fault,
+                Err(error) => error,
             };
             let in_use = plan.total_bytes().min(limits.memory_bytes);
-            match fault {
-                _ if plan.foreign.is_some() => return Err(fault.of_own_kernel()),
+            match error {
+                _ if !plan.is_resizable => return Err(error.failure_of(&plan)),
                 MeasureError::GroupTooLarge { allowed, .. } if (1..limits.max_group).contains(&allowed) => {
                     choice.max_group = allowed
                 }
                 MeasureError::OutOfMemory(_) if in_use >= 2 * MIB => choice.memory_bytes = in_use / 2,
-                _ => return Err(fault.on(plan.support).into()),
+                _ => return Err(error.failure_of(&plan)),
             }
-            refusal = Some(fault);
+            refusal = Some(error);
         }
     }
 
     fn load(&mut self, plan: &Rc<Plan>) -> Result<(), MeasureError> {
-        self.announce(plan, Activity::Checking);
-        self.detect_contention()?;
-        self.announce(plan, Activity::Building);
+        self.timer.announce(plan, Activity::Checking);
+        self.detector.detect(&mut self.timer)?;
         let idle_since = Instant::now();
-        self.backend.load(plan)?;
+        self.timer.load(plan)?;
         // A transfer's memory can be slow to page in, but no kernel follows that needs the clock.
         let has_cooled = plan.launch().is_some() && idle_since.elapsed() >= COOLS_DOWN;
         // A driver wipes freed memory in the background. On an H100, that slows a stream by 14% for 8 ms,
         // so evenly that the samples look settled.
-        if self.backend.has_freed_memory() || has_cooled {
-            self.warm &= !self.policy.needs_warming;
+        if self.timer.backend.has_freed_memory() || has_cooled {
+            self.timer.mark_cold();
         }
-        if plan.foreign.is_some() {
-            self.require_local_memory()?;
-        }
-        self.require_room(plan)
+        self.detector.require_room(&mut self.timer, plan)
     }
 
-    /// Some drivers build a kernel that has too much, and abort when it is launched.
-    pub(super) fn require_local_memory(&mut self) -> Result<(), MeasureError> {
-        let (needed, offered) = (self.backend.footprint().local_bytes.unwrap_or(0), self.limits.local_bytes);
-        Ok(require(
-            needed <= offered,
-            &format!("needs {} of local memory, and has {}", size(needed), size(offered)),
-        )?)
-    }
-
+    /// Calibrates the loaded plan, and checks every word of its output unless this process has done so.
     fn begin(
         &mut self,
-        id: &str,
+        benchmark: &Benchmark,
         plan: &Rc<Plan>,
         mut choice: Choice,
-        iterations: Effort,
+        preparation: Preparation,
     ) -> Result<Sampling, MeasureError> {
-        let shared = self.contention != Contention::None;
-        let mut vetted = None;
-        if iterations == Effort::Calibrated {
+        let (calibrates, longest_launch) =
+            (preparation == Preparation::Calibration, self.detector.longest_launch());
+        let mut timings = Vec::new();
+        if benchmark.power_hungry && preparation != Preparation::Nothing {
+            self.timer.warm_up_gently(plan)?;
+        }
+        if calibrates {
             plan.must_prove_iterations()?;
-            // A user's kernel may spoil its inputs, so its very first launch has to be checked.
-            if plan.foreign.is_some() {
-                let mut check = self.check_of(plan, choice.iterations)?;
-                vetted = Some((
-                    choice.iterations,
-                    self.checked(plan, &mut check, choice.iterations, Extent::Whole)?,
-                ));
-                self.verified.push((id.to_owned(), choice.clone()));
+        }
+        // What a kernel writes over would already be spoilt after any earlier launch.
+        if calibrates && !plan.guards.is_empty() {
+            let mut check = self.expected.check_of(plan, choice.iterations)?;
+            timings.push(self.checked_launch(plan, &mut check, choice.iterations, Extent::Whole)?);
+            self.verified.push((benchmark.id.clone(), choice.clone()));
+        }
+        if calibrates || longest_launch.is_some() {
+            let iterations = self.timer.calibrate(plan, longest_launch)?;
+            if std::mem::replace(&mut choice.iterations, iterations) != iterations {
+                timings.clear();
             }
         }
-        if iterations == Effort::Calibrated || shared {
-            choice.iterations = self.calibrate(plan)?;
+        if preparation != Preparation::Nothing {
+            self.timer.warm_up(plan, choice.iterations)?;
         }
-        self.warm_up(plan, choice.iterations)?;
-        let batch = Batch {
-            amount: plan.amount(choice.iterations),
-            span: plan.span,
-            timings: vetted
-                .filter(|&(iterations, _)| iterations == choice.iterations)
-                .map(|(_, timing)| timing)
-                .into_iter()
-                .collect(),
-            clock_problem: self.probe().clock_problem,
-            shared,
-            working_set: plan.working_set,
-            may_fit_cache: plan.may_fit_cache(&self.limits),
-            unlisted: plan.support.unlisted().map(String::from),
-            footprint: if plan.foreign.is_some() { self.backend.footprint() } else { Footprint::default() },
-            choice,
-        };
-        let mut sampling =
-            Sampling { plan: plan.clone(), check: self.check_of(plan, batch.choice.iterations)?, batch };
-        let key = (id.to_owned(), sampling.batch.choice.clone());
+        let mut check = self.expected.check_of(plan, choice.iterations)?;
+        let key = (benchmark.id.clone(), choice.clone());
         if !self.verified.contains(&key) {
             // This launch also fills the caches. A search takes the fastest pilot, and loses nothing by it.
-            let timing = self.checked(plan, &mut sampling.check, key.1.iterations, Extent::Whole)?;
-            let counts = iterations == Effort::Calibrated || timing.host_ns >= LONG_LAUNCH;
-            sampling.batch.timings.extend(counts.then_some(timing));
+            let timing = self.checked_launch(plan, &mut check, choice.iterations, Extent::Whole)?;
+            timings.extend((calibrates || timing.host_ns >= LONG_LAUNCH).then_some(timing));
             self.verified.push(key);
         }
-        Ok(sampling)
+        let batch = Batch {
+            amount: plan.amount(choice.iterations),
+            choice,
+            span: plan.span,
+            timings,
+            clock_problem: self.timer.clock_problem().cloned(),
+            shared: longest_launch.is_some(),
+            working_set: plan.working_set,
+            may_fit_cache: plan.may_fit_cache(&self.timer.limits),
+            unlisted: plan.support.unlisted().map(String::from),
+            footprint: self.timer.backend.footprint(),
+        };
+        Ok(Sampling { plan: plan.clone(), is_power_hungry: benchmark.power_hungry, check, batch })
     }
 
-    fn add_sample(&mut self, Sampling { plan, check, batch }: &mut Sampling) -> Result<(), MeasureError> {
-        let timing = self.checked(plan, check, batch.choice.iterations, Extent::Drawn);
-        batch.timings.push(timing.map_err(|fault| fault.on(plan.support))?);
+    fn add_sample(&mut self, Sampling { plan, check, batch, .. }: &mut Sampling) -> Result<(), Failure> {
+        let timing = self.checked_launch(plan, check, batch.choice.iterations, Extent::Drawn);
+        batch.timings.push(timing.map_err(|error| error.failure_of(plan))?);
         Ok(())
     }
 
-    /// Times one launch, and checks its output.
-    fn checked(
+    fn checked_launch(
         &mut self,
         plan: &Plan,
         check: &mut Check,
         iterations: u64,
         extent: Extent,
     ) -> Result<Timing, MeasureError> {
-        // Each new step wakes the supervisor, which would disturb the launches that count.
+        // Each new step wakes the parent, which would disturb the launches that count.
         let activity = if extent == Extent::Whole { Activity::Checking } else { Activity::Running };
-        self.announce(plan, activity);
-        check.wipe(&mut self.backend, extent)?;
-        let timing = self.run(plan, iterations)?;
-        self.announce(plan, activity);
-        check.verify(&mut self.backend).map(|()| timing)
-    }
-
-    pub(super) fn run(&mut self, plan: &Plan, iterations: u64) -> Result<Timing, MeasureError> {
-        self.announce(plan, Activity::Running);
-        Ok(Timing { wait_ns: self.wait_ns, ..self.backend.run(iterations)? })
-    }
-
-    pub(super) fn announce(&mut self, plan: &Plan, activity: Activity) {
-        (self.on_step)(Step { variant: plan.variant.clone(), activity });
+        self.timer.announce(plan, activity);
+        check.wipe(&mut self.timer.backend, extent)?;
+        let timing = self.timer.run(plan, iterations)?;
+        self.timer.announce(plan, activity);
+        check.verify(&mut self.timer.backend).map(|()| timing)
     }
 }

@@ -2,7 +2,6 @@
 
 use itertools::Itertools;
 
-use super::clock::clock_problem;
 use super::{Batch, Clock, Failure, Status};
 use crate::plan::Span;
 use crate::stats::{self, Summary};
@@ -22,9 +21,7 @@ pub struct Reading {
     pub value: f64,
     /// Its 95% interval. One round gives none.
     pub interval: Option<(f64, f64)>,
-    /// The variant that was measured.
     pub variant: String,
-    /// The clock that the value comes from.
     pub clock: Clock,
     /// The value of each round.
     pub rounds: Vec<f64>,
@@ -39,7 +36,7 @@ impl Reading {
     pub fn of(rounds: &[Batch], unit: Unit) -> Result<Self, Failure> {
         let nothing = || Failure::new(Status::NotRun, "no round was measured");
         let first = rounds.first().ok_or_else(nothing)?;
-        let (clock, clock_problem) = clock_of(rounds);
+        let (clock, clock_problem) = Batch::common_clock(rounds);
         if let (Span::Dispatch, Some(why)) = (first.span, &clock_problem) {
             return Err(Failure::new(Status::Unsupported, format!("needs event times, and {why}")));
         }
@@ -73,34 +70,6 @@ impl Reading {
             notes: notes.into_iter().flatten().collect(),
         })
     }
-}
-
-impl Batch {
-    /// The operations or bytes per nanosecond of each sample.
-    pub fn speeds(&self, clock: Clock) -> Vec<f64> {
-        self.timings.iter().map(|timing| self.amount / timing.nanoseconds(self.span, clock)).collect()
-    }
-
-    /// The clock that this batch can be read by, judged by itself.
-    pub fn clock(&self) -> Clock {
-        clock_of(std::slice::from_ref(self)).0
-    }
-
-    /// The speed of the fastest sample.
-    pub fn best_speed(&self) -> f64 {
-        self.speeds(self.clock()).into_iter().fold(0.0, f64::max)
-    }
-}
-
-/// One clock for all rounds, with the reason if it should have been the driver's.
-fn clock_of(rounds: &[Batch]) -> (Clock, Option<String>) {
-    if matches!(rounds[0].span, Span::Host | Span::Waiting) {
-        return (Clock::Host, None);
-    }
-    let clock_problem =
-        clock_problem(&rounds.iter().map(|round| round.timings.as_slice()).collect_vec(), rounds[0].span)
-            .or_else(|| rounds.iter().find_map(|round| round.clock_problem.clone()));
-    (if clock_problem.is_some() { Clock::Host } else { Clock::Event }, clock_problem)
 }
 
 fn unsteadiness(speeds: &[Vec<f64>], round_speeds: &[f64]) -> Option<String> {

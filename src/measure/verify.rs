@@ -9,8 +9,8 @@ use std::rc::Rc;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::{Backend, MeasureError};
-use crate::plan::{Answers, Foreign, Output, Plan, Untouched};
+use super::{Backend, Blocks, MeasureError, Words};
+use crate::plan::{Answers, Guard, Output, Plan};
 
 /// An output of up to this many words is checked whole after every launch.
 const SMALL: u64 = 1 << 13;
@@ -22,60 +22,10 @@ const BLOCK: u64 = 1 << 16;
 /// With this few blocks, reading them costs less than a digest.
 const FEW_BLOCKS: u64 = 4;
 
-/// The factors of the digest's hash, which `check.cl` shares.
-pub const DIGEST_FACTORS: [u32; 2] = [0x9e37_79b1, 0x85eb_ca6b];
-
-/// Some words of an allocation, by their indices in it.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Words {
-    /// Neighbours.
-    Run(Range<u64>),
-    /// Any.
-    Scattered(Vec<u64>),
-}
-
-impl Words {
-    /// The index of each word.
-    pub fn indices(&self) -> impl Iterator<Item = u64> {
-        match self {
-            Self::Run(run) => itertools::Either::Left(run.clone()),
-            Self::Scattered(indices) => itertools::Either::Right(indices.iter().copied()),
-        }
-    }
-}
-
-/// Blocks of an allocation that should be equal, but for a step from each to the next.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Blocks {
-    /// The index of the first block's first word.
-    pub first: u64,
-    /// The words in each.
-    pub words: u64,
-    /// How many there are.
-    pub count: u64,
-    /// What each adds to the words of the one before.
-    pub step: u32,
-    /// Drawn at random, so that no wrong block can pass for ever.
-    pub salt: u32,
-}
-
-impl Blocks {
-    /// As many whole blocks as lie in these words.
-    fn of(words: Range<u64>) -> Self {
-        let count = words.end.saturating_sub(words.start) / BLOCK;
-        Self { first: words.start, words: BLOCK, count, step: 0, salt: fastrand::u32(..) }
-    }
-
-    /// The digest of the words of the block with this number, taken without its steps.
-    pub fn digest(&self, block: u32, words: &[u32]) -> u32 {
-        let added = self.salt.wrapping_sub(block.wrapping_mul(self.step));
-        let mix = |(&word, index): (&u32, u32)| {
-            let x = word.wrapping_add(index.wrapping_mul(DIGEST_FACTORS[0])).wrapping_add(added);
-            let x = (x ^ x >> 16).wrapping_mul(DIGEST_FACTORS[1]);
-            x ^ x >> 15
-        };
-        words.iter().zip(0..).map(mix).fold(0, u32::wrapping_add)
-    }
+/// As many whole blocks as lie in these words.
+fn blocks_in(words: Range<u64>) -> Blocks {
+    let count = words.end.saturating_sub(words.start) / BLOCK;
+    Blocks { first: words.start, words: BLOCK, count, step: 0, salt: fastrand::u32(..) }
 }
 
 /// The digests of the right words of an output whose answers do not repeat.
@@ -87,7 +37,7 @@ pub struct Digests {
 impl Digests {
     /// It has none if `answers` are only a period of the output, or if reading is as quick.
     pub fn of(output: &Output, answers: &[u32]) -> Option<Self> {
-        let blocks = Blocks::of(output.offset..output.offset + output.words);
+        let blocks = blocks_in(output.range());
         let right =
             || answers.par_chunks_exact(BLOCK as usize).map(|block| blocks.digest(0, block)).collect();
         (answers.len() as u64 >= output.words && blocks.count > FEW_BLOCKS)
@@ -98,7 +48,6 @@ impl Digests {
 /// How much of a launch's output is checked.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Extent {
-    /// Every word.
     Whole,
     /// Of a large output, elements that are drawn anew for each launch.
     Drawn,
@@ -106,82 +55,92 @@ pub enum Extent {
 
 /// The check of one plan at one iteration count. It computes the answers once, and only when needed.
 pub struct Check {
-    outputs: Vec<Expected>,
-    watched: Vec<Watched>,
+    outputs: Vec<OutputCheck>,
+    guards: Vec<GuardCheck>,
 }
 
 impl Check {
-    /// The check for launches of `plan` with this iteration count.
+    /// The check of a plan whose answers the host computes.
     pub fn new(plan: &Plan, iterations: u64) -> Self {
-        Self {
-            outputs: plan.outputs.iter().map(|output| Expected::new(output, iterations)).collect(),
-            watched: Vec::new(),
-        }
+        Self::of_outputs(
+            plan.outputs.iter().map(|output| (output.clone(), None)).collect(),
+            &plan.guards,
+            iterations,
+        )
     }
 
-    /// The check for launches of a user's kernel, whose outputs have been given their answers.
-    pub fn of_foreign(outputs: &[(Output, Option<Rc<Digests>>)], foreign: &Foreign) -> Self {
-        let expected = |(output, digests): &(Output, Option<_>)| Expected {
-            digests: digests.clone(),
-            ..Expected::new(output, 1)
-        };
-        let watched = |part: &Untouched| Watched {
-            part: part.clone(),
-            blocks: Blocks::of(part.words.clone()),
+    pub(super) fn of_outputs(
+        outputs: Vec<(Output, Option<Rc<Digests>>)>,
+        guards: &[Guard],
+        iterations: u64,
+    ) -> Self {
+        let of_output =
+            |(output, digests)| OutputCheck { output, iterations, answers: None, drawn: None, digests };
+        let of_guard = |guard: &Guard| GuardCheck {
+            guard: guard.clone(),
+            blocks: blocks_in(guard.words.clone()),
             before: None,
         };
         Self {
-            outputs: outputs.iter().map(expected).collect(),
-            watched: foreign.untouched.iter().map(watched).collect(),
+            outputs: outputs.into_iter().map(of_output).collect(),
+            guards: guards.iter().map(of_guard).collect(),
         }
     }
 
     /// Chooses the words that the next [`Check::verify`] looks at, and wipes them.
     pub fn wipe(&mut self, backend: &mut impl Backend, extent: Extent) -> Result<(), MeasureError> {
-        for watched in self.watched.iter_mut().filter(|_| extent == Extent::Whole) {
-            watched.before = Some(watched.imprint(backend)?);
+        for check in self.guards.iter_mut().filter(|_| extent == Extent::Whole) {
+            check.before = Some(check.snapshot(backend)?);
         }
-        self.outputs.iter_mut().try_for_each(|expected| expected.wipe(backend, extent))
+        self.outputs.iter_mut().try_for_each(|output| output.wipe(backend, extent))
     }
 
-    /// Fails unless the wiped words are now right.
+    /// Fails unless the wiped words are now right. A wrong kernel may also have spoilt its inputs, so after
+    /// one, a plan with guards is unloaded.
     pub fn verify(&mut self, backend: &mut impl Backend) -> Result<(), MeasureError> {
-        for watched in &mut self.watched {
-            if let Some(before) = watched.before.take()
-                && before != watched.imprint(backend)?
+        let verified = self.verify_words(backend);
+        if verified.is_err() && !self.guards.is_empty() {
+            backend.unload();
+        }
+        verified
+    }
+
+    fn verify_words(&mut self, backend: &mut impl Backend) -> Result<(), MeasureError> {
+        for check in &mut self.guards {
+            if let Some(before) = check.before.take()
+                && before != check.snapshot(backend)?
             {
-                return Err(MeasureError::WrongResult(watched.part.complaint.clone()));
+                return Err(MeasureError::WrongResult(check.guard.complaint.clone()));
             }
         }
-        self.outputs.iter_mut().try_for_each(|expected| match expected.drawn.take() {
-            Some(drawn) => expected.read_and_judge(backend, &drawn).map(drop),
-            None => expected.verify_whole(backend),
+        self.outputs.iter_mut().try_for_each(|output| match output.drawn.take() {
+            Some(drawn) => output.read_and_compare(backend, &drawn).map(drop),
+            None => output.verify_whole(backend),
         })
     }
 }
 
-/// Words that a launch must leave alone.
-struct Watched {
-    part: Untouched,
+struct GuardCheck {
+    guard: Guard,
     blocks: Blocks,
     before: Option<Vec<u32>>,
 }
 
-impl Watched {
+impl GuardCheck {
     /// The digests of its whole blocks, and the words after them.
-    fn imprint(&self, backend: &mut impl Backend) -> Result<Vec<u32>, MeasureError> {
-        let Untouched { memory, ref words, .. } = self.part;
-        let mut imprint =
+    fn snapshot(&self, backend: &mut impl Backend) -> Result<Vec<u32>, MeasureError> {
+        let Guard { memory, ref words, .. } = self.guard;
+        let mut snapshot =
             if self.blocks.count > 0 { backend.digests(memory, self.blocks)? } else { Vec::new() };
         let rest = words.start + self.blocks.count * BLOCK..words.end;
         if !rest.is_empty() {
-            imprint.extend(backend.read(memory, &Words::Run(rest))?);
+            snapshot.extend(backend.read(memory, &Words::Run(rest))?);
         }
-        Ok(imprint)
+        Ok(snapshot)
     }
 }
 
-struct Expected {
+struct OutputCheck {
     output: Output,
     iterations: u64,
     /// The answers of the model that the device has turned out to follow.
@@ -191,11 +150,7 @@ struct Expected {
     digests: Option<Rc<Digests>>,
 }
 
-impl Expected {
-    fn new(output: &Output, iterations: u64) -> Self {
-        Self { output: output.clone(), iterations, answers: None, drawn: None, digests: None }
-    }
-
+impl OutputCheck {
     fn run(&self, words: Range<u64>) -> Words {
         Words::Run(self.output.offset + words.start..self.output.offset + words.end.min(self.output.words))
     }
@@ -238,13 +193,13 @@ impl Expected {
             let found = backend.digests(memory, known.blocks)?;
             let is_right =
                 |index: usize| found.get(index).is_some_and(|digest| known.right.get(index) == Some(digest));
-            return self.judge_blocks(backend, BLOCK, is_right);
+            return self.compare_blocks(backend, BLOCK, is_right);
         }
-        let mut first = self.read_and_judge(backend, &self.run(0..BLOCK))?;
+        let mut first = self.read_and_compare(backend, &self.run(0..BLOCK))?;
         let answers = self.answers.clone().expect("judging has chosen them");
         let block = BLOCK.next_multiple_of(answers.period());
         if words > BLOCK && block > BLOCK {
-            first.extend(self.read_and_judge(backend, &self.run(BLOCK..block))?);
+            first.extend(self.read_and_compare(backend, &self.run(BLOCK..block))?);
         }
         let blocks = Blocks {
             first: offset,
@@ -258,11 +213,11 @@ impl Expected {
         } else {
             (Vec::new(), 0)
         };
-        self.judge_blocks(backend, block, |index| index == 0 || digests.get(index) == Some(&right))
+        self.compare_blocks(backend, block, |index| index == 0 || digests.get(index) == Some(&right))
     }
 
     /// Reads and judges the blocks of this size that are not known to be right.
-    fn judge_blocks(
+    fn compare_blocks(
         &mut self,
         backend: &mut impl Backend,
         block: u64,
@@ -270,22 +225,22 @@ impl Expected {
     ) -> Result<(), MeasureError> {
         let mut doubtful = (0..self.output.words.div_ceil(block)).filter(|&index| !is_right(index as usize));
         doubtful.try_for_each(|index| {
-            self.read_and_judge(backend, &self.run(index * block..(index + 1) * block)).map(drop)
+            self.read_and_compare(backend, &self.run(index * block..(index + 1) * block)).map(drop)
         })
     }
 
-    fn read_and_judge(
+    fn read_and_compare(
         &mut self,
         backend: &mut impl Backend,
         words: &Words,
     ) -> Result<Vec<u32>, MeasureError> {
         let found = backend.read(self.output.memory, words)?;
         if let Some(answers) = &self.answers {
-            return self.judge(answers, words, &found).map(|()| found).map_err(|(_, fault)| fault);
+            return self.compare(answers, words, &found).map(|()| found).map_err(|(_, error)| error);
         }
         let mut mistakes = Vec::new();
-        for answers in self.output.models.iter().map(|model| model(self.iterations)) {
-            match self.judge(&answers, words, &found) {
+        for answers in self.output.models().iter().map(|model| model(self.iterations)) {
+            match self.compare(&answers, words, &found) {
                 Ok(()) => {
                     self.answers = Some(answers);
                     return Ok(found);
@@ -297,7 +252,7 @@ impl Expected {
     }
 
     /// Fails with the number of wrong elements, and a fault that names the first.
-    fn judge(&self, answers: &Answers, words: &Words, found: &[u32]) -> Result<(), (usize, MeasureError)> {
+    fn compare(&self, answers: &Answers, words: &Words, found: &[u32]) -> Result<(), (usize, MeasureError)> {
         let Output { offset, element, .. } = self.output;
         let right = match words {
             Words::Run(run) => answers_in(answers, run.start - offset..run.end - offset),
@@ -336,9 +291,9 @@ fn answers_in(answers: &Answers, range: Range<u64>) -> Vec<u32> {
     let (mut words, mut index) = (Vec::with_capacity((range.end - range.start) as usize), range.start);
     while index < range.end {
         let (rest, added) = (&answers.first[(index % answers.period()) as usize..], answers.added(index));
-        let part = &rest[..rest.len().min((range.end - index) as usize)];
-        words.extend(part.iter().map(|word| word.wrapping_add(added)));
-        index += part.len() as u64;
+        let guard = &rest[..rest.len().min((range.end - index) as usize)];
+        words.extend(guard.iter().map(|word| word.wrapping_add(added)));
+        index += guard.len() as u64;
     }
     words
 }

@@ -36,26 +36,20 @@ impl Error {
         self.code.0 == CL_INVALID_KERNEL_NAME
     }
 
-    /// The fault while running a command of `plan`, which may be a launch.
+    /// The error while running a command of `plan`, which may be a launch.
     pub fn under(self, plan: &Plan, launch: Option<&Launch>) -> MeasureError {
         const LARGE: u64 = 32 * MIB;
         // This code stands for registers as well as for memory.
         let is_memory = self.code.0 == CL_OUT_OF_RESOURCES && plan.total_bytes() >= LARGE;
+        // Once a kernel runs, it also stands for an access out of bounds. Only another size could tell.
+        let may_be_the_group = if plan.is_resizable { !is_memory } else { self.doing == LAUNCHING };
         match launch {
-            // Once a user's kernel runs, the same code also stands for an access out of bounds.
-            Some(launch) if plan.foreign.is_some() => {
-                if self.doing == LAUNCHING {
-                    self.of_launch(launch)
-                } else {
-                    self.into()
-                }
-            }
-            Some(launch) if !is_memory => self.of_launch(launch),
+            Some(launch) if may_be_the_group => self.of_launch(launch),
             _ => self.into(),
         }
     }
 
-    /// The fault of a launch that needs little memory.
+    /// The error of a launch that needs little memory.
     pub fn of_launch(self, launch: &Launch) -> MeasureError {
         match (self.code.0, launch.range.group()) {
             (CL_OUT_OF_RESOURCES | CL_INVALID_WORK_GROUP_SIZE | CL_INVALID_WORK_ITEM_SIZE, Some(group)) => {

@@ -27,7 +27,7 @@ impl Heap {
     }
 
     /// Makes `wanted` the active allocations, and tells for each whether it is the one that had
-    /// that place before, with its contents.
+    /// that index before, with its contents.
     pub fn activate(
         &mut self,
         wanted: &[Memory],

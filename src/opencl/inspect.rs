@@ -152,6 +152,7 @@ impl Inspector {
             let launch =
                 Launch::new(source(self.lanes), kernel, Range::line(groups, self.lanes), args.clone());
             let launched = self.programs.kernel(&launch, 0).and_then(|kernel| {
+                kernel.require_group(&launch)?;
                 let run = || {
                     kernel.bind(&launch, &memory, 0)?;
                     let mut sequence = Sequence::start(std::slice::from_ref(&self.queue), Span::Host);

@@ -37,7 +37,7 @@ pub struct Programs {
     context: Rc<Context>,
 }
 
-/// A program's kernels by name and by place in a sequence, since each keeps its own arguments.
+/// A program's kernels by name and by index in a sequence, since each keeps its own arguments.
 type Kernels = HashMap<(String, usize), Rc<Kernel>>;
 
 impl Programs {
@@ -50,8 +50,7 @@ impl Programs {
         Self { built: HashMap::new(), options: self.options.clone(), context: self.context.clone() }
     }
 
-    /// The kernel of the launch at a place in its sequence. It fails if the built kernel does not
-    /// allow the launch's group size.
+    /// The kernel of the launch at an index of its sequence.
     pub fn kernel(&mut self, launch: &Launch, index: usize) -> Result<Rc<Kernel>, MeasureError> {
         let (program, kernels) = match self.built.entry(launch.source.clone()) {
             Entry::Occupied(built) => built.into_mut(),
@@ -67,7 +66,7 @@ impl Programs {
                 {
                     Some(declared) if error.is_unknown_kernel() => {
                         let known = program.kernel_names().replace(';', ", ");
-                        build_fault(format!(
+                        build_error(format!(
                             "{}there is no kernel {}; the file has: {known}",
                             declared.origin, launch.kernel
                         ))
@@ -81,19 +80,14 @@ impl Programs {
             let count = kernel.handle.num_args().doing("counting a kernel's parameters")? as usize;
             declared
                 .check(&launch.kernel, count, &kernel.parameters())
-                .map_err(|error| build_fault(error.to_string()))?;
-        }
-        // NVIDIA says 256 of kernels that run in groups of 1024. A user's group is as it is, so the launch must tell.
-        if launch.declared.is_none() && launch.range.group().is_some_and(|group| group > kernel.max_group) {
-            let message = format!("the built kernel allows groups of {} only", kernel.max_group);
-            return Err(MeasureError::GroupTooLarge { message, allowed: kernel.max_group });
+                .map_err(|error| build_error(error.to_string()))?;
         }
         Ok(kernel.clone())
     }
 
-    /// Forgets all programs once there are many, as in a long search.
+    /// Forgets all programs once there are many, as in a long search. The whole suite has fewer.
     pub fn trim(&mut self) {
-        const MOST: usize = 150;
+        const MOST: usize = 400;
         if self.built.len() > MOST {
             self.built.clear();
         }
@@ -116,7 +110,7 @@ impl Programs {
     }
 }
 
-fn build_fault(message: String) -> MeasureError {
+fn build_error(message: String) -> MeasureError {
     MeasureError::Build { message, log: String::new() }
 }
 
@@ -134,7 +128,7 @@ fn build(context: &Context, source: &Source, options: &str) -> Result<Program, M
     if !source.text.contains(HOPPER_MARK) {
         return Ok(program);
     }
-    let refused = |why: &str| build_fault(format!("building for Hopper: {why}"));
+    let refused = |why: &str| build_error(format!("building for Hopper: {why}"));
     let binary = program.get_binaries().doing("reading a binary")?.concat();
     let ptx = for_hopper(&binary).ok_or_else(|| refused("the driver gives no PTX for it"))?;
     // SAFETY: the device is the context's own.
@@ -167,6 +161,15 @@ impl Kernel {
             local_bytes: handle.get_local_mem_size(context.default_device()).ok(),
         };
         Ok(Self { handle, max_group: max_group.map_or(u64::MAX, |size| size as u64), footprint })
+    }
+
+    /// Fails if the driver says that the built kernel does not allow the launch's group size.
+    pub fn require_group(&self, launch: &Launch) -> Result<(), MeasureError> {
+        let fits = launch.range.group().is_none_or(|group| group <= self.max_group);
+        fits.ok_or_else(|| MeasureError::GroupTooLarge {
+            message: format!("the built kernel allows groups of {} only", self.max_group),
+            allowed: self.max_group,
+        })
     }
 
     /// What it takes in a launch.

@@ -124,6 +124,7 @@ impl Session {
                 let salted = Launch { source: Source { text, ..launch.source.clone() }, ..launch.clone() };
                 let mut programs = self.programs.emptied();
                 let kernel = programs.kernel(&salted, 0)?;
+                kernel.require_group(launch)?;
                 kernel.run(queue, launch, memory, salt).map(|()| watch.stop())
             }
             [Command::Renew(index, launch)] => {
@@ -161,7 +162,7 @@ impl Session {
         })
     }
 
-    /// After a fault, the memory may be short or hold anything.
+    /// After an error, the memory may be short or hold anything.
     fn forget_after<T>(&mut self, outcome: Result<T, MeasureError>) -> Result<T, MeasureError> {
         // Freeing is not free: a driver may wipe the memory while the next launch runs.
         if matches!(outcome, Err(MeasureError::OutOfMemory(_) | MeasureError::Driver(_))) {
@@ -202,12 +203,14 @@ fn enqueue(steps: &[Step], memory: &mut [Allocation], timed: &mut Sequence) -> e
 
 impl Backend for Session {
     fn build(&mut self, plan: &Plan) -> Result<(), MeasureError> {
-        if plan.foreign.is_some() {
-            self.programs.trim();
-        }
+        self.programs.trim();
         for command in plan.commands() {
-            if let Command::Launch(launch) | Command::Renew(_, launch) = command {
-                self.programs.kernel(launch, 0)?;
+            if let Some(launch) = command.cached_launch() {
+                let kernel = self.programs.kernel(launch, 0)?;
+                // NVIDIA says 256 of kernels that run in groups of 1024. If a group is fixed, the launch must tell.
+                if plan.is_resizable {
+                    kernel.require_group(launch)?;
+                }
             }
         }
         Ok(())
@@ -254,7 +257,7 @@ impl Backend for Session {
     }
 
     fn footprint(&mut self) -> Footprint {
-        let launches = self.loaded.iter().flat_map(|plan| &plan.timed).filter_map(Command::launch);
+        let launches = self.loaded.iter().flat_map(|plan| &plan.timed).filter_map(Command::cached_launch);
         let each =
             launches.filter_map(|launch| Some(self.programs.kernel(launch, 0).ok()?.footprint(launch)));
         each.fold(Footprint::default(), |most, one| Footprint {

@@ -33,7 +33,6 @@ impl PixelFormat {
 }
 
 impl Memory {
-    /// The size of the allocation.
     pub fn bytes(self) -> u64 {
         match self {
             Self::Device(bytes) | Self::Pinned(bytes) | Self::Pageable(bytes) => bytes,
@@ -50,11 +49,8 @@ impl Memory {
 /// A copy between the starts of two allocations, at least one of them on the device.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Transfer {
-    /// The source.
     pub from: usize,
-    /// The destination.
     pub to: usize,
-    /// How much is copied.
     pub bytes: u64,
 }
 
@@ -66,13 +62,11 @@ pub enum Command {
     Fill(usize, Vec<u8>),
     /// Writes the start of a buffer on the device.
     Write(usize, Contents),
-    /// Runs a kernel.
     Launch(Launch),
     /// Builds a kernel that no cache has seen, and runs it.
     Compile(Launch),
     /// Releases an allocation, creates it anew, and runs a kernel as its first use.
     Renew(usize, Launch),
-    /// Copies memory.
     Copy(Transfer),
     /// Moves memory by mapping the device's buffer. Only the driver's part is timed.
     Map(Transfer),
@@ -90,6 +84,11 @@ impl Command {
             Self::Launch(launch) | Self::Compile(launch) | Self::Renew(_, launch) => Some(launch),
             _ => None,
         }
+    }
+
+    /// The same, unless building the kernel is part of the command.
+    pub fn cached_launch(&self) -> Option<&Launch> {
+        self.launch().filter(|_| !matches!(self, Self::Compile(_)))
     }
 
     pub fn transfer(&self) -> Option<Transfer> {

@@ -12,14 +12,13 @@ pub enum Arg {
     Value(Vec<u8>),
     /// This many bytes of local memory.
     Local(u64),
-    /// The calibrated iteration count as a `uint`, under [`Scale::Trips`](super::Scale::Trips).
+    /// The calibrated iterations as a `uint`, under [`Scale::Trips`](super::Scale::Trips).
     Trips,
     /// The value of the macro `SALT`, under [`Command::Compile`](super::Command::Compile).
     Salt,
 }
 
 impl Arg {
-    /// A scalar.
     pub fn of(value: impl Number) -> Self {
         Self::Value(bytemuck::bytes_of(&value).to_vec())
     }
@@ -60,7 +59,6 @@ impl Range {
         Self::line(limits.groups(group), group)
     }
 
-    /// All work-items together.
     pub fn items(&self) -> u64 {
         self.global.iter().product()
     }
@@ -83,25 +81,20 @@ impl Range {
 /// One launch of a kernel.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Launch {
-    /// The program.
     pub source: Source,
     /// The kernel's name in it.
     pub kernel: String,
-    /// Its work-items.
     pub range: Range,
-    /// The arguments, in order.
     pub args: Vec<Arg>,
-    /// For a user's kernel, the types that its parameters are held against.
+    /// The types that the kernel's parameters are held against, if a manifest gives them.
     pub declared: Option<Declared>,
 }
 
 impl Launch {
-    /// A launch of the kernel with this name.
     pub fn new(source: Source, kernel: &str, range: Range, args: impl Into<Vec<Arg>>) -> Self {
         Self { source, kernel: kernel.to_owned(), range, args: args.into(), declared: None }
     }
 
-    /// All work-items together.
     pub fn items(&self) -> u64 {
         self.range.items()
     }

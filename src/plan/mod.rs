@@ -4,7 +4,6 @@
 mod command;
 mod data;
 mod element;
-mod foreign;
 mod launch;
 mod output;
 mod signature;
@@ -15,9 +14,8 @@ mod validate;
 pub use command::{Command, Memory, PixelFormat, Transfer};
 pub use data::{Array, ContentSource, Contents, checksum};
 pub use element::{Element, Number};
-pub use foreign::{Expectation, Foreign, Untouched};
 pub use launch::{Arg, Launch, Range};
-pub use output::{Answers, Model, Output, Tolerance};
+pub use output::{Answers, Expected, Guard, Model, Output, Tolerance};
 pub use signature::{Declared, Parameter, Passing, Type};
 pub use source::Source;
 pub use support::Support;
@@ -43,7 +41,7 @@ pub fn require(present: bool, reason: &str) -> Result<(), Unsupported> {
     present.ok_or_else(|| Unsupported(reason.to_owned()))
 }
 
-/// How calibration makes a sample longer. The number that it turns is the *iterations*.
+/// How calibration makes a sample longer. What it raises is the number of *iterations*.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scale {
     /// By passing up to this many trips to the kernel's loop.
@@ -94,10 +92,9 @@ pub enum Operation {
     Host,
 }
 
-/// The work that one iteration does.
+/// The work of one iteration.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Work {
-    /// What is counted.
     pub operation: Operation,
     /// How often it happens, over all work-items.
     pub count: u64,
@@ -115,7 +112,6 @@ impl Work {
 pub struct Plan {
     /// The variant's name, which its benchmark fills in.
     pub variant: String,
-    /// The allocations.
     pub memory: Vec<Memory>,
     /// Untimed commands that prepare the inputs once. The other commands leave those intact.
     pub setup: Vec<Command>,
@@ -123,9 +119,7 @@ pub struct Plan {
     pub restore: Vec<Command>,
     /// The commands that are timed as one.
     pub timed: Vec<Command>,
-    /// How a sample is made longer.
     pub scale: Scale,
-    /// Which of its times counts.
     pub span: Span,
     /// What it does per iteration.
     pub work: Work,
@@ -137,10 +131,14 @@ pub struct Plan {
     pub working_set: Option<u64>,
     /// Whether the result is only true if the working set misses every cache.
     pub must_miss_cache: bool,
-    /// How far its code can be relied on.
     pub support: Support,
-    /// For a user's kernel, how it is checked.
-    pub foreign: Option<Foreign>,
+    /// Whether it gets smaller groups or less memory if it is planned again with lower limits.
+    pub is_resizable: bool,
+    pub guards: Vec<Guard>,
+    /// The launches that give the [computed](Expected::Computed) outputs, if there are any.
+    pub reference: Vec<Command>,
+    /// Plans with the same id must give the same outputs, unless the host computes those.
+    pub inputs_id: u64,
 }
 
 impl Plan {
@@ -171,7 +169,10 @@ impl Plan {
             working_set: None,
             must_miss_cache: false,
             support: Support::Standard,
-            foreign: None,
+            is_resizable: true,
+            guards: Vec::new(),
+            reference: Vec::new(),
+            inputs_id: 0,
         }
     }
 
@@ -203,7 +204,6 @@ impl Plan {
         self.timed.iter().find_map(Command::launch)
     }
 
-    /// The largest iteration count.
     pub fn max_iterations(&self) -> u64 {
         // A second pass must find its inputs as the first did, and leave the same output.
         let repeats = self.timed.iter().all(Command::fits_a_sequence)
@@ -217,18 +217,16 @@ impl Plan {
         }
     }
 
-    /// The operations or bytes that a sample of this iteration count stands for.
+    /// The operations or bytes that a sample of this many iterations stands for.
     pub fn amount(&self, iterations: u64) -> f64 {
         let iterations = if matches!(self.span, Span::Dispatch | Span::Waiting) { 1 } else { iterations };
         self.work.count as f64 * self.work.worth as f64 * iterations as f64
     }
 
-    /// The size of the largest allocation.
     pub fn largest_bytes(&self) -> u64 {
         self.memory.iter().map(|memory| memory.bytes()).max().unwrap_or(0)
     }
 
-    /// The size of all allocations together.
     pub fn total_bytes(&self) -> u64 {
         self.memory.iter().map(|memory| memory.bytes()).sum()
     }

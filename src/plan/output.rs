@@ -3,9 +3,10 @@
 //! An output can have gigabytes, and the host must know every word of it within a millisecond or
 //! two. So the answers repeat: the host computes one period of them.
 
+use std::ops::Range;
 use std::rc::Rc;
 
-use super::{Element, Number};
+use super::{Contents, Element, Number};
 
 /// The right words of an output.
 #[derive(Clone, Debug, PartialEq)]
@@ -67,7 +68,6 @@ pub struct Output {
     pub memory: usize,
     /// The index of its first word there.
     pub offset: u64,
-    /// How many words it has.
     pub words: u64,
     /// The type of what the words hold.
     pub element: Element,
@@ -75,8 +75,30 @@ pub struct Output {
     pub tolerance: Option<Tolerance>,
     /// What words are set to before a launch, so that an earlier launch cannot vouch for it.
     pub blank: u32,
+    pub expected: Expected,
+    /// Whether answers near 0 are allowed the error of a typical one.
+    pub scales_tolerance: bool,
+    /// The file and the line that declare it, if any, to start a message with.
+    pub origin: String,
+}
+
+/// Where the right words of an output come from.
+#[derive(Clone)]
+pub enum Expected {
     /// The answers under each way of computing that OpenCL allows. One must explain every word.
-    pub models: Vec<Model>,
+    Models(Vec<Model>),
+    File(Contents),
+    /// The device computes them, with the plan's reference or else by a vote among the variants.
+    Computed,
+}
+
+/// Words that the timed commands must leave alone: an input, or the margin behind a buffer.
+#[derive(Clone, Debug)]
+pub struct Guard {
+    pub memory: usize,
+    pub words: Range<u64>,
+    /// What to say if they change.
+    pub complaint: String,
 }
 
 impl Output {
@@ -104,11 +126,33 @@ impl Output {
 
     /// An output in allocation 0 with several right answers.
     pub fn of_models(words: u64, models: Vec<Model>) -> Self {
-        let (element, blank) = (Element::Uint, Self::UNWRITTEN);
-        Self { memory: 0, offset: 0, words, element, tolerance: None, blank, models }
+        Self::expecting(words, Expected::Models(models))
     }
 
-    /// Says what type the words hold.
+    pub fn expecting(words: u64, expected: Expected) -> Self {
+        Self {
+            memory: 0,
+            offset: 0,
+            words,
+            element: Element::Uint,
+            tolerance: None,
+            blank: Self::UNWRITTEN,
+            expected,
+            scales_tolerance: false,
+            origin: String::new(),
+        }
+    }
+
+    /// It has none unless the host computes its answers.
+    pub fn models(&self) -> &[Model] {
+        if let Expected::Models(models) = &self.expected { models } else { &[] }
+    }
+
+    /// The indices of its words in its allocation.
+    pub fn range(&self) -> Range<u64> {
+        self.offset..self.offset + self.words
+    }
+
     pub fn of_type<T: Number>(self) -> Self {
         Self { element: T::ELEMENT, ..self }
     }
@@ -185,6 +229,6 @@ mod tests {
         assert_eq!([answers.word(2), answers.word(3), answers.word(31)], [20, 7, 80]);
 
         let bytes = Output::repeating(24, || vec![1u8, 2, 3]);
-        assert_eq!((bytes.words, bytes.models[0](1).word(4).to_ne_bytes()), (6, [2, 3, 1, 2]));
+        assert_eq!((bytes.words, bytes.models()[0](1).word(4).to_ne_bytes()), (6, [2, 3, 1, 2]));
     }
 }

@@ -1,6 +1,6 @@
 //! The rules that keep a plan from giving a wrong number.
 
-use super::{Arg, Command, Memory, Output, Plan, Scale, Unsupported};
+use super::{Arg, Command, Expected, Memory, Output, Plan, Scale, Unsupported};
 
 /// Why a variant has no plan to run.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -20,15 +20,9 @@ impl Plan {
         check_outputs(self)
     }
 
-    /// The plan with its reference in place of the timed commands, if it has one.
-    pub fn reference(&self) -> Option<Self> {
-        let foreign = self.foreign.as_ref().filter(|foreign| !foreign.reference.is_empty())?;
-        Some(Self { timed: foreign.reference.clone(), ..self.clone() })
-    }
-
     /// Fails if the plan counts trips that its outputs do not show. A compiler could then drop the loop.
     pub fn must_prove_iterations(&self) -> Result<(), PlanError> {
-        let shows_trips = |output: &Output| output.models[0](0) != output.models[0](1);
+        let shows_trips = |output: &Output| output.models()[0](0) != output.models()[0](1);
         let is_proven = !matches!(self.scale, Scale::Trips(_)) || self.outputs.iter().any(shows_trips);
         rule(is_proven, "its answers are the same for any number of trips")
     }
@@ -49,7 +43,7 @@ fn check_commands(plan: &Plan) -> Result<(), PlanError> {
         Scale::Queued => rule(is_sequence, "only a sequence can be repeated")?,
         Scale::Passes | Scale::Once => (),
     }
-    plan.commands().try_for_each(|command| check_command(command, &plan.memory))
+    plan.commands().chain(&plan.reference).try_for_each(|command| check_command(command, &plan.memory))
 }
 
 fn check_command(command: &Command, memory: &[Memory]) -> Result<(), PlanError> {
@@ -86,7 +80,7 @@ fn check_command(command: &Command, memory: &[Memory]) -> Result<(), PlanError> 
 fn check_outputs(plan: &Plan) -> Result<(), PlanError> {
     rule(!plan.outputs.is_empty(), "it has no output to prove its work")?;
     plan.outputs.iter().try_for_each(|output| {
-        let has_answers = !output.models.is_empty() || plan.foreign.is_some();
+        let has_answers = !matches!(&output.expected, Expected::Models(models) if models.is_empty());
         rule(output.words > 0 && has_answers, "an output is empty, or has no answers")?;
         let is_written = plan.timed.iter().any(|command| command.memory().contains(&output.memory));
         rule(is_written, "no timed command uses an output's allocation")?;

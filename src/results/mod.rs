@@ -20,7 +20,6 @@ mod summary;
 pub(crate) mod testing;
 mod tuning;
 
-pub use crate::files::FileError;
 pub use accepted::{Accepted, KnownRegression, MissingDevice};
 pub use devices::{DevicesFile, FailedDriver, read_devices, saved_device, saved_devices};
 pub use folder::RunFolder;

@@ -3,7 +3,8 @@
 
 use itertools::Itertools;
 
-use crate::measure::{Batch, Choice, Trial};
+use super::row::Trial;
+use crate::measure::{Batch, Choice};
 
 /// Pilots that differ by this factor between two sides get a second look.
 const DOUBTFUL: f64 = 1.25;
@@ -12,8 +13,12 @@ const WIDE: f64 = 1.5;
 /// A variant with this share of a side's best speed is as good as its winner.
 const AS_GOOD: f64 = 0.97;
 
-/// The finished search of each side, the base first.
-pub struct CrossCheck<'a>(pub Vec<(&'a [Trial], &'a Choice)>);
+pub struct CrossCheck<'a> {
+    /// The trials and the winner of each side, the base first.
+    pub searches: Vec<(&'a [Trial], &'a Choice)>,
+    /// Of the many variants of a sampled search, some always differ, so only the winners count there.
+    pub compares_all_variants: bool,
+}
 
 impl CrossCheck<'_> {
     /// The variants that every side should try again: the winners, unless they are one, and those
@@ -26,32 +31,26 @@ impl CrossCheck<'_> {
         winners.into_iter().chain(doubtful).unique().collect()
     }
 
-    /// The winners, unless they are one.
-    pub fn rival_winners(&self) -> Vec<String> {
-        let winners = self.winners();
-        if winners.len() > 1 { winners } else { Vec::new() }
-    }
-
     fn winners(&self) -> Vec<String> {
-        self.0.iter().map(|(_, choice)| choice.variant.clone()).unique().collect()
+        self.searches.iter().map(|(_, choice)| choice.variant.clone()).unique().collect()
     }
 
     /// What each side measures. Where one variant is as good as any on all sides they all take it,
-    /// with the same iteration count, so that they do the same work.
+    /// with the same iterations, so that they do the same work.
     pub fn choices(&self) -> Vec<Choice> {
         let worst_share = |variant: &str| {
             let shares = self
-                .0
+                .searches
                 .iter()
                 .map(|&(trials, winner)| Some(speed(trials, variant)? / speed(trials, &winner.variant)?));
             shares.map(|share| share.unwrap_or(0.0)).fold(f64::INFINITY, f64::min)
         };
         let winners =
-            self.0.iter().map(|(_, choice)| (choice.variant.as_str(), worst_share(&choice.variant)));
+            self.searches.iter().map(|(_, choice)| (choice.variant.as_str(), worst_share(&choice.variant)));
         let common = winners.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|&(_, share)| share >= AS_GOOD);
         match common {
             Some((variant, _)) => self.choices_of(variant),
-            None => self.0.iter().map(|&(_, winner)| winner.clone()).collect(),
+            None => self.searches.iter().map(|&(_, winner)| winner.clone()).collect(),
         }
     }
 
@@ -64,12 +63,12 @@ impl CrossCheck<'_> {
     /// How each side measures a variant that works on all of them.
     pub fn choices_of(&self, variant: &str) -> Vec<Choice> {
         let mut choices = self
-            .0
+            .searches
             .iter()
             .filter_map(|(trials, _)| Some(pilots(trials, variant)?.choice.clone()))
             .collect_vec();
         let common = choices[0].iterations;
-        // Sides whose speeds are far apart keep the counts that suit them.
+        // Sides whose speeds are far apart keep the iterations that suit them.
         for choice in
             choices.iter_mut().filter(|choice| (common / 2..=common * 2).contains(&choice.iterations))
         {
@@ -81,17 +80,21 @@ impl CrossCheck<'_> {
     /// The variants whose ratio to the base differs by `factor` both from 1 and from the ratio of
     /// the winners.
     fn standing_out(&self, factor: f64) -> Vec<String> {
-        let (base, base_winner) = self.0[0];
+        let (base, base_winner) = self.searches[0];
         let stands_out = |variant: &str, &(trials, winner): &(&[Trial], &Choice)| {
             let ratio = speed(trials, variant)? / speed(base, variant)?;
             let of_winners = speed(trials, &winner.variant)? / speed(base, &base_winner.variant)?;
             Some([1.0, of_winners].iter().all(|usual| (ratio / usual).ln().abs() >= factor.ln()))
         };
         let is_odd = |variant: &str| {
-            let sides: Option<Vec<bool>> = self.0.iter().map(|side| stands_out(variant, side)).collect();
+            let sides: Option<Vec<bool>> =
+                self.searches.iter().map(|side| stands_out(variant, side)).collect();
             sides.is_some_and(|sides| sides.contains(&true))
         };
-        base.iter().map(|trial| trial.variant.clone()).filter(|variant| is_odd(variant)).collect()
+        base.iter()
+            .map(|trial| trial.variant.clone())
+            .filter(|variant| self.compares_all_variants && is_odd(variant))
+            .collect()
     }
 }
 
@@ -130,11 +133,14 @@ mod tests {
                 winner,
             )
         });
-        let contest = CrossCheck(searches.iter().map(|(trials, winner)| (&trials[..], winner)).collect());
+        let check = CrossCheck {
+            searches: searches.iter().map(|(trials, winner)| (&trials[..], winner)).collect(),
+            compares_all_variants: true,
+        };
         [
-            contest.disputed().concat(),
-            contest.choices().into_iter().map(|choice| choice.variant).collect(),
-            contest.collapsed().concat(),
+            check.disputed().concat(),
+            check.choices().into_iter().map(|choice| choice.variant).collect(),
+            check.collapsed().concat(),
         ]
     }
 

@@ -36,12 +36,12 @@ impl SensorMonitor {
     }
 
     /// Waits for that search, which must not go on beside a timed launch.
-    pub fn get_ready(&mut self) {
+    pub fn wait_for_sensors(&mut self) {
         self.ceilings.board = self.sensors.board();
     }
 
-    /// Takes note that a benchmark has just been sampled. Pilots are round 0.
-    pub fn after(&mut self, benchmark: &str, round: u32, record: &mut Record) {
+    /// Takes note that a benchmark has just been sampled.
+    pub fn after_sampling(&mut self, benchmark: &str, round: u32, record: &mut Record) {
         if round > self.sensed_in {
             self.sensed_in = round;
             let sensed = self.read();
@@ -54,13 +54,11 @@ impl SensorMonitor {
         }
     }
 
-    /// Takes note of what the device has turned out to be like.
-    pub fn learn(&mut self, probe: Option<&DeviceProbe>) {
-        self.ceilings.hides_units = probe.is_some_and(|probe| probe.compute_units.is_some());
-    }
-
-    pub fn judge(&self, row: &mut Row) {
-        self.ceilings.apply(&self.device, row);
+    /// Gives a row its theoretical peak. A value that no such device can reach becomes a wrong result.
+    pub fn check_against_limits(&self, mut row: Row, probe: Option<&DeviceProbe>) -> Row {
+        let hides_units = probe.is_some_and(|probe| probe.compute_units.is_some());
+        Ceilings { hides_units, ..self.ceilings }.apply(&self.device, &mut row);
+        row
     }
 
     fn read(&mut self) -> SensorReading {

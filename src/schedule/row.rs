@@ -1,70 +1,96 @@
-//! What is known about one row while the run goes on.
+//! What is known about one row on one side while the run goes on, and the [`Row`] that this makes.
 
 use itertools::Itertools;
 
-use crate::measure::{Batch, Choice, Failure, Reading, Search, Status, Trial};
+use crate::measure::{Batch, Choice, Failure, Provenance, Reading, Status};
 use crate::results::{Measured, Round, Row, UserKernel};
 use crate::sensors::control::Control;
 use crate::suite::Benchmark;
 use crate::units::{Unit, size};
-use crate::worker::WorkerError;
 
-/// A benchmark is left alone after this many strikes.
-const STRIKES: usize = 3;
+/// A row is left alone after this many strikes.
+const MAX_STRIKES: usize = 3;
 /// A row's notes tell why this many variants failed. It lists the others with their statuses alone.
 const TOLD_FAILURES: usize = 10;
 
+/// The parts of a run, in their order.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Phase {
+    Main,
+    /// The rounds of the power-hungry rows. After tensor work, an H100 runs up to 1.5% above its clock.
+    /// That can last for seconds, through pauses too, so only the order helps.
+    Deferred,
+    /// More rounds for the rows in which it is not yet clear whether two sides differ.
+    Further,
+}
+
+/// How one variant did in a search: its pilot samples, or why it has none.
+#[derive(Clone, Debug)]
+pub struct Trial {
+    pub variant: String,
+    pub outcome: Result<Batch, Failure>,
+}
+
+impl Trial {
+    /// The speed of its fastest pilot, or 0 if it failed.
+    pub fn speed(&self) -> f64 {
+        self.outcome.as_ref().map_or(0.0, Batch::best_speed)
+    }
+}
+
+/// A crash, a hang or an error. Another try may go better.
+struct Incident {
+    round: u32,
+    failure: Failure,
+    strikes: usize,
+}
+
 pub struct RowState {
     pub benchmark: Benchmark,
-    pub choice: Option<Choice>,
+    /// When it has its planned rounds.
+    pub phase: Phase,
+    /// The round under way.
+    pub round: u32,
+    pub variant_count: usize,
+    pub provenance: Option<Provenance>,
     pub trials: Vec<Trial>,
+    /// The winner of the search.
+    pub choice: Option<Choice>,
     rounds: Vec<(u32, Batch, Option<Control>)>,
-    /// Crashes, hangs and errors, with their rounds. Another try may go better.
-    incidents: Vec<(u32, WorkerError)>,
+    incidents: Vec<Incident>,
     /// The rounds that it should have had, and was not tried in.
     missed: Vec<u32>,
     /// A failure that another try would not change, or that voids what was measured.
-    verdict: Option<Failure>,
-    /// The variants whose failures say nothing about the driver.
-    pub untried: Vec<String>,
-    /// What happened to the device as a whole.
+    lasting_failure: Option<Failure>,
     pub notes: Vec<String>,
-    user: Option<UserKernel>,
+    pub user: Option<UserKernel>,
 }
 
 impl RowState {
-    pub fn new(benchmark: Benchmark) -> Self {
+    pub fn new(benchmark: Benchmark, phase: Phase) -> Self {
+        let unmeasured =
+            |fingerprint: &str| UserKernel { fingerprint: fingerprint.into(), ..UserKernel::default() };
         Self {
-            user: benchmark
-                .user
-                .as_ref()
-                .map(|case| UserKernel { fingerprint: case.fingerprint().into(), ..UserKernel::default() }),
+            user: benchmark.user.as_ref().map(|case| unmeasured(case.fingerprint())),
             benchmark,
-            choice: None,
+            phase,
+            round: 1,
+            variant_count: 0,
+            provenance: None,
             trials: Vec::new(),
+            choice: None,
             rounds: Vec::new(),
             incidents: Vec::new(),
             missed: Vec::new(),
-            verdict: None,
-            untried: Vec::new(),
+            lasting_failure: None,
             notes: Vec::new(),
         }
     }
 
-    /// What is known of a user's kernel.
-    pub fn user_mut(&mut self) -> &mut UserKernel {
-        self.user.as_mut().expect("it is a user's kernel")
-    }
-
     /// Whether it is worth another round.
     pub fn is_open(&self) -> bool {
-        let strikes = self.incidents.iter().map(|(_, loss)| match loss.failure.status {
-            // A hang costs time.
-            Status::TimedOut => 2,
-            Status::Busy => 0,
-            _ => 1,
-        });
-        self.verdict.is_none() && strikes.sum::<usize>() < STRIKES
+        let strikes: usize = self.incidents.iter().map(|incident| incident.strikes).sum();
+        self.lasting_failure.is_none() && strikes < MAX_STRIKES
     }
 
     /// Whether it has neither a value nor an incident yet.
@@ -72,79 +98,98 @@ impl RowState {
         self.rounds.is_empty() && self.incidents.is_empty()
     }
 
-    pub fn has_value_in(&self, round: u32) -> bool {
-        self.rounds.last().is_some_and(|last| last.0 == round)
-    }
-
-    /// Takes the result of a search, and fails if it has no winner.
-    pub fn adopt(&mut self, search: Search) -> Result<(), WorkerError> {
-        (self.trials, self.choice) = (search.trials, search.choice.clone().ok());
-        // A failed launch can spoil the context for the variants after it.
-        let spoiler = self.failed_trials().find(|(_, failure)| failure.status == Status::LaunchFailed);
-        search
-            .choice
-            .map(drop)
-            .map_err(|failure| WorkerError { failure, variant: spoiler.map(|(variant, _)| variant.clone()) })
+    /// Whether it is open, and has neither had nor lost the round under way. Until it has a value, it may try again.
+    pub fn is_due(&self) -> bool {
+        let is_lost = self.costly_incidents().any(|incident| incident.round == self.round);
+        self.is_open() && self.rounds.last().is_none_or(|last| last.0 != self.round && !is_lost)
     }
 
     /// Keeps a round. It fails if the driver no longer grants the memory of the earlier ones,
     /// since a smaller working set would give another value.
-    pub fn add_round(
-        &mut self,
-        round: u32,
-        batch: Batch,
-        control: Option<Control>,
-    ) -> Result<(), WorkerError> {
+    pub fn add_round(&mut self, batch: Batch, control: Option<Control>) -> Result<(), Failure> {
         if let Some(first) =
             self.batches().next().filter(|first| batch.choice.memory_bytes < first.choice.memory_bytes)
         {
-            let before = first.working_set.map(|bytes| format!(" for a working set of {}", size(bytes)));
-            let reason = format!("the driver no longer grants the memory{}", before.unwrap_or_default());
-            return Err(Failure::new(Status::LaunchFailed, reason).into());
+            let before =
+                first.working_set.map_or_default(|bytes| format!(" for a working set of {}", size(bytes)));
+            return Err(Failure::new(
+                Status::LaunchFailed,
+                format!("the driver no longer grants the memory{before}"),
+            ));
         }
         // The round may have had to lower a limit. Launches that were shortened need not stay so.
         if !batch.shared {
             self.choice = Some(batch.choice.clone());
         }
-        self.rounds.push((round, batch, control));
+        self.rounds.push((self.round, batch, control));
         Ok(())
     }
 
-    /// Keeps a failure, and tells whether another try may go better.
-    pub fn add_loss(&mut self, round: u32, loss: WorkerError) -> bool {
-        let lasting = matches!(loss.failure.status, Status::Unsupported | Status::BuildFailed);
-        if loss.failure.status == Status::WrongResult || (lasting && self.rounds.is_empty()) {
-            self.verdict = Some(loss.failure);
+    /// Keeps a failure of the round under way, and tells whether another try may go better.
+    pub fn add_failure(&mut self, failure: Failure) -> bool {
+        let cannot_run =
+            matches!(failure.status, Status::Unsupported | Status::BuildFailed) && failure.variant.is_none();
+        if failure.status == Status::WrongResult || (cannot_run && self.rounds.is_empty()) {
+            self.lasting_failure = Some(failure);
             return false;
         }
         // With nothing measured yet, another variant can still take over.
         if self.rounds.is_empty() {
             self.choice = None;
         }
-        self.incidents.push((round, loss));
+        self.incidents.push(Incident { round: self.round, strikes: strikes(failure.status), failure });
         true
     }
 
-    /// Notes that a round is over which it was meant to have.
-    pub fn end_round(&mut self, round: u32) {
-        if !self.has_value_in(round) && self.incidents.iter().all(|incident| incident.0 != round) {
-            self.missed.push(round);
-        }
+    /// Keeps a failure of a worker that was building for `round`. Only a crash or a hang is a strike,
+    /// since a search also goes on past any number of variants that return an error.
+    pub fn add_build_failure(&mut self, round: u32, failure: Failure) {
+        let strikes = if failure.status.ends_the_worker() { strikes(failure.status) } else { 0 };
+        self.incidents.push(Incident { round, failure, strikes });
     }
 
-    /// The variants that took a worker with them.
-    pub fn fatal_variants(&self) -> impl Iterator<Item = (&String, &Failure)> {
-        self.incidents.iter().filter_map(|(_, loss)| Some((loss.variant.as_ref()?, &loss.failure)))
+    pub fn end_round(&mut self) {
+        let is_accounted_for = self.rounds.iter().any(|kept| kept.0 == self.round)
+            || self.costly_incidents().any(|incident| incident.round == self.round);
+        self.missed.extend((!is_accounted_for).then_some(self.round));
     }
 
-    fn failed_trials(&self) -> impl Iterator<Item = (&String, &Failure)> {
-        let failed =
-            self.trials.iter().filter_map(|trial| Some((&trial.variant, trial.outcome.as_ref().err()?)));
-        failed.filter(|(_, failure)| failure.status.is_fault())
+    /// The variants that have had a strike.
+    pub fn blamed_variants(&self) -> impl Iterator<Item = (&String, &Failure)> {
+        let strikes = self.incidents.iter().filter(|incident| incident.strikes > 0);
+        strikes.filter_map(|Incident { failure, .. }| Some((failure.variant.as_ref()?, failure)))
+    }
+
+    pub fn failed_trials(&self) -> impl Iterator<Item = (&String, &Failure)> {
+        self.trials.iter().filter_map(|trial| Some((&trial.variant, trial.outcome.as_ref().err()?)))
+    }
+
+    pub fn trial_of(&self, variant: &str) -> Option<&Result<Batch, Failure>> {
+        self.trials.iter().find(|trial| trial.variant == variant).map(|trial| &trial.outcome)
+    }
+
+    /// The incidents that cost their round: all but those of a variant that has lost to another by failing.
+    fn costly_incidents(&self) -> impl Iterator<Item = &Incident> {
+        let is_ruled_out = |variant: &String| {
+            !self.rounds.is_empty()
+                && self.trial_of(variant).is_none_or(Result::is_err)
+                && !self.has_chosen(variant)
+        };
+        self.incidents
+            .iter()
+            .filter(move |incident| !incident.failure.variant.as_ref().is_some_and(is_ruled_out))
+    }
+
+    fn has_chosen(&self, variant: &str) -> bool {
+        self.choice.as_ref().is_some_and(|choice| choice.variant == variant)
+    }
+
+    fn batches(&self) -> impl Iterator<Item = &Batch> {
+        self.rounds.iter().map(|(_, batch, _)| batch)
     }
 
     pub fn row(&self) -> Row {
-        let footprint = self.batches().next().map(|batch| batch.footprint).unwrap_or_default();
+        let footprint = self.batches().next().map_or_default(|batch| batch.footprint);
         let mut row = Row {
             benchmark: self.benchmark.id.clone(),
             unit: self.benchmark.unit,
@@ -159,25 +204,13 @@ impl RowState {
         };
         match self.reading() {
             Ok(reading) => {
-                let variants = self.failed_trials().take(TOLD_FAILURES).map(|(variant, failure)| {
-                    format!("variant {variant}: {}", self.told(Some(variant), failure))
-                });
-                let incidents = self
-                    .told_incidents()
-                    .map(|(round, failure)| format!("in round {round}, {}", failure.reason));
-                row.notes = variants.chain(incidents).chain(reading.notes.clone()).collect();
+                row.notes = self.told_failures().chain(reading.notes.clone()).collect();
                 (row.lost_rounds, row.measured) = (self.lost_rounds(), Some(self.measured(reading)));
             }
-            Err(failure) => (row.status, row.notes) = (failure.status, vec![failure.reason]),
-        }
-        match (&self.user, row.status) {
-            (Some(_), Status::TimedOut) => {
-                row.notes.push("if a launch just takes this long, raise --timeout".into())
+            Err(failure) => {
+                (row.status, row.notes) = (failure.status, vec![failure.reason]);
+                row.notes.extend(self.user.as_ref().and_then(|user| advice(user, failure.status)));
             }
-            (Some(user), Status::WrongResult) if !user.checked_against.is_empty() => {
-                row.notes.push(format!("it was checked against {}", user.checked_against))
-            }
-            _ => (),
         }
         if row.status != Status::Unsupported {
             row.notes.extend(self.notes.clone());
@@ -185,53 +218,51 @@ impl RowState {
         row
     }
 
-    fn failed_variants(&self) -> Vec<(String, Status)> {
-        let is_chosen =
-            |variant: &String| self.choice.as_ref().is_some_and(|choice| choice.variant == *variant);
-        // One lost round may be bad luck.
-        let keeps_failing = self.fatal_variants().filter(|(variant, _)| is_chosen(variant)).count() > 1;
-        let fatal = self.fatal_variants().filter(|(variant, failure)| {
-            failure.status.is_failure() && (keeps_failing || !is_chosen(variant))
-        });
-        // A user wants to know of the variants that do not fit, too.
-        let unfit = self.trials.iter().filter(|_| self.user.is_some());
-        let unfit = unfit.filter_map(|trial| Some((&trial.variant, trial.outcome.as_ref().err()?)));
-        let failed = self.failed_trials().chain(fatal).chain(unfit).unique_by(|&(variant, _)| variant);
-        let blamed = failed.filter(|(variant, _)| !self.untried.contains(variant));
-        blamed.map(|(variant, failure)| (variant.clone(), failure.status)).collect()
-    }
-
-    /// A failure as the results tell it.
-    fn told(&self, variant: Option<&String>, failure: &Failure) -> Failure {
-        let is_untried = variant.is_some_and(|variant| self.untried.contains(variant));
-        if is_untried { failure.clone().of_untried_code() } else { failure.clone() }
-    }
-
-    fn told_incidents(&self) -> impl Iterator<Item = (u32, Failure)> {
-        self.incidents.iter().map(|(round, loss)| (*round, self.told(loss.variant.as_ref(), &loss.failure)))
-    }
-
-    fn lost_rounds(&self) -> Vec<(u32, Status)> {
-        let failed = self.told_incidents().map(|(round, failure)| (round, failure.status));
-        let all = failed.chain(self.missed.iter().map(|&round| (round, Status::NotRun)));
-        let lost = all.filter(|(round, _)| self.rounds.iter().all(|kept| kept.0 != *round));
-        lost.unique_by(|&(round, _)| round).sorted_by_key(|&(round, _)| round).collect()
-    }
-
     fn reading(&self) -> Result<Reading, Failure> {
         // A busy GPU must not hide what the driver did.
-        let failures = self.told_incidents().map(|(_, failure)| failure);
-        let gravest =
-            failures.min_by_key(|failure| (!failure.status.is_failure(), failure.status == Status::Busy));
-        match (&self.verdict, gravest) {
-            (Some(verdict), _) => Err(verdict.clone()),
-            (None, Some(failure)) if self.rounds.is_empty() => Err(failure),
-            _ => Reading::of(&self.batches().cloned().collect_vec(), self.benchmark.unit),
+        let gravest = Failure::gravest(self.incidents.iter().map(|incident| &incident.failure));
+        match self.lasting_failure.as_ref().or(gravest.filter(|_| self.rounds.is_empty())) {
+            Some(failure) => Err(failure.clone()),
+            None => Reading::of(&self.batches().cloned().collect_vec(), self.benchmark.unit),
         }
     }
 
-    fn batches(&self) -> impl Iterator<Item = &Batch> {
-        self.rounds.iter().map(|(_, batch, _)| batch)
+    /// What went wrong in a row that has a value all the same.
+    fn told_failures(&self) -> impl Iterator<Item = String> {
+        let faults = self
+            .failed_trials()
+            .filter(|(_, failure)| failure.status.is_fault() || failure.variant.is_some());
+        let of_variants =
+            faults.take(TOLD_FAILURES).map(|(variant, failure)| format!("variant {variant}: {failure}"));
+        let is_told = |variant: &String| self.trial_of(variant).is_some_and(Result::is_err);
+        let others = self
+            .incidents
+            .iter()
+            .filter(move |incident| !incident.failure.variant.as_ref().is_some_and(is_told));
+        of_variants.chain(
+            others.map(|Incident { round, failure, .. }| format!("in round {round}, {}", failure.reason)),
+        )
+    }
+
+    fn failed_variants(&self) -> Vec<(String, Status)> {
+        // Of a sampled search, one wants to know of the variants that do not fit, too.
+        let is_listed = |status: Status| status.is_fault() || !self.benchmark.is_exhaustive;
+        // One lost round of the chosen variant may be bad luck.
+        let keeps_failing =
+            self.blamed_variants().filter(|(variant, _)| self.has_chosen(variant)).count() > 1;
+        let blamed = self.blamed_variants().filter(|(variant, _)| keeps_failing || !self.has_chosen(variant));
+        let failed = self.failed_trials().chain(blamed).filter(|(_, failure)| is_listed(failure.status));
+        failed
+            .unique_by(|&(variant, _)| variant)
+            .map(|(variant, failure)| (variant.clone(), failure.status))
+            .collect()
+    }
+
+    fn lost_rounds(&self) -> Vec<(u32, Status)> {
+        let failed = self.costly_incidents().map(|incident| (incident.round, incident.failure.status));
+        let all = failed.chain(self.missed.iter().map(|&round| (round, Status::NotRun)));
+        let lost = all.filter(|(round, _)| self.rounds.iter().all(|kept| kept.0 != *round));
+        lost.unique_by(|&(round, _)| round).sorted_by_key(|&(round, _)| round).collect()
     }
 
     fn measured(&self, reading: Reading) -> Measured {
@@ -261,6 +292,25 @@ impl RowState {
     }
 }
 
+fn strikes(status: Status) -> usize {
+    match status {
+        // A hang costs time.
+        Status::TimedOut => 2,
+        Status::Busy => 0,
+        _ => 1,
+    }
+}
+
+fn advice(user: &UserKernel, status: Status) -> Option<String> {
+    match status {
+        Status::TimedOut => Some("if a launch just takes this long, raise --timeout".into()),
+        Status::WrongResult if !user.checked_against.is_empty() => {
+            Some(format!("it was checked against {}", user.checked_against))
+        }
+        _ => None,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -269,13 +319,13 @@ mod tests {
 
     #[test]
     fn a_round_with_less_memory_than_the_first_is_lost() {
-        let mut task = RowState::new(Suite::built_in().resolve("global/read").unwrap());
+        let mut row = RowState::new(Suite::built_in().resolve("global/read").unwrap(), Phase::Main);
         let mut batch = batch("plain", 1.0);
-        task.add_round(1, batch.clone(), None).unwrap();
-        batch.choice.memory_bytes /= 2;
-        let refusal = task.add_round(2, batch, None).unwrap_err();
-        task.add_loss(2, refusal);
-        assert_eq!(task.row().lost_rounds, [(2, Status::LaunchFailed)]);
-        assert!(task.row().reason().contains("no longer grants the memory"));
+        row.add_round(batch.clone(), None).unwrap();
+        (row.round, batch.choice.memory_bytes) = (2, batch.choice.memory_bytes / 2);
+        let refusal = row.add_round(batch, None).unwrap_err();
+        row.add_failure(refusal);
+        assert_eq!(row.row().lost_rounds, [(2, Status::LaunchFailed)]);
+        assert!(row.row().reason().contains("no longer grants the memory"));
     }
 }

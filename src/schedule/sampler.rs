@@ -1,67 +1,71 @@
 //! One device behind a worker, for callers that have no rounds and save no run.
 
-use std::path::Path;
-
+use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
 use super::RunConfig;
 use super::row::RowState;
-use super::search::Tuner;
+use super::search::best_variant;
 use crate::drivers::Target;
-use crate::measure::{Batch, Choice};
+use crate::files::FileError;
+use crate::measure::{Batch, Choice, Failure, Goal, Status};
 use crate::opencl::CompiledKernel;
 use crate::plan::Launch;
-use crate::results::FileError;
 use crate::suite::Benchmark;
-use crate::worker::{WorkerError, WorkerPool};
+use crate::worker::{Request, RowId, WorkerPool};
 
 /// Its worker is started when it is needed, and again after a failure.
 pub struct Sampler<'a> {
     config: &'a RunConfig<'a>,
     target: &'a Target,
     pool: WorkerPool<'a>,
-    _shelf: Option<TempDir>,
+    _cache: Option<TempDir>,
 }
 
 impl<'a> Sampler<'a> {
-    /// A sampler for the benchmarks of `settings`.
+    /// A sampler for the benchmarks of `config`.
     pub fn new(config: &'a RunConfig<'a>, target: &'a Target) -> Result<Self, FileError> {
-        let (mut pool, shelf) = (target.workers(config.launcher, &config.inventory.host), config.shelf()?);
-        let folder = shelf.as_ref().map_or(Path::new(""), TempDir::path);
-        pool.send_kernels(&config.benchmarks_of(target), config.shelf_of(target, folder));
-        Ok(Self { config, target, pool, _shelf: shelf })
+        let cache = config.cache_folder()?;
+        Ok(Self { config, target, pool: config.workers(target, 1, cache.as_ref()), _cache: cache })
     }
 
-    /// The best variant. Where the tuning table knows this very hardware and driver, it is believed.
-    pub fn search(&mut self, benchmark: &Benchmark) -> Result<Choice, WorkerError> {
-        let mut task = RowState::new(benchmark.clone());
-        let searched = if benchmark.user.is_some() {
-            Tuner::new(self.config, self.target, &mut self.pool, &mut task).search()
-        } else {
-            let hint = self.config.tuning.hint(benchmark, &self.target.device);
-            self.pool.worker().and_then(|worker| task.adopt(worker.search(benchmark, hint)?))
-        };
-        self.recover(searched).map(|()| task.choice.expect("a search that succeeds has a winner"))
+    pub fn search(&mut self, benchmark: &Benchmark) -> Result<Choice, Failure> {
+        Ok(self.searched(benchmark)?.choice.expect("the search has a winner"))
     }
 
-    /// Exactly `count` checked samples.
-    pub fn samples(
-        &mut self,
-        benchmark: &Benchmark,
-        choice: &Choice,
-        count: usize,
-    ) -> Result<Batch, WorkerError> {
-        let batch = self.pool.worker().and_then(|worker| worker.measure(benchmark, choice, Some(count)));
-        self.recover(batch)
+    /// The same, but no variant may stand in for one that miscomputes.
+    pub fn search_strictly(&mut self, benchmark: &Benchmark) -> Result<Choice, Failure> {
+        let row = self.searched(benchmark)?;
+        let wrong = row.failed_trials().find(|(_, failure)| failure.status == Status::WrongResult);
+        wrong.map_or_else(
+            || Ok(row.choice.clone().expect("the search has a winner")),
+            |(_, failure)| Err(failure.clone()),
+        )
+    }
+
+    pub fn measure(&mut self, benchmark: &Benchmark, choice: &Choice, goal: Goal) -> Result<Batch, Failure> {
+        self.ask(Request::Measure { row: RowId::of(benchmark), choice: choice.clone(), goal })
     }
 
     /// What the driver makes of a launch's kernel.
-    pub fn examine(&mut self, launch: &Launch) -> Result<CompiledKernel, WorkerError> {
-        let examined = self.pool.worker().and_then(|worker| worker.examine(launch));
-        self.recover(examined)
+    pub fn examine(&mut self, launch: &Launch) -> Result<CompiledKernel, Failure> {
+        self.ask(Request::Examine { source: launch.source.clone(), kernel: launch.kernel.clone() })
     }
 
-    fn recover<T>(&mut self, outcome: Result<T, WorkerError>) -> Result<T, WorkerError> {
-        outcome.inspect_err(|_| self.pool.kill_active())
+    fn searched(&mut self, benchmark: &Benchmark) -> Result<RowState, Failure> {
+        let searched = best_variant(self.config, self.target, &mut self.pool, benchmark);
+        self.recover(searched)
+    }
+
+    fn ask<T: DeserializeOwned>(&mut self, request: Request) -> Result<T, Failure> {
+        let answer = self.pool.ask(request);
+        self.recover(answer)
+    }
+
+    fn recover<T>(&mut self, outcome: Result<T, Failure>) -> Result<T, Failure> {
+        if outcome.as_ref().is_err_and(|failure| failure.status.is_fault() || failure.variant.is_some()) {
+            self.pool.kill_active();
+        }
+        outcome
     }
 }

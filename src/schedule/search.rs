@@ -1,243 +1,341 @@
-//! Searches the variants of a user's kernel. Any of them may crash or hang, and there may be too
-//! many to try, so the parent keeps the results and asks for one variant at a time.
+//! Finds a row's fastest variant from pilot samples, which are never reported as results.
+//!
+//! Any variant may crash or hang, and there may be too many to try. So the parent keeps the trials,
+//! and asks a worker for one variant at a time.
 
-use std::collections::HashSet;
-use std::time::Instant;
+use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
 use super::RunConfig;
-use super::row::RowState;
+use super::explore::Explorer;
+use super::row::{Phase, RowState, Trial};
+use crate::analysis::tuning::MatchLevel;
 use crate::drivers::Target;
-use crate::manifest::Case;
-use crate::measure::{Explorer, Failure, HOPELESS, MeasureError, Reading, Status, Trial, Witnessed};
-use crate::plan::Element;
-use crate::results::Roofline;
-use crate::suite::{self, Benchmark};
+use crate::measure::{
+    Batch, Choice, Failure, Goal, MAX_FAILED_VOTERS, MeasureError, Provenance, SamplingPolicy, Status,
+};
+use crate::suite::Benchmark;
 use crate::units::counted;
-use crate::worker::{Worker, WorkerError, WorkerPool, builders_worth};
+use crate::worker::{BuildJob, Request, RowId, WorkerPool};
 
 /// Variants are built, and then tried, at least this many at a time.
 const BATCH: usize = 16;
 /// This many hangs are not counted against the search's time.
 const FREE_HANGS: u32 = 3;
+/// Up to this many variants that reach this share of the leader are tried again, since one pilot can be unlucky.
+const FINALISTS: usize = 3;
+const CONTENDER: f64 = 0.6;
 
-pub struct Tuner<'a, 'pool> {
-    config: &'a RunConfig<'a>,
-    target: &'a Target,
-    pool: &'a mut WorkerPool<'pool>,
-    task: &'a mut RowState,
-    case: Case,
+pub struct Search<'s, 'a> {
+    config: &'s RunConfig<'a>,
+    target: &'s Target,
+    pool: &'s mut WorkerPool<'a>,
+    row: &'s mut RowState,
+    /// The time that counts against [`RunConfig::search`] starts here.
     start: Instant,
     hangs: u32,
-    /// Whether the worker at work has tried a variant, which may have damaged its memory.
-    is_used: bool,
+    /// Whether the active worker may have run another variant.
+    is_worker_used: bool,
+    /// What has gone wrong with variants that are built, and not yet tried.
+    build_failures: HashMap<String, Failure>,
 }
 
-impl<'a, 'pool> Tuner<'a, 'pool> {
+/// The fastest variant of a benchmark outside a run. The tuning table is believed where it knows this very
+/// hardware and driver.
+pub fn best_variant<'a>(
+    config: &RunConfig<'a>,
+    target: &Target,
+    pool: &mut WorkerPool<'a>,
+    benchmark: &Benchmark,
+) -> Result<RowState, Failure> {
+    let mut row = RowState::new(benchmark.clone(), Phase::Main);
+    Search::new(config, target, pool, &mut row).run(true).map(|()| row)
+}
+
+/// The variants that a row's next round will surely need.
+pub fn build_jobs(config: &RunConfig, target: &Target, row: &RowState) -> Vec<BuildJob> {
+    let variants = match &row.choice {
+        Some(choice) => vec![choice.variant.clone()],
+        None => {
+            let mut variants = row.benchmark.variants(&target.device.limits).unwrap_or_default();
+            variants.retain(|variant| row.blamed_variants().all(|(blamed, _)| blamed != variant));
+            match config.tuning.look_up(&row.benchmark.id, &target.device.identity, &variants) {
+                Some((best, MatchLevel::Exact)) if config.quick => vec![best],
+                _ if row.benchmark.is_exhaustive => variants,
+                // Its search builds as it goes. One job gets the workers started.
+                _ => variants.into_iter().take(1).collect(),
+            }
+        }
+    };
+    variants.into_iter().map(|variant| BuildJob { row: RowId::of(&row.benchmark), variant }).collect()
+}
+
+impl<'s, 'a> Search<'s, 'a> {
     pub fn new(
-        config: &'a RunConfig,
-        target: &'a Target,
-        pool: &'a mut WorkerPool<'pool>,
-        task: &'a mut RowState,
+        config: &'s RunConfig<'a>,
+        target: &'s Target,
+        pool: &'s mut WorkerPool<'a>,
+        row: &'s mut RowState,
     ) -> Self {
-        let case = task.benchmark.user.clone().expect("it is a user's kernel");
-        Self { config, target, pool, task, case, start: Instant::now(), hangs: 0, is_used: true }
+        Self {
+            config,
+            target,
+            pool,
+            row,
+            start: Instant::now(),
+            hangs: 0,
+            is_worker_used: true,
+            build_failures: HashMap::new(),
+        }
     }
 
-    /// Gives the task its winner. It goes on from the trials that the task has.
-    pub fn search(mut self) -> Result<(), WorkerError> {
-        let variants = self.task.benchmark.variants(&self.target.device.limits);
-        let variants = variants.map_err(|unsupported| Failure::from(MeasureError::from(unsupported)))?;
-        self.task.user_mut().variants = variants.len() as u64;
-        let fatal = self.task.fatal_variants().map(|(variant, failure)| (variant.clone(), failure.clone()));
-        for (variant, failure) in fatal.collect_vec() {
-            self.record(Trial { variant, outcome: Err(failure) });
+    /// Gives the row its choice. If it `trusts_table`, a variant that the tuning table knows to be the best
+    /// on this very hardware and driver ends the search. A wrong guess could cost a factor of 26.
+    pub fn run(mut self, trusts_table: bool) -> Result<(), Failure> {
+        let variants = self.row.benchmark.variants(&self.target.device.limits).map_err(MeasureError::from)?;
+        self.row.variant_count = variants.len();
+        self.rule_out_blamed(&variants);
+        let mut explorer =
+            Explorer::new(variants.iter().map(|variant| self.row.benchmark.point_of(variant)).collect(), 0);
+        let voters = [0].into_iter().chain(explorer.untried()).unique();
+        let provenance = self.find_outputs(voters.map(|index| variants[index].clone()).collect())?;
+        self.row.provenance.get_or_insert(provenance);
+
+        let mut is_settled = false;
+        if let Some((advised, level)) =
+            self.config.tuning.look_up(&self.row.benchmark.id, &self.target.device.identity, &variants)
+        {
+            is_settled = self.first_pilots(&advised)? > 0.0 && trusts_table && level == MatchLevel::Exact;
         }
-        let explorer = Explorer::new(variants.iter().map(|variant| self.case.point(variant)).collect(), 0);
-        let witnesses = [0].into_iter().chain(explorer.untried()).unique();
-        self.consult(witnesses.map(|place| variants[place].clone()).collect())?;
-        self.explore(&variants, explorer)?;
-        self.require_majority()?;
-        self.task.user_mut().roofline = self.roofline();
+        if !is_settled {
+            self.explore(&variants, &mut explorer)?;
+        }
+        if matches!(provenance, Provenance::Vote(_) | Provenance::CachedVote) {
+            self.require_majority()?;
+        }
+        for _ in 0..SamplingPolicy::of(self.target.device.limits.kind).final_passes {
+            self.further_pilots(&finalists(&self.row.trials))?;
+        }
+        self.choose()
+    }
+
+    /// Gives some variants of a finished search more pilots, and chooses again.
+    pub fn reconsider(mut self, variants: &[String]) -> Result<(), Failure> {
+        self.further_pilots(variants)?;
+        self.choose()
+    }
+
+    /// A variant that has had a strike is not tried again, unless no other is left.
+    fn rule_out_blamed(&mut self, variants: &[String]) {
+        // An audited kernel fails only through the driver, which may do better this time.
+        if self.row.benchmark.is_audited {
+            self.row.trials.clear();
+        }
+        let blamed: HashMap<_, _> =
+            self.row.blamed_variants().map(|(variant, failure)| (variant.clone(), failure.clone())).collect();
+        if variants.iter().all(|variant| blamed.contains_key(variant)) {
+            return self.row.trials.retain(|trial| !blamed.contains_key(&trial.variant));
+        }
+        for variant in variants.iter().filter(|&variant| blamed.contains_key(variant)) {
+            self.record(variant, Err(blamed[variant].clone()));
+        }
+    }
+
+    fn find_outputs(&mut self, mut voters: Vec<String>) -> Result<Provenance, Failure> {
         loop {
-            let trials = self.task.trials.clone();
-            if let Some(search) = self.survive(|worker, benchmark| worker.conclude(benchmark, trials))? {
-                return self.task.adopt(search);
+            let failed: HashSet<_> = self.row.failed_trials().map(|(variant, _)| variant).collect();
+            voters.retain(|variant| !failed.contains(variant));
+            let is_hopeless = voters.is_empty() || failed.len() >= MAX_FAILED_VOTERS || self.is_out_of_time();
+            if is_hopeless && !failed.is_empty() {
+                return Err(self.gravest_failure());
             }
-        }
-    }
-
-    /// Has the right outputs worked out, and notes where they come from.
-    fn consult(&mut self, mut witnesses: Vec<String>) -> Result<(), WorkerError> {
-        let authority = self.case.checked_against();
-        let source = loop {
-            let failed: HashSet<_> = self.failures().map(|(variant, _)| variant).collect();
-            witnesses.retain(|variant| !failed.contains(variant));
-            let is_hopeless = witnesses.is_empty() || failed.len() >= HOPELESS || self.is_out_of_time();
-            if let Some((_, failure)) = self.failures().next().filter(|_| is_hopeless) {
-                return Err(failure.clone().into());
-            }
-            match self.survive(|worker, benchmark| worker.consult(benchmark, witnesses.clone()))? {
-                Some(Witnessed::Interrupted(variant, failure)) => self.lose(variant, failure),
-                Some(Witnessed::Earlier) if self.is_later_version() => {
-                    break "the output of the first side's version".into();
+            let (row, start) = (RowId::of(&self.row.benchmark), Instant::now());
+            match self.pool.ask(Request::FindOutputs { row, voters: voters.clone() }) {
+                Ok(provenance) => {
+                    // A slow reference must not use up the time of the search.
+                    (self.start, self.hangs, self.is_worker_used) = (Instant::now(), 0, true);
+                    return Ok(provenance);
                 }
-                Some(_) if let Some(authority) = authority => break authority,
-                Some(Witnessed::By(1)) => break "its own first launch only".into(),
-                Some(Witnessed::By(votes)) => break format!("the output that {votes} variants agreed on"),
-                Some(_) => break "the output of the first side or device that ran it".into(),
-                None => (),
+                Err(failure) => match failure.variant.clone().filter(|variant| voters.contains(variant)) {
+                    Some(variant) => {
+                        self.replace_worker(&failure, start.elapsed());
+                        self.record(&variant, Err(failure));
+                    }
+                    None => return Err(failure),
+                },
             }
-        };
-        let user = self.task.user_mut();
-        if user.checked_against.is_empty() {
-            user.checked_against = source;
         }
-        // A slow reference must not use up the time of the search.
-        (self.start, self.hangs, self.is_used) = (Instant::now(), 0, true);
-        Ok(())
     }
 
-    fn is_later_version(&self) -> bool {
-        let first = self.config.benchmarks.iter().find(|first| first.id == self.task.benchmark.id);
-        first.and_then(|first| first.user.as_ref()).is_some_and(|first| !first.is_same_as(&self.case))
-    }
-
-    fn explore(&mut self, variants: &[String], mut explorer: Explorer) -> Result<(), WorkerError> {
-        let place_of = |name: &str| variants.iter().position(|variant| variant == name);
-        for trial in &self.task.trials {
-            place_of(&trial.variant).into_iter().for_each(|place| explorer.learn(place, trial.speed()));
+    fn explore(&mut self, variants: &[String], explorer: &mut Explorer) -> Result<(), Failure> {
+        for trial in &self.row.trials {
+            variants
+                .iter()
+                .positions(|variant| *variant == trial.variant)
+                .for_each(|index| explorer.learn(index, trial.speed()));
         }
-        let identity = &self.target.device.identity;
-        let advice = self.config.tuning.look_up(&self.task.benchmark.id, identity, variants);
-        let advised = advice
-            .and_then(|(variant, _)| place_of(&variant))
-            .filter(|place| explorer.untried().contains(place));
-        if let Some(place) = advised {
-            explorer.learn(place, self.try_variant(&variants[place])?);
-        }
-        let mut builders = self.pool.size().max(1);
         while explorer.untried().len() > 0 && !self.may_end() {
-            let batch = explorer.offer(BATCH.next_multiple_of(builders).max(2 * builders));
-            let orders = batch.iter().map(|&place| (self.task.benchmark.id.clone(), variants[place].clone()));
-            let each = self.pool.build_apart(builders, &orders.collect_vec());
-            let worth = builders_worth(explorer.untried().len(), each);
-            builders = builders.max(worth.min(self.config.builders(self.target)));
-            for place in batch {
+            let workers = self.pool.size().max(1);
+            let batch = explorer.offer(BATCH.next_multiple_of(workers).max(2 * workers));
+            self.build(batch.iter().map(|&index| &variants[index]), explorer.untried().len())?;
+            for index in batch {
                 if !self.may_end() {
-                    explorer.learn(place, self.try_variant(&variants[place])?);
+                    explorer.learn(index, self.first_pilots(&variants[index])?);
                 }
             }
         }
         Ok(())
     }
 
-    /// The speed of a variant, or 0 if it fails.
-    fn try_variant(&mut self, variant: &str) -> Result<f64, WorkerError> {
-        let was_used = std::mem::replace(&mut self.is_used, true);
-        if let Some(trial) = self.survive(|worker, benchmark| worker.trial(benchmark, variant))? {
-            self.record(trial);
-        }
-        let trial = self.task.trials.last().expect("it has been recorded");
-        let (speed, failure) = (trial.speed(), trial.outcome.as_ref().err().cloned());
-        match failure.as_ref().map(|failure| failure.status) {
-            Some(Status::Crashed | Status::LaunchFailed) => {
-                self.pool.kill_active();
-                self.is_used = false;
-                // An earlier variant may be to blame, so only a new worker's word counts.
-                if was_used { self.try_variant(variant) } else { Ok(speed) }
+    fn build<'v>(&mut self, variants: impl Iterator<Item = &'v String>, later: usize) -> Result<(), Failure> {
+        let jobs = variants
+            .map(|variant| BuildJob { row: RowId::of(&self.row.benchmark), variant: variant.clone() });
+        let jobs = jobs.collect();
+        self.pool.activate()?;
+        for failed in self.pool.build_batch(jobs, later, self.config.max_workers(self.target)) {
+            match failed.job {
+                Some(job) => drop(self.build_failures.insert(job.variant, failed.failure)),
+                None => self.row.add_build_failure(self.row.round, failed.failure),
             }
-            Some(Status::Busy) => {
-                self.task.trials.pop();
-                Err(failure.expect("it has a status").into())
-            }
-            _ => Ok(speed),
         }
+        Ok(())
     }
 
-    /// Asks the worker. If a variant takes the worker with it, that becomes the variant's result.
-    fn survive<T>(
-        &mut self,
-        ask: impl FnOnce(&mut Worker, &Benchmark) -> Result<T, WorkerError>,
-    ) -> Result<Option<T>, WorkerError> {
-        match self.pool.worker().and_then(|worker| ask(worker, &self.task.benchmark)) {
-            Err(WorkerError { failure, variant: Some(variant) }) if self.is_to_blame(&variant, &failure) => {
-                self.lose(variant, failure);
-                Ok(None)
-            }
-            outcome => outcome.map(Some),
+    /// Tries a variant unless that has been done, and gives its speed, or 0 if it fails.
+    fn first_pilots(&mut self, variant: &str) -> Result<f64, Failure> {
+        if self.row.trial_of(variant).is_none() {
+            let outcome = self.pilots(Choice::first_try(variant), Goal::FirstPilots)?;
+            self.record(variant, outcome);
         }
+        Ok(self
+            .row
+            .trial_of(variant)
+            .and_then(|outcome| outcome.as_ref().ok())
+            .map_or(0.0, Batch::best_speed))
     }
 
-    fn lose(&mut self, variant: String, failure: Failure) {
+    /// The variants take turns, so that a slow moment of the machine does not fall on one alone.
+    fn further_pilots(&mut self, variants: &[String]) -> Result<(), Failure> {
+        for variant in variants {
+            let Some(Ok(earlier)) = self.row.trial_of(variant).cloned() else {
+                // The search may have ended before it came to this one.
+                self.first_pilots(variant)?;
+                continue;
+            };
+            let mut outcome = self.pilots(earlier.choice.clone(), Goal::FurtherPilots)?;
+            if let Ok(batch) = &mut outcome
+                && batch.choice == earlier.choice
+            {
+                batch.timings.splice(0..0, earlier.timings);
+            }
+            self.record(variant, outcome);
+        }
+        Ok(())
+    }
+
+    /// A variant's pilots or its own failure. The outer error is one that ends the search.
+    fn pilots(&mut self, choice: Choice, goal: Goal) -> Result<Result<Batch, Failure>, Failure> {
+        let (variant, start) = (choice.variant.clone(), Instant::now());
+        let was_used = std::mem::replace(&mut self.is_worker_used, true);
+        let request = Request::Measure { row: RowId::of(&self.row.benchmark), choice: choice.clone(), goal };
+        let failure = match self.build_failures.remove(&variant).map_or_else(|| self.pool.ask(request), Err) {
+            Ok(batch) => return Ok(Ok(batch)),
+            Err(failure) => failure,
+        };
+        if failure.variant.as_ref() != Some(&variant) {
+            let is_the_variants =
+                matches!(failure.status, Status::Unsupported | Status::BuildFailed | Status::WrongResult);
+            return if is_the_variants { Ok(Err(failure)) } else { Err(failure) };
+        }
+        // If sound kernels crash or hang, the driver is in trouble. The row's strikes limit what that costs.
+        if self.row.benchmark.is_audited && failure.status.ends_the_worker() {
+            return Err(failure);
+        }
+        self.replace_worker(&failure, start.elapsed());
+        if self.row.benchmark.is_audited || !was_used || failure.status == Status::TimedOut {
+            return Ok(Err(failure));
+        }
+        // An earlier variant may have written over the worker's memory, so only a new worker's word counts.
+        let second_try = self.pilots(choice, goal)?;
+        if second_try.is_ok() {
+            self.row
+                .notes
+                .push(format!("variant {variant} failed once, after others had run: {}", failure.reason));
+        }
+        Ok(second_try)
+    }
+
+    fn replace_worker(&mut self, failure: &Failure, time_lost: Duration) {
         self.pool.kill_active();
-        self.is_used = false;
-        self.hangs += u32::from(failure.status == Status::TimedOut);
-        self.record(Trial { variant, outcome: Err(failure) });
+        self.is_worker_used = false;
+        if failure.status == Status::TimedOut && self.hangs < FREE_HANGS {
+            (self.start, self.hangs) = (self.start + time_lost, self.hangs + 1);
+        }
     }
 
-    fn is_to_blame(&self, variant: &str, failure: &Failure) -> bool {
-        let is_ours = self
-            .case
-            .variants(&self.target.device.limits, Some(variant))
-            .is_ok_and(|found| !found.is_empty());
-        is_ours && failure.status != Status::NotRun
-    }
-
-    fn record(&mut self, trial: Trial) {
-        self.task.trials.retain(|earlier| earlier.variant != trial.variant);
-        self.task.trials.push(trial);
-    }
-
-    fn failures(&self) -> impl Iterator<Item = (&String, &Failure)> {
-        self.task.trials.iter().filter_map(|trial| Some((&trial.variant, trial.outcome.as_ref().err()?)))
+    fn record(&mut self, variant: &str, outcome: Result<Batch, Failure>) {
+        match self.row.trials.iter_mut().find(|trial| trial.variant == variant) {
+            Some(trial) => trial.outcome = outcome,
+            None => self.row.trials.push(Trial { variant: variant.into(), outcome }),
+        }
     }
 
     fn is_out_of_time(&self) -> bool {
-        let allowance = self.config.launcher.timeout().saturating_mul(self.hangs.min(FREE_HANGS));
-        self.start.elapsed() > self.config.search.saturating_add(allowance)
+        !self.row.benchmark.is_exhaustive && self.start.elapsed() > self.config.search
     }
 
     /// However short the time is, a search looks for one variant that works.
     fn may_end(&self) -> bool {
-        let failed = || self.failures().filter(|(_, failure)| failure.status.is_failure()).count();
+        let failed = || self.row.failed_trials().filter(|(_, failure)| failure.status.is_failure()).count();
         self.is_out_of_time()
-            && (self.task.trials.iter().any(|trial| trial.outcome.is_ok()) || failed() >= BATCH)
+            && (self.row.trials.iter().any(|trial| trial.outcome.is_ok()) || failed() >= BATCH)
     }
 
-    /// Without a reference, the variants that gave the answers may be the wrong ones.
+    /// The variants that won the vote may be the wrong ones.
     fn require_majority(&self) -> Result<(), Failure> {
-        let agreeing = self.task.trials.iter().filter(|trial| trial.outcome.is_ok()).count();
-        let wrong = self.failures().filter(|(_, failure)| failure.status == Status::WrongResult).count();
-        if self.case.checked_against().is_some() || agreeing == 0 || agreeing > wrong {
-            return Ok(());
-        }
-        let (agreeing, wrong) = (counted(agreeing, "variant"), counted(wrong, "other"));
-        let reason = format!(
-            "{agreeing} and {wrong} give different outputs; a `reference` would tell which are right"
-        );
-        Err(Failure::new(Status::WrongResult, reason))
+        let agreeing = self.row.trials.iter().filter(|trial| trial.outcome.is_ok()).count();
+        let wrong =
+            self.row.failed_trials().filter(|(_, failure)| failure.status == Status::WrongResult).count();
+        (agreeing == 0 || agreeing > wrong).ok_or_else(|| {
+            let (agreeing, wrong) = (counted(agreeing, "variant"), counted(wrong, "other"));
+            let reason = format!(
+                "{agreeing} and {wrong} give different outputs; a `reference` would tell which are right"
+            );
+            Failure::new(Status::WrongResult, reason)
+        })
     }
 
-    fn roofline(&mut self) -> Option<Roofline> {
-        let (intensity, element) = self.case.intensity(&self.target.device.limits)?;
-        let arithmetic = self.peak(if element == Element::Double { "flops/f64" } else { "flops/f32" })?;
-        Some(Roofline { intensity, arithmetic, memory: self.peak("global/read")? })
+    fn choose(&mut self) -> Result<(), Failure> {
+        self.row.choice = ranked(&self.row.trials).first().map(|winner| winner.choice.clone());
+        self.row.choice.is_some().ok_or_else(|| self.gravest_failure())
     }
 
-    /// The value of a built-in benchmark, measured once for all rows.
-    fn peak(&mut self, id: &'static str) -> Option<f64> {
-        if let Some(&known) = self.pool.peaks.get(id) {
-            return known;
-        }
-        let benchmark = suite::find(id).expect("it is built in");
-        let hint = self.config.tuning.hint(benchmark, &self.target.device);
-        let measured = self.pool.worker().and_then(|worker| {
-            let choice = worker.search(benchmark, hint)?.choice?;
-            Ok(Reading::of(&[worker.measure(benchmark, &choice, None)?], benchmark.unit)?.value)
-        });
-        let peak = measured.inspect_err(|_| self.pool.kill_active()).ok();
-        *self.pool.peaks.entry(id).or_insert(peak)
+    /// Why no variant works. That is the row's failure, and no longer that of one variant.
+    fn gravest_failure(&self) -> Failure {
+        let gravest = Failure::gravest(self.row.failed_trials().map(|(_, failure)| failure));
+        Failure { variant: None, ..gravest.expect("some variant has failed").clone() }
     }
+}
+
+/// The pilots of the variants that worked, fastest first. One that had to shrink into the cache has an
+/// unfair advantage, and comes last.
+fn ranked(trials: &[Trial]) -> Vec<&Batch> {
+    let worked = trials.iter().filter_map(|trial| trial.outcome.as_ref().ok());
+    worked
+        .sorted_by(|a, b| {
+            a.may_fit_cache.cmp(&b.may_fit_cache).then(b.best_speed().total_cmp(&a.best_speed()))
+        })
+        .collect()
+}
+
+fn finalists(trials: &[Trial]) -> Vec<String> {
+    let ranked = ranked(trials);
+    let close = ranked
+        .iter()
+        .take(FINALISTS)
+        .filter(|batch| batch.best_speed() >= CONTENDER * ranked[0].best_speed());
+    let close = close.map(|batch| batch.choice.variant.clone()).collect_vec();
+    if close.len() > 1 { close } else { Vec::new() }
 }

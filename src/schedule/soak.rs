@@ -2,42 +2,32 @@
 
 use std::path::Path;
 use std::sync::Barrier;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
-use crate::analysis::tuning::Tuning;
-use crate::drivers::{Inventory, Target};
-use crate::measure::{Batch, Choice, Status};
-use crate::results::{FileError, Period, RunFolder};
+use super::{RunConfig, Sampler};
+use crate::files::FileError;
+use crate::measure::{Batch, Choice, Failure, Goal, Status};
+use crate::results::{Period, RunFolder};
 use crate::sensors::{SensorReading, Sensors};
 use crate::suite::Benchmark;
-use crate::worker::{Launcher, ProcessLauncher, WorkerError, WorkerPool};
 
 /// A load ends after failing this often, and the others go on.
 const STRIKES: usize = 3;
 /// Sensors are read this often.
 const POLL: Duration = Duration::from_millis(250);
 
-/// What a soak holds, where and for how long.
 pub struct SoakConfig<'a> {
-    /// How workers are started.
-    pub launcher: &'a ProcessLauncher,
-    /// The machine.
-    pub inventory: &'a Inventory,
-    /// The devices.
-    pub targets: Vec<&'a Target>,
-    /// The benchmarks that are the loads.
-    pub loads: Vec<Benchmark>,
-    /// Which variants to try first.
-    pub tuning: &'a Tuning,
+    /// Its benchmarks are the loads.
+    pub run: RunConfig<'a>,
     /// How long the loads are held.
     pub time: Duration,
-    /// The soak's id.
-    pub id: String,
+    /// The flag that stops the launcher of `run`.
+    pub stop: &'a AtomicBool,
 }
 
 /// One load on one device.
@@ -54,19 +44,20 @@ impl SoakConfig<'_> {
     /// Holds the loads until the time is up or the launcher is stopped. It saves each period in
     /// `folder` at once, shows it to `progress`, and keeps nothing. It fails only if saving does.
     pub fn run(&self, folder: &Path, mut progress: impl FnMut(&Period)) -> Result<(), FileError> {
+        let RunConfig { inventory, targets, origin, .. } = &self.run;
         let mut folder = RunFolder::for_soak(folder)?;
-        folder.save_devices(&self.inventory.saved(&self.id, &self.targets))?;
-        let ((sender, periods), ready) = (mpsc::channel(), &Barrier::new(self.targets.len()));
+        folder.save_devices(&inventory.saved(&origin.run, targets))?;
+        let samplers: Vec<_> = targets.iter().map(|target| Sampler::new(&self.run, target)).try_collect()?;
+        let ((sender, periods), ready) = (mpsc::channel(), &Barrier::new(targets.len()));
         thread::scope(|scope| {
-            for (device, sender) in std::iter::repeat_n(sender, self.targets.len()).enumerate() {
-                scope.spawn(move || self.soak(device, ready, |period| drop(sender.send(period))));
+            for (device, (sampler, sender)) in
+                samplers.into_iter().zip(std::iter::repeat_n(sender, targets.len())).enumerate()
+            {
+                scope.spawn(move || self.soak(device, sampler, ready, |period| drop(sender.send(period))));
             }
             let save =
                 |period| folder.save_period(&period, self.time.as_secs_f64()).map(|()| progress(&period));
-            periods
-                .iter()
-                .try_for_each(save)
-                .inspect_err(|_| self.launcher.stop.store(true, Ordering::Relaxed))
+            periods.iter().try_for_each(save).inspect_err(|_| self.stop.store(true, Ordering::Relaxed))
         })
     }
 
@@ -74,21 +65,19 @@ impl SoakConfig<'_> {
     fn period(&self) -> Duration {
         const PERIODS_PER_LOAD: u32 = 12;
         let usual = Duration::from_secs(if self.time.as_secs() > 3600 { 5 } else { 2 });
-        usual.min(self.time / (PERIODS_PER_LOAD * self.loads.len() as u32))
+        usual.min(self.time / (PERIODS_PER_LOAD * self.run.benchmarks.len() as u32))
     }
 
-    fn soak(&self, device: usize, ready: &Barrier, report: impl Fn(Period)) {
-        let target = self.targets[device];
-        let mut sensors = Sensors::of(&target.device.limits.properties);
-        let mut pool = target.workers(self.launcher, &self.inventory.host);
-        let mut loads =
-            self.loads.iter().map(|benchmark| Load { benchmark, choice: None, strikes: 0 }).collect_vec();
-        for load in &mut loads {
-            // The load's first turn tries again, and reports what goes wrong.
-            if self.choose(load, target, &mut pool).is_err() {
-                pool.kill_active();
-            }
-        }
+    fn soak(&self, device: usize, mut sampler: Sampler, ready: &Barrier, report: impl Fn(Period)) {
+        let mut sensors = Sensors::of(&self.run.targets[device].device.limits.properties);
+        let mut loads = self
+            .run
+            .benchmarks
+            .iter()
+            .map(|benchmark| Load { benchmark, choice: None, strikes: 0 })
+            .collect_vec();
+        // A load's first turn tries again, and reports what goes wrong.
+        loads.iter_mut().for_each(|load| drop(load.choose(&mut sampler)));
         ready.wait();
 
         let start = Instant::now();
@@ -101,25 +90,20 @@ impl SoakConfig<'_> {
                 continue;
             }
             let (held, sensed) = watched(&mut sensors, || {
-                let choice = self.choose(load, target, &mut pool)?;
-                pool.worker()?.hold(load.benchmark, &choice, self.period())
+                let choice = load.choose(&mut sampler)?;
+                sampler.measure(load.benchmark, &choice, Goal::Load(self.period()))
             });
-            if self.launcher.is_stopped() {
+            if self.run.launcher.is_stopped() {
                 return;
             }
-            match held.as_ref().map_err(|loss| loss.failure.status) {
-                Ok(_) => drop(pool.take_output()),
+            match held.as_ref().map_err(|failure| failure.status) {
+                Ok(_) => (),
                 Err(Status::Busy) => thread::sleep(self.period()),
                 Err(Status::Unsupported) => load.strikes = STRIKES,
-                Err(_) => {
-                    load.strikes += 1;
-                    pool.kill_active();
-                }
+                Err(_) => load.strikes += 1,
             }
             let (Benchmark { id, unit, .. }, elapsed) = (load.benchmark, start.elapsed());
-            let outcome = held
-                .map(|batch| (unit.value(speed(&batch)), busy_share(&batch)))
-                .map_err(|loss| loss.failure);
+            let outcome = held.map(|batch| (unit.value(speed(&batch)), busy_share(&batch)));
             report(Period {
                 device,
                 load: id.clone(),
@@ -133,18 +117,13 @@ impl SoakConfig<'_> {
             }
         }
     }
+}
 
-    /// A load's variant. The first call searches for it.
-    fn choose(&self, load: &mut Load, target: &Target, pool: &mut WorkerPool) -> Result<Choice, WorkerError> {
-        if let Some(choice) = &load.choice {
-            return Ok(choice.clone());
-        }
-        let search =
-            pool.worker()?.search(load.benchmark, self.tuning.hint(load.benchmark, &target.device))?;
-        // Another variant must not stand in for one that miscomputes.
-        let mut failures = search.trials.into_iter().filter_map(|trial| trial.outcome.err());
-        let wrong = failures.find(|failure| failure.status == Status::WrongResult);
-        Ok(load.choice.insert(wrong.map_or(search.choice, Err)?).clone())
+impl Load<'_> {
+    /// Its variant. The first call searches for it.
+    fn choose(&mut self, sampler: &mut Sampler) -> Result<Choice, Failure> {
+        let choice = self.choice.clone().map_or_else(|| sampler.search_strictly(self.benchmark), Ok)?;
+        Ok(self.choice.insert(choice).clone())
     }
 }
 

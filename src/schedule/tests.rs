@@ -1,5 +1,7 @@
 //! What is measured when and by which worker, and what a failure costs.
 
+use std::assert_matches;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use itertools::Itertools;
@@ -15,7 +17,7 @@ use crate::worker::scripted::{Action, Call, ScriptedLauncher};
 
 const SEVEN_ROWS: &[&str] = &["a/1", "a/2", "a/3", "a/4", "b/1", "c/1", "d/1"];
 
-pub fn variants_of(row: &str) -> Vec<String> {
+fn variants_of(row: &str) -> Vec<String> {
     let names: &[&str] = if row.ends_with("/shapes") { &["x", "y", "z"] } else { &["x"] };
     names.iter().map(|&name| name.into()).collect()
 }
@@ -30,7 +32,9 @@ fn benchmark(id: &'static str) -> Benchmark {
 
 /// A run to play. By default one side has five rounds, and no worker builds ahead.
 #[derive(Clone, Copy)]
-struct Scenario {
+struct Scenario<'a> {
+    tuning: Option<&'a Tuning>,
+    quick: bool,
     rows: &'static [&'static str],
     drivers: &'static [&'static str],
     rounds: u32,
@@ -38,8 +42,15 @@ struct Scenario {
     further_rounds: Option<FurtherRounds>,
 }
 
-const LONE: Scenario =
-    Scenario { rows: &["a/1"], drivers: &["old"], rounds: 5, jobs: 1, further_rounds: None };
+const LONE: Scenario = Scenario {
+    tuning: None,
+    quick: false,
+    rows: &["a/1"],
+    drivers: &["old"],
+    rounds: 5,
+    jobs: 1,
+    further_rounds: None,
+};
 const PAIRED: Scenario = Scenario { drivers: &["old", "new"], ..LONE };
 
 struct Played {
@@ -47,15 +58,16 @@ struct Played {
     calls: Vec<Call>,
 }
 
-impl Scenario {
+impl Scenario<'_> {
     fn play(self, script: impl Fn(&Call) -> Result<f64, Status> + Send + Sync + 'static) -> Played {
-        let (launcher, tuning) = (ScriptedLauncher::new(script), Tuning::default());
+        let (launcher, tuning) = (ScriptedLauncher::new(script), self.tuning.cloned().unwrap_or_default());
         let inventory =
             Inventory::take(&launcher, &self.drivers.iter().map(SideConfig::of_icd).collect_vec()).unwrap();
         let benchmarks = self.rows.iter().map(|id| benchmark(id)).collect();
         let config = RunConfig {
             rounds: self.rounds,
             jobs: Some(self.jobs),
+            quick: self.quick,
             further_rounds: self.further_rounds,
             ..RunConfig::new((&launcher, &inventory, &tuning), inventory.select(&[]).unwrap(), benchmarks)
         };
@@ -92,6 +104,10 @@ fn failing(status: Status, applies: impl Fn(&Call) -> bool) -> impl Fn(&Call) ->
         "z" => Ok(10.0),
         _ => Ok(100.0),
     }
+}
+
+fn collapsing(call: &Call) -> Result<f64, Status> {
+    if call.driver == "new" && call.variant == "y" { Ok(8.0) } else { sound()(call) }
 }
 
 fn sound() -> impl Fn(&Call) -> Result<f64, Status> {
@@ -159,8 +175,6 @@ fn only_open_rows_get_further_rounds() {
 
 #[test]
 fn a_variant_that_collapses_on_one_side_gets_a_row_of_its_own() {
-    let collapsing =
-        |call: &Call| if call.driver == "new" && call.variant == "y" { Ok(8.0) } else { sound()(call) };
     let played = Scenario { rows: &["a/shapes", "b/1"], ..PAIRED }.play(collapsing);
     let rows = played.rows().iter().map(|row| (row.benchmark.as_str(), rounds(row).len())).collect_vec();
     assert_eq!(rows, [("a/shapes", 5), ("a/shapes@y", 5), ("b/1", 5)]);
@@ -218,4 +232,88 @@ fn a_busy_gpu_costs_only_the_rounds_in_which_it_was_busy() {
         (played.rows()[0].status, &played.rows()[0].lost_rounds[..]),
         (Status::Ok, &[(1, Status::Busy)][..])
     );
+}
+
+#[test]
+fn a_row_that_a_deferred_search_adds_gets_all_of_its_rounds() {
+    let played = Scenario { rows: &["matrix/shapes", "b/1"], ..PAIRED }.play(collapsing);
+    let rows = played.rows().iter().map(|row| (row.benchmark.as_str(), rounds(row).len())).collect_vec();
+    assert_eq!(rows, [("matrix/shapes", 5), ("matrix/shapes@y", 5), ("b/1", 5)]);
+}
+
+#[test]
+fn one_side_warms_the_device_up_for_all_even_if_another_fails_at_that() {
+    assert_eq!(PAIRED.play(sound()).of(Action::WarmUp).count(), 5);
+    let played =
+        PAIRED.play(failing(Status::Crashed, |call| call.action == Action::WarmUp && call.driver == "new"));
+    for (index, _) in played
+        .calls
+        .iter()
+        .enumerate()
+        .filter(|(_, call)| call.action == Action::Round && call.driver == "old")
+    {
+        let mut later = played.calls[index..].iter().map(|call| call.action);
+        let first = later.find(|action| matches!(action, Action::WarmUp | Action::Sample));
+        assert_ne!(first, Some(Action::Sample));
+    }
+}
+
+#[test]
+fn a_failure_while_building_ahead_costs_what_it_would_cost_in_its_turn() {
+    let ahead = Scenario { rows: &["a/shapes", "b/1"], jobs: 5, ..LONE };
+    for status in [Status::Crashed, Status::TimedOut, Status::BuildFailed, Status::LaunchFailed] {
+        // It happens once, in any worker, so only the record of it can tell.
+        let once = |row: &'static str, variant: &'static str| {
+            let has_failed = AtomicBool::new(false);
+            ahead.play(failing(status, move |call| {
+                (call.action, &*call.row, &*call.variant) == (Action::Build, row, variant)
+                    && !has_failed.swap(true, Ordering::SeqCst)
+            }))
+        };
+        for (played, index) in [(once("b/1", "x"), 1), (once("a/shapes", "y"), 0)] {
+            let (row, other) = (&played.rows()[index], &played.rows()[1 - index]);
+            assert!(row.reason().contains("it failed") && rounds(row).len() >= 4, "{row:?}");
+            assert_eq!((rounds(other).len(), other.reason()), (5, String::new()));
+            if index == 0 && status.ends_the_worker() {
+                assert_eq!(
+                    (&row.failed_variants[..], &row.lost_rounds[..]),
+                    (&[("y".into(), status)][..], &[][..])
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_worker_that_dies_while_it_builds_ahead_loses_its_round() {
+    // Two workers at a time: those of rounds 3 and 4 both die, and one fault counts once.
+    let dying = failing(Status::Crashed, |call| call.action == Action::Open && matches!(call.worker, 3 | 4));
+    let played = Scenario { jobs: 2, ..LONE }.play(dying);
+    let row = &played.rows()[0];
+    assert_matches!(row.lost_rounds[..], [(3 | 4, Status::Crashed)]);
+    assert_eq!(rounds(row).len(), 4);
+}
+
+#[test]
+fn a_search_goes_on_past_any_number_of_variants_that_return_errors() {
+    for status in [Status::BuildFailed, Status::LaunchFailed] {
+        let played = Scenario { rows: &["a/shapes"], jobs: 5, ..LONE }
+            .play(failing(status, |call| matches!(&*call.variant, "x" | "y")));
+        let row = &played.rows()[0];
+        assert_eq!((rounds(row).len(), row.measured.as_ref().unwrap().variant.as_str()), (5, "z"));
+        assert_eq!(row.failed_variants, [("x".into(), status), ("y".into(), status)]);
+    }
+}
+
+#[test]
+fn only_a_quick_run_believes_the_tuning_table_and_only_while_its_variant_works() {
+    let scenario = Scenario { rows: &["a/shapes"], rounds: 1, ..LONE };
+    let y_is_best = scenario.play(|call| Ok(if call.variant == "y" { 2.0 } else { 1.0 }));
+    let tuning = Tuning::of(&y_is_best.records);
+    let tried = |quick, broken: &'static str| {
+        let script = failing(Status::WrongResult, move |call| call.variant == broken);
+        let played = Scenario { tuning: Some(&tuning), quick, ..scenario }.play(script);
+        played.of(Action::Pilot).map(|call| &call.variant).unique().join("")
+    };
+    assert_eq!([tried(true, "z"), tried(false, "none"), tried(true, "y")], ["y", "yxz", "yxz"]);
 }

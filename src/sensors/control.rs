@@ -2,10 +2,10 @@
 //! runner, for devices that are the host's processor.
 
 use std::hint::black_box;
-use std::thread;
 use std::time::Instant;
 
 use crate::device::{CONTROL_SHARE, Host};
+use crate::threads::on_each;
 
 /// Goes up when the control's speeds stop being comparable with those of earlier releases.
 pub const REVISION: u32 = 2;
@@ -33,13 +33,6 @@ impl ControlLoops {
             memory: speeds.iter().map(|speed| speed.1).sum(),
         }
     }
-}
-
-pub fn on_each<T: Send, R: Send>(items: impl IntoIterator<Item = T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
-    thread::scope(|scope| {
-        let threads: Vec<_> = items.into_iter().map(|item| scope.spawn(|| work(item))).collect();
-        threads.into_iter().map(|thread| thread.join().expect("the control does not panic")).collect()
-    })
 }
 
 /// The best speed of `work`, which returns how much it did.

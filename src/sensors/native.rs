@@ -4,7 +4,8 @@
 
 use std::sync::Barrier;
 
-use super::control::{best_of, on_each};
+use super::control::best_of;
+use crate::threads::on_each;
 
 /// The GFLOP/s of this many threads at once, on processors whose instructions are known here.
 pub fn float_rate(threads: usize) -> Option<f64> {

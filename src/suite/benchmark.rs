@@ -105,13 +105,18 @@ pub struct Benchmark {
     /// For a point of a curve, the horizontal axis and its position on that.
     pub axis: Option<Axis>,
     pub point: Option<f64>,
+    /// Whether its kernels are known to stay within their memory and to end. A crash or a hang is then the
+    /// driver's doing. The tests audit the built-in ones under Oclgrind.
+    pub is_audited: bool,
+    /// Whether its search tries every variant, however long that takes. Else it samples them until time is up.
+    pub is_exhaustive: bool,
     /// For a user's kernel, its manifest and sizes.
     pub user: Option<Case>,
     variants: Arc<Offer>,
 }
 
 impl Benchmark {
-    /// A benchmark of the default set. The audit under Oclgrind vouches for its kernels.
+    /// A benchmark of the default set.
     pub(crate) fn new(
         id: impl Into<String>,
         unit: Unit,
@@ -130,6 +135,8 @@ impl Benchmark {
             has_kernel: true,
             axis: None,
             point: None,
+            is_audited: true,
+            is_exhaustive: true,
             user: None,
             variants: Arc::new(move |limits, _| variants(limits)),
         }
@@ -156,7 +163,7 @@ impl Benchmark {
             };
             Ok(case.variants(limits, wanted)?.into_iter().map(variant).collect())
         };
-        Self { user, variants: Arc::new(variants), ..plain }
+        Self { is_audited: false, is_exhaustive: false, user, variants: Arc::new(variants), ..plain }
     }
 
     /// Takes the benchmark out of the default set.
@@ -211,6 +218,11 @@ impl Benchmark {
         Ok(self.offered(limits, None)?.into_iter().map(|variant| variant.name).collect())
     }
 
+    /// A variant's position among the values of each tuning parameter, if there are any.
+    pub fn point_of(&self, variant: &str) -> Vec<usize> {
+        self.user.as_ref().map_or_default(|case| case.point(variant))
+    }
+
     /// The plans of all variants that fit within `limits`, to look at.
     pub fn plans(&self, limits: &Limits) -> Result<Vec<Plan>, Unsupported> {
         let (mut plans, mut refusal) = (Vec::new(), None);
@@ -221,12 +233,6 @@ impl Benchmark {
             }
         }
         refusal.filter(|_| plans.is_empty()).map_or(Ok(plans), Err)
-    }
-
-    /// The variants that have never run on hardware like this.
-    pub fn untried(&self, limits: &Limits) -> Vec<String> {
-        let plans = self.plans(limits).into_iter().flatten();
-        plans.filter(|plan| plan.support == Support::Untried).map(|plan| plan.variant).collect()
     }
 
     /// Fails, with the first one's reason, unless some variant fits within `limits`.

@@ -2,7 +2,6 @@
 //! and each worker loads one.
 
 mod build;
-mod client;
 mod pool;
 mod process;
 mod protocol;
@@ -10,9 +9,8 @@ mod protocol;
 pub mod scripted;
 mod server;
 
-pub use build::{BuildJob, builders_worth};
-pub use client::{Environment, Launcher, Worker};
+pub use build::BuildFailure;
 pub use pool::WorkerPool;
-pub use process::{ProcessLauncher, WorkerError};
-pub use protocol::WorkerConfig;
+pub use process::ProcessLauncher;
+pub use protocol::{BuildJob, DriverOutput, Environment, Launcher, Request, RowId, WorkerConfig};
 pub use server::{is_worker, serve};

@@ -1,6 +1,6 @@
 //! Starts worker processes, holds them to deadlines, and says how they were lost.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Arc;
@@ -9,14 +9,15 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::client::{Connection, Environment, Launcher};
-use super::protocol::{HEARTBEAT, MARK, Reply, Request, VERSION, WORKER_ARGUMENT, WORKER_VARIABLE};
+use serde_json::value::RawValue;
+
+use super::protocol::{HEARTBEAT, MARK, Reply, VERSION, WORKER_ARGUMENT, WORKER_VARIABLE, Worker};
+use super::{DriverOutput, Environment, Launcher, Request};
 use crate::measure::{Activity, Failure, Status, Step};
 use crate::units::MIB;
 
-/// The longest line that is read in one piece, and the most of a driver's chatter that is kept.
+/// The longest line that is read in one piece.
 const LONGEST_LINE: u64 = 64 * MIB;
-const MAX_KEPT: usize = 4 << 20;
 /// How long a worker gets to end. Nothing is lost if it is killed then.
 const GRACE: Duration = Duration::from_secs(3);
 /// A reference kernel is plain and slow, and may take this many times as long as any other step.
@@ -26,7 +27,6 @@ const POLL: Duration = Duration::from_millis(100);
 #[cfg(windows)]
 const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
 
-/// How workers are started.
 #[derive(Clone, Debug)]
 pub struct ProcessLauncher {
     /// The `clgauge` binary.
@@ -41,7 +41,6 @@ impl ProcessLauncher {
     /// The default for [`ProcessLauncher::timeout`], in seconds. A slow board needs most of it to compile.
     pub const TIMEOUT_SECONDS: u64 = 30;
 
-    /// A launcher for the `clgauge` binary at `program`.
     pub fn new(program: impl Into<PathBuf>) -> Self {
         Self {
             program: program.into(),
@@ -52,12 +51,37 @@ impl ProcessLauncher {
 }
 
 impl Launcher for ProcessLauncher {
-    fn spawn(&self, environment: &Environment) -> Result<Box<dyn Connection>, WorkerError> {
-        Ok(Box::new(Process::spawn(self, environment)?))
-    }
-
-    fn timeout(&self) -> Duration {
-        self.timeout
+    fn spawn(&self, environment: &Environment, output: &DriverOutput) -> Result<Box<dyn Worker>, Failure> {
+        let mut command = Command::new(&self.program);
+        command.arg(WORKER_ARGUMENT).env(WORKER_VARIABLE, "1").envs(environment);
+        // Ctrl-C is for the parent. A worker that died of it would look like a crash.
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        #[cfg(windows)]
+        std::os::windows::process::CommandExt::creation_flags(&mut command, CREATE_NEW_PROCESS_GROUP);
+        let (child, lines) = spawn_piped(command)
+            .map_err(|error| Failure::internal(format!("it cannot start a worker: {error}")))?;
+        let mut process = Process {
+            child,
+            lines,
+            launcher: self.clone(),
+            output: output.clone(),
+            last_words: String::new(),
+            activity: "starting",
+            step: None,
+            is_paused: false,
+        };
+        // No driver has been loaded yet, so none is to blame.
+        let program = self.program.display();
+        let problem = match process.listen() {
+            Ok(Reply::Hello { version }) if version == VERSION => return Ok(Box::new(process)),
+            Ok(Reply::Hello { version }) => {
+                format!("it is version {VERSION}, and its worker {program} is version {version}")
+            }
+            Err(failure) if self.is_stopped() => return Err(failure),
+            _ => format!("{program} does not start as a worker of version {VERSION}: {}", process.last_words),
+        };
+        Err(Failure::internal(problem))
     }
 
     fn is_stopped(&self) -> bool {
@@ -65,170 +89,117 @@ impl Launcher for ProcessLauncher {
     }
 }
 
-/// A request that did not succeed. After a crash, a hang or a driver's error, drop the worker.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{failure}")]
-pub struct WorkerError {
-    /// What happened.
-    pub failure: Failure,
-    /// The variant that it happened to, if any.
-    pub variant: Option<String>,
-}
-
-impl From<Failure> for WorkerError {
-    fn from(failure: Failure) -> Self {
-        Self { failure, variant: None }
-    }
-}
-
-/// A worker's process. Dropping it kills it.
-pub struct Process {
+struct Process {
     child: Child,
+    /// From both of its streams.
     lines: Receiver<Vec<u8>>,
     launcher: ProcessLauncher,
-    output: Vec<u8>,
-    /// What it last said that it was doing.
+    output: DriverOutput,
+    /// The start of the last line that the driver has printed during this request.
+    last_words: String,
+    /// What it was asked to do, and the step of that which it has last announced.
+    activity: &'static str,
     step: Option<Step>,
-    paused: bool,
+    is_paused: bool,
 }
 
-impl Process {
-    pub fn spawn(launcher: &ProcessLauncher, environment: &Environment) -> Result<Self, WorkerError> {
-        let mut command = Command::new(&launcher.program);
-        command
-            .arg(WORKER_ARGUMENT)
-            .env(WORKER_VARIABLE, "1")
-            .envs(environment)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        // Ctrl-C is for the parent. A worker that died of it would look like a crash.
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        #[cfg(windows)]
-        std::os::windows::process::CommandExt::creation_flags(&mut command, CREATE_NEW_PROCESS_GROUP);
-        let mut child = command
-            .spawn()
-            .map_err(|error| Failure::internal(format!("it cannot start a worker: {error}")))?;
-        let (sender, lines) = mpsc::sync_channel(64);
-        forward(child.stdout.take().expect("it is piped"), sender.clone());
-        forward(child.stderr.take().expect("it is piped"), sender);
-        let mut process =
-            Self { child, lines, launcher: launcher.clone(), output: Vec::new(), step: None, paused: false };
-        // No driver has been loaded yet, so none is to blame.
-        let program = launcher.program.display();
-        let problem = match process.listen("starting") {
-            Ok(Reply::Hello { version }) if version == VERSION => return Ok(process),
-            Ok(Reply::Hello { version }) => {
-                format!("it is version {VERSION}, and its worker {program} is version {version}")
-            }
-            Err(loss) if launcher.is_stopped() => return Err(loss),
-            _ => format!(
-                "{program} does not start as a worker of version {VERSION}: {:.200}",
-                String::from_utf8_lossy(&process.output).trim()
-            ),
-        };
-        Err(Failure::internal(problem).into())
-    }
-}
-
-impl Connection for Process {
-    fn ask(&mut self, request: &Request, doing: &str) -> Result<Reply, WorkerError> {
+impl Worker for Process {
+    fn exchange(&mut self, request: &Request) -> Result<Box<RawValue>, Failure> {
         self.set_paused(false);
-        // A worker names a step only when it changes, and these go on with the last one.
-        if !matches!(request, Request::Sample { .. } | Request::Finish) {
-            self.step = None;
+        self.last_words.clear();
+        if let Some(activity) = request.activity() {
+            (self.activity, self.step) = (activity, None);
         }
         let line = serde_json::to_string(request).map_err(Failure::internal)? + "\n";
         // If the worker is dead, reading tells how.
         let _ = self.child.stdin.as_mut().expect("it is piped").write_all(line.as_bytes());
-        self.listen(doing)
+        match self.listen()? {
+            Reply::Answer(answer) => Ok(answer),
+            Reply::Failed(failure) => Err(failure),
+            _ => Err(Failure::internal("its worker answered out of turn")),
+        }
     }
 
-    /// Stops all its threads until the next request. Some drivers' threads spin after their work,
-    /// which would slow the process whose turn it is.
     fn pause(&mut self) {
         self.set_paused(true);
     }
 
-    /// Lets the driver shut down in order.
-    fn close(&mut self) -> Result<(), WorkerError> {
+    fn close(&mut self) -> Result<(), Failure> {
         self.launcher.timeout = self.launcher.timeout.min(GRACE);
-        let loss = self.ask(&Request::Close, "shutting down").err();
+        let failure = self.exchange(&Request::Close).err();
         let ended_well =
             self.child.try_wait().is_ok_and(|status| status.is_some_and(|status| status.success()));
-        loss.filter(|_| !ended_well).map_or(Ok(()), Err)
-    }
-
-    /// What the driver has printed since the last call.
-    fn take_output(&mut self) -> Vec<u8> {
-        std::mem::take(&mut self.output)
+        failure.filter(|_| !ended_well).map_or(Ok(()), Err)
     }
 }
 
 impl Process {
-    fn listen(&mut self, doing: &str) -> Result<Reply, WorkerError> {
-        let (mut silence, mut last_words) = (Duration::ZERO, String::new());
-        let (status, what) = loop {
+    /// The next reply that is no step.
+    fn listen(&mut self) -> Result<Reply, Failure> {
+        let mut silence = Duration::ZERO;
+        loop {
             let start = Instant::now();
             let line = self.lines.recv_timeout(POLL);
             // A longer wait means that this process was stopped, or that the machine slept.
             silence += start.elapsed().min(2 * POLL);
             match line {
-                Ok(line) => match line.strip_prefix(MARK.as_bytes()).map(serde_json::from_slice) {
-                    Some(Ok(Reply::Step(step))) => (silence, self.step) = (Duration::ZERO, Some(step)),
-                    Some(Ok(Reply::Failed(failure))) => return Err(failure.into()),
-                    Some(Ok(reply)) => return Ok(reply),
-                    Some(Err(error)) => {
-                        return Err(
-                            Failure::internal(format!("its worker's reply does not parse: {error}")).into()
-                        );
-                    }
-                    None => self.keep(&line, &mut last_words),
+                Ok(line) => match self.parse(&line)? {
+                    Some(Reply::Step(step)) => (silence, self.step) = (Duration::ZERO, Some(step)),
+                    Some(reply) => return Ok(reply),
+                    None => (),
                 },
                 // A dead worker's streams stay open while a process that its driver started lives.
                 Err(RecvTimeoutError::Timeout) if silence < 10 * POLL || !self.has_ended() => (),
                 Err(_) => {
-                    let crashed = |exit| format!("the driver crashed ({exit})");
-                    break (
-                        Status::Crashed,
-                        self.wait().map_or("the driver closed its streams".into(), crashed),
-                    );
+                    let how =
+                        self.wait().map_or("closed its streams".into(), |exit| format!("crashed ({exit})"));
+                    return Err(self.lost(Status::Crashed, &format!("the driver {how}")));
                 }
             }
             if self.launcher.is_stopped() {
-                break (Status::NotRun, "the run was stopped".into());
+                return Err(self.lost(Status::NotRun, "the run was stopped"));
             }
-            let is_reference = self.step.as_ref().is_some_and(|step| step.activity == Activity::Consulting);
+            let is_reference =
+                self.step.as_ref().is_some_and(|step| step.activity == Activity::RunningReference);
             let timeout = self.launcher.timeout.saturating_mul(if is_reference { SLOW_REFERENCE } else { 1 });
             if silence > timeout.saturating_add(HEARTBEAT) {
-                break (Status::TimedOut, format!("the driver hung for {} s", timeout.as_secs_f64()));
+                return Err(
+                    self.lost(Status::TimedOut, &format!("the driver hung for {} s", timeout.as_secs_f64()))
+                );
             }
-        };
-        let step = self.step.take();
-        let doing = step
-            .as_ref()
-            .map_or(doing.to_owned(), |Step { activity, variant }| format!("{activity} {variant}"));
-        let last_words =
-            if last_words.is_empty() { last_words } else { format!(", saying: {last_words:.200}") };
-        Err(WorkerError {
-            failure: Failure::new(status, format!("{what} while {doing}{last_words}")),
-            variant: step
-                .filter(|step| matches!(step.activity, Activity::Building | Activity::Running))
-                .map(|step| step.variant),
-        })
+        }
     }
 
-    fn keep(&mut self, line: &[u8], last_words: &mut String) {
-        if !line.trim_ascii().is_empty() {
-            *last_words = String::from_utf8_lossy(line.trim_ascii()).into_owned();
-            self.output.extend(line.iter().take(MAX_KEPT.saturating_sub(self.output.len())));
+    /// The reply in a line. Without one, the driver has printed the line.
+    fn parse(&mut self, line: &[u8]) -> Result<Option<Reply>, Failure> {
+        if let Some(reply) = line.strip_prefix(MARK.as_bytes()) {
+            let garbled = |error| Failure::internal(format!("its worker's reply does not parse: {error}"));
+            return serde_json::from_slice(reply).map(Some).map_err(garbled);
         }
+        if !line.trim_ascii().is_empty() {
+            self.last_words = format!("{:.200}", String::from_utf8_lossy(line.trim_ascii()));
+            self.output.add(line);
+        }
+        Ok(None)
+    }
+
+    /// Says `what` happened to the worker, during which step, and which variant is to blame.
+    fn lost(&mut self, status: Status, what: &str) -> Failure {
+        let saying =
+            if self.last_words.is_empty() { String::new() } else { format!(", saying: {}", self.last_words) };
+        let Some(Step { variant, activity, is_untried }) = self.step.take() else {
+            return Failure::new(status, format!("{what} while {}{saying}", self.activity));
+        };
+        let failure = Failure::new(status, format!("{what} while {activity} {variant}{saying}"));
+        if status == Status::NotRun || !matches!(activity, Activity::Building | Activity::Running) {
+            return failure;
+        }
+        Failure { variant: Some(variant), ..if is_untried { failure.of_untried_code() } else { failure } }
     }
 
     fn set_paused(&mut self, paused: bool) {
         // Once it has been waited for, its id may be another process's.
-        if std::mem::replace(&mut self.paused, paused) != paused && !self.has_ended() {
+        if std::mem::replace(&mut self.is_paused, paused) != paused && !self.has_ended() {
             #[cfg(unix)]
             if paused { stop(&self.child) } else { resume(&self.child) }
         }
@@ -277,15 +248,31 @@ fn resume(child: &Child) {
     let _ = kill_process(Pid::from_child(child), Signal::CONT);
 }
 
-fn forward(stream: impl Read + Send + 'static, lines: SyncSender<Vec<u8>>) {
+/// Starts a process, and gives the lines of both its streams.
+fn spawn_piped(mut command: Command) -> io::Result<(Child, Receiver<Vec<u8>>)> {
+    let ((sender, lines), (started, child)) = (mpsc::sync_channel(64), mpsc::channel());
+    // Linux resumes a paused worker when the thread that started it ends, and this one lasts as long as the worker.
     thread::spawn(move || {
-        let mut stream = BufReader::new(stream);
-        loop {
-            let mut line = Vec::new();
-            let read = stream.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line);
-            if !read.is_ok_and(|bytes| bytes > 0) || lines.send(line).is_err() {
-                return;
-            }
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let streams = child.as_mut().ok().and_then(|child| child.stdout.take().zip(child.stderr.take()));
+        let _ = started.send(child);
+        if let Some((stdout, stderr)) = streams {
+            thread::scope(|scope| {
+                scope.spawn(|| forward(stderr, &sender));
+                forward(stdout, &sender);
+            });
         }
     });
+    Ok((child.recv().expect("the thread answers")?, lines))
+}
+
+fn forward(stream: impl Read, lines: &SyncSender<Vec<u8>>) {
+    let mut stream = BufReader::new(stream);
+    loop {
+        let mut line = Vec::new();
+        let read = stream.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line);
+        if !read.is_ok_and(|bytes| bytes > 0) || lines.send(line).is_err() {
+            return;
+        }
+    }
 }

@@ -2,14 +2,14 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
-use super::WorkerError;
-use super::client::{Connection, Environment, Launcher};
-use super::protocol::{Reply, Request};
+use serde_json::value::RawValue;
+
+use super::protocol::{Worker, answer};
+use super::{DriverOutput, Environment, Launcher, Request, RowId};
 use crate::device::{Encoding, Properties, Value};
 use crate::measure::testing::batch;
-use crate::measure::{Batch, Choice, DeviceProbe, Failure, SamplingState, Search, Status, Trial};
+use crate::measure::{Batch, DeviceProbe, Failure, Goal, Provenance, SamplingState, Status};
 use crate::units::GIB;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,6 +20,7 @@ pub enum Action {
     Pilot,
     /// A whole round, or the start of one in turns.
     Round,
+    WarmUp,
     /// One sample in turns.
     Sample,
     Close,
@@ -62,7 +63,7 @@ impl ScriptedLauncher {
 }
 
 impl Launcher for ScriptedLauncher {
-    fn spawn(&self, environment: &Environment) -> Result<Box<dyn Connection>, WorkerError> {
+    fn spawn(&self, environment: &Environment, _: &DriverOutput) -> Result<Box<dyn Worker>, Failure> {
         let (driver, mut started) = (environment["OCL_ICD_VENDORS"].clone(), self.started.lock().unwrap());
         // Number 0 lists the devices.
         let number = started.iter().filter(|&earlier| *earlier == driver).count();
@@ -72,10 +73,6 @@ impl Launcher for ScriptedLauncher {
 
     fn is_stopped(&self) -> bool {
         false
-    }
-
-    fn timeout(&self) -> Duration {
-        Duration::ZERO
     }
 }
 
@@ -89,85 +86,63 @@ struct ScriptedWorker {
 }
 
 impl ScriptedWorker {
-    fn call(&self, action: Action, row: &str, variant: &str) -> Result<Batch, WorkerError> {
+    fn call(&self, action: Action, row: &str, variant: &str) -> Result<Batch, Failure> {
         let (driver, holders) = (self.driver.clone(), self.launcher.holders.load(Ordering::SeqCst));
         let call =
             Call { action, driver, worker: self.number, holders, row: row.into(), variant: variant.into() };
         self.launcher.calls.lock().unwrap().push(call.clone());
         (self.launcher.script)(&call).map(|speed| batch(variant, speed)).map_err(|status| {
-            let is_fatal = matches!(status, Status::Crashed | Status::TimedOut) && !variant.is_empty();
-            WorkerError {
-                failure: Failure::new(status, "it failed"),
-                variant: is_fatal.then(|| variant.into()),
-            }
+            let is_to_blame =
+                !variant.is_empty() && (status.ends_the_worker() || status == Status::LaunchFailed);
+            Failure { variant: is_to_blame.then(|| variant.into()), ..Failure::new(status, "it failed") }
         })
-    }
-
-    fn search(&self, row: &str, variants: Vec<String>, mut trials: Vec<Trial>) -> Result<Reply, WorkerError> {
-        for variant in variants {
-            let outcome = match self.call(Action::Pilot, row, &variant) {
-                Err(error) if error.variant.is_some() => return Err(error),
-                outcome => outcome.map_err(|error| error.failure),
-            };
-            trials.retain(|trial| trial.variant != variant);
-            trials.push(Trial { variant, outcome });
-        }
-        Ok(Reply::Searched(Search::of(trials)))
     }
 }
 
-impl Connection for ScriptedWorker {
-    fn ask(&mut self, request: &Request, _: &str) -> Result<Reply, WorkerError> {
+impl Worker for ScriptedWorker {
+    fn exchange(&mut self, request: &Request) -> Result<Box<RawValue>, Failure> {
         Ok(match request {
-            Request::List { .. } => Reply::Listed(Ok(vec![gpu()])),
+            Request::List { .. } => answer(Ok::<_, ()>([gpu()])),
             Request::Open(_) => {
                 self.launcher.holders.fetch_add(1, Ordering::SeqCst);
                 self.is_open = true;
-                self.call(Action::Open, "", "").map(|_| Reply::Done)?
+                answer(self.call(Action::Open, "", "").map(drop)?)
             }
-            Request::DeviceProbe(_) => Reply::Surveyed(DeviceProbe::default()),
-            Request::Build { benchmark, variant, .. } => {
-                self.call(Action::Build, benchmark, variant).map(|_| Reply::Done)?
+            Request::Probe(_) => answer(DeviceProbe::default()),
+            Request::Build { job, .. } => {
+                answer(self.call(Action::Build, &job.row.0, &job.variant).map(drop)?)
             }
-            Request::StandBy => Reply::Done,
-            Request::Search { benchmark, hint } => {
-                let mut variants = crate::schedule::tests::variants_of(benchmark);
-                if variants.iter().any(|variant| !hint.avoid.contains(variant)) {
-                    variants.retain(|variant| !hint.avoid.contains(variant));
-                }
-                self.search(benchmark, variants, Vec::new())?
+            Request::StandBy => answer(()),
+            Request::FindOutputs { .. } => answer(Provenance::Host),
+            Request::Measure { row, choice, goal } => {
+                let action = if *goal == Goal::Round { Action::Round } else { Action::Pilot };
+                answer(self.call(action, &row.0, &choice.variant)?)
             }
-            Request::Reconsider { benchmark, trials, variants } => {
-                self.search(benchmark, variants.clone(), trials.clone())?
+            Request::Start { row: RowId(row), choice } => {
+                self.round = Some((row.clone(), self.call(Action::Round, row, &choice.variant)?));
+                answer(true)
             }
-            Request::Measure { benchmark, choice: Choice { variant, .. }, .. } => {
-                Reply::Measured(self.call(Action::Round, benchmark, variant)?)
-            }
-            Request::Start { benchmark, choice } => {
-                self.round = Some((benchmark.clone(), self.call(Action::Round, benchmark, &choice.variant)?));
-                Reply::Done
-            }
-            Request::Sample { .. } => {
+            Request::Sample { warm_up, .. } => {
                 let (row, mut samples) = self.round.take().unwrap();
+                if *warm_up {
+                    self.call(Action::WarmUp, &row, &samples.choice.variant)?;
+                }
                 self.call(Action::Sample, &row, &samples.choice.variant)?;
                 samples.timings.push(samples.timings[0]);
-                let need = if samples.timings.len() > 2 { SamplingState::Done } else { SamplingState::More };
+                let state =
+                    if samples.timings.len() > 2 { SamplingState::Done } else { SamplingState::NeedsMore };
                 self.round = Some((row, samples));
-                Reply::Sampled(need)
+                answer(state)
             }
-            Request::Finish => Reply::Measured(self.round.take().unwrap().1),
-            _ => unreachable!("no test asks that"),
+            Request::Finish => answer(self.round.take().unwrap().1),
+            Request::Close | Request::Examine { .. } => unreachable!("no run asks that"),
         })
     }
 
     fn pause(&mut self) {}
 
-    fn close(&mut self) -> Result<(), WorkerError> {
+    fn close(&mut self) -> Result<(), Failure> {
         self.call(Action::Close, "", "").map(drop)
-    }
-
-    fn take_output(&mut self) -> Vec<u8> {
-        Vec::new()
     }
 }
 

@@ -1,15 +1,17 @@
 //! The worker's side: does what the parent asks, for as long as the parent lives.
 
+use std::cell::Cell;
 use std::io::{self, Write};
+use std::rc::Rc;
 use std::sync::mpsc;
 use std::time::Instant;
 use std::{panic, thread};
 
 use itertools::Itertools;
+use serde_json::value::RawValue;
 
-use super::protocol::{
-    HEARTBEAT, MARK, Reply, Request, VERSION, WORKER_ARGUMENT, WORKER_VARIABLE, WorkerConfig,
-};
+use super::protocol::{HEARTBEAT, MARK, Reply, VERSION, WORKER_ARGUMENT, WORKER_VARIABLE, answer};
+use super::{Request, RowId, WorkerConfig};
 use crate::device::{Limits, Properties};
 use crate::manifest::Manifest;
 use crate::measure::{Executor, Failure, Status, Step};
@@ -21,11 +23,10 @@ pub fn is_worker() -> bool {
     std::env::var_os(WORKER_VARIABLE).is_some() && std::env::args_os().skip(1).eq([WORKER_ARGUMENT])
 }
 
-/// Answers requests about the benchmarks of `suite`, and about the kernels that it is sent, from
-/// standard input, until it is told to close.
-pub fn serve(suite: &Suite) {
+/// Answers the requests on standard input, until it is told to close.
+pub fn serve() {
     panic::set_hook(Box::new(report_panic));
-    // A worker that waits for its turn is frozen, and could not see that its parent has gone.
+    // A worker that is paused could not see that its parent has gone.
     #[cfg(target_os = "linux")]
     let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::CONT));
     let (sender, requests) = mpsc::channel();
@@ -37,76 +38,87 @@ pub fn serve(suite: &Suite) {
         opencl::exit_now(1);
     });
     send(&Reply::Hello { version: VERSION.into() });
-    let (mut executor, mut suite) = (None, suite.clone());
+    let mut device = None;
     for request in requests {
-        let reply = match (request, &mut executor) {
-            (Request::Close, _) => return,
-            (Request::List { library }, _) => {
+        let answered = match request {
+            Request::List { library } => {
                 let found = opencl::discover(library.as_deref());
-                Ok(Reply::Listed(
-                    found.map(|found| found.into_iter().map(|handle| handle.properties).collect()),
-                ))
+                Ok(answer(found.map(|found| found.into_iter().map(|device| device.properties).collect_vec())))
             }
-            (Request::Open(opening), executor) => {
-                let read = |texts| Manifest::of(texts).expect("the parent has checked it");
-                suite = suite.with_kernels(&opening.kernels.iter().cloned().map(read).collect_vec());
-                open(&opening).map(|opened| *executor = Some(opened)).map(|()| Reply::Done)
-            }
-            (request, executor) => {
-                answer(request, executor.as_mut().expect("a device is opened first"), &suite)
-            }
+            Request::Close => return,
+            Request::Open(config) => OpenDevice::new(&config).map(|opened| device = Some(opened)).map(answer),
+            request => device.as_mut().expect("a device is opened first").answer(request),
         };
-        send(&reply.unwrap_or_else(Reply::Failed));
+        send(&answered.map_or_else(Reply::Failed, Reply::Answer));
     }
 }
 
-fn answer(request: Request, executor: &mut Executor<Session>, suite: &Suite) -> Result<Reply, Failure> {
-    let find = |id: &str| {
-        suite.resolve(id).ok_or_else(|| Failure::internal(format!("its worker has no benchmark {id}")))
-    };
-    Ok(match request {
-        Request::DeviceProbe(known) => {
-            known.into_iter().for_each(|probe| executor.adopt(probe));
-            Reply::Surveyed(executor.probe())
+struct OpenDevice {
+    executor: Executor<Session>,
+    suite: Suite,
+    /// The step that the parent has last been told of, and when.
+    announced: Rc<Cell<Option<(Step, Instant)>>>,
+}
+
+impl OpenDevice {
+    fn new(config: &WorkerConfig) -> Result<Self, Failure> {
+        let gone = |why: String| Failure::new(Status::LaunchFailed, format!("the device is gone: {why}"));
+        let found = opencl::discover(config.library.as_deref()).map_err(|error| gone(error.to_string()))?;
+        let now = found.iter().map(|device| &device.properties).collect_vec();
+        let index = find_again(&config.listed, config.index, &now);
+        let device = &found[index.ok_or_else(|| gone("the driver now lists other devices".into()))?];
+        let limits = Limits {
+            options: config.options.clone(),
+            relaxed_math: config.relaxed_math,
+            ..Limits::new(&device.properties, &config.host).shared_by(config.sharers)
+        };
+        let announced = Rc::<Cell<Option<(Step, Instant)>>>::default();
+        let last = announced.clone();
+        let announce = move |step: Step| {
+            let recent = last.take().filter(|(last, sent)| *last == step && sent.elapsed() < HEARTBEAT);
+            if recent.is_none() {
+                send(&Reply::Step(step.clone()));
+            }
+            last.set(recent.or(Some((step, Instant::now()))));
+        };
+        let read = |texts| Manifest::of(texts).expect("the parent has checked it");
+        Ok(Self {
+            executor: Executor::new(
+                Session::open(device, &limits)?,
+                limits,
+                config.output_cache.clone(),
+                announce,
+            ),
+            suite: Suite::built_in().with_kernels(&config.kernels.iter().cloned().map(read).collect_vec()),
+            announced,
+        })
+    }
+
+    fn answer(&mut self, request: Request) -> Result<Box<RawValue>, Failure> {
+        let Self { executor, suite, announced } = self;
+        if request.activity().is_some() {
+            announced.set(None);
         }
-        Request::Build { benchmark, variant, rehearse } => {
-            executor.build(&find(&benchmark)?, &variant, rehearse);
-            Reply::Done
-        }
-        Request::StandBy => {
-            executor.stand_by();
-            Reply::Done
-        }
-        Request::Search { benchmark, hint } => Reply::Searched(executor.search(&find(&benchmark)?, &hint)),
-        Request::Consult { benchmark, witnesses } => {
-            Reply::Consulted(executor.consult(&find(&benchmark)?, &witnesses)?)
-        }
-        Request::Try { benchmark, variant } => {
-            Reply::Tried(Box::new(executor.trial(&find(&benchmark)?, &variant)))
-        }
-        Request::Conclude { benchmark, trials } => {
-            Reply::Searched(executor.conclude(&find(&benchmark)?, trials))
-        }
-        Request::Examine { source, kernel } => {
-            Reply::CompiledKernel(executor.backend().examine(&source, &kernel)?)
-        }
-        Request::Reconsider { benchmark, trials, variants } => {
-            Reply::Searched(executor.reconsider(&find(&benchmark)?, trials, &variants))
-        }
-        Request::Measure { benchmark, choice, samples } => Reply::Measured(match samples {
-            Some(count) => executor.samples(&find(&benchmark)?, &choice, count)?,
-            None => executor.round(&find(&benchmark)?, &choice)?,
-        }),
-        Request::Hold { benchmark, choice, time } => {
-            Reply::Measured(executor.hold(&find(&benchmark)?, &choice, time)?)
-        }
-        Request::Start { benchmark, choice } => {
-            executor.start(&find(&benchmark)?, &choice).map(|()| Reply::Done)?
-        }
-        Request::Sample { stretch } => Reply::Sampled(executor.sample(stretch)?),
-        Request::Finish => Reply::Measured(executor.finish()?),
-        Request::List { .. } | Request::Open(_) | Request::Close => unreachable!("they need no open device"),
-    })
+        let find = |RowId(id)| {
+            suite.resolve(&id).ok_or_else(|| Failure::internal(format!("its worker has no benchmark {id}")))
+        };
+        Ok(match request {
+            Request::Probe(known) => answer(executor.probe(known)),
+            Request::Build { job, launch_once } => {
+                answer(executor.build(&find(job.row)?, &job.variant, launch_once)?)
+            }
+            Request::StandBy => answer(executor.stand_by()?),
+            Request::Examine { source, kernel } => answer(executor.backend().examine(&source, &kernel)?),
+            Request::FindOutputs { row, voters } => answer(executor.find_outputs(&find(row)?, &voters)?),
+            Request::Measure { row, choice, goal } => answer(executor.measure(&find(row)?, choice, goal)?),
+            Request::Start { row, choice } => answer(executor.start(&find(row)?, choice)?),
+            Request::Sample { warm_up, stretch } => answer(executor.sample(warm_up, stretch)?),
+            Request::Finish => answer(executor.finish()?),
+            Request::List { .. } | Request::Close | Request::Open(_) => {
+                unreachable!("they need no open device")
+            }
+        })
+    }
 }
 
 fn send(reply: &Reply) {
@@ -130,28 +142,7 @@ fn report_panic(panic: &panic::PanicHookInfo) {
     opencl::exit_now(1);
 }
 
-fn open(opening: &WorkerConfig) -> Result<Executor<Session>, Failure> {
-    let gone = |why: String| Failure::new(Status::LaunchFailed, format!("the device is gone: {why}"));
-    let found = opencl::discover(opening.library.as_deref()).map_err(|missing| gone(missing.to_string()))?;
-    let now = found.iter().map(|handle| &handle.properties).collect_vec();
-    let index = find_again(&opening.listed, opening.index, &now);
-    let handle = &found[index.ok_or_else(|| gone("the driver now lists other devices".into()))?];
-    let limits = Limits {
-        options: opening.options.clone(),
-        relaxed_math: opening.relaxed_math,
-        ..Limits::new(&handle.properties, &opening.host).shared_by(opening.sharers)
-    };
-    let mut last: Option<(Step, Instant)> = None;
-    let executor = Executor::new(Session::open(handle, &limits)?, limits);
-    Ok(executor.with_shelf(opening.shelf.clone()).watched(move |step| {
-        if last.as_ref().is_none_or(|(last, sent)| *last != step || sent.elapsed() >= HEARTBEAT) {
-            send(&Reply::Step(step.clone()));
-            last = Some((step, Instant::now()));
-        }
-    }))
-}
-
-/// The place that the device at `place` in `listed` has `now`. Twins without addresses can only go
+/// The index that the device at `index` in `listed` has `now`. Twins without addresses can only go
 /// by their order, which means nothing once one of them has gone.
 fn find_again(listed: &[Properties], index: usize, now: &[&Properties]) -> Option<usize> {
     let is_alike =

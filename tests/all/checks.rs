@@ -266,7 +266,7 @@ impl Replayed {
 
     /// Writes every byte that is not dropped.
     fn launch(&mut self, iterations: u64, drops: impl Fn(u64) -> bool) {
-        let answers: Answers = self.output.models[0](iterations);
+        let answers: Answers = self.output.models()[0](iterations);
         for (word, index) in self.words.iter_mut().zip(0..) {
             let (old, new) = (word.to_ne_bytes(), answers.word(index).to_ne_bytes());
             *word = u32::from_ne_bytes(
@@ -381,7 +381,7 @@ fn no_launch_drops_a_hundredth_of_its_bytes_unnoticed_and_no_round_a_single_word
         // A count that stays 0 is right whether it is written or not.
         let countable = (0..20)
             .map(|_| random.u64(..device.output.words))
-            .find(|&word| device.output.models[0](iterations).word(word) != device.output.blank)
+            .find(|&word| device.output.models()[0](iterations).word(word) != device.output.blank)
             .unwrap();
         assert!(
             !device.passes(&mut check, Extent::Whole, iterations, |byte| byte / 4 == countable),

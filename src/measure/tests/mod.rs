@@ -3,11 +3,11 @@
 mod scripted;
 
 use self::scripted::{EventClock, Scripted};
-use super::sampling::MS;
+use super::policy::MS;
 use super::testing::{WORK_PER_TRIP, plan};
 use super::*;
 use crate::device::{Host, Limits, Properties, Value};
-use crate::plan::{Arg, Command, Launch, Operation, Output, Range, Source, Support, Work};
+use crate::plan::{Arg, Command, Launch, Operation, Output, Plan, Range, Source, Span, Support, Work};
 use crate::suite::{Benchmark, Suite, Variant};
 use crate::units::{GIB, Unit};
 
@@ -26,19 +26,34 @@ fn executor(device: Scripted) -> Executor<Scripted> {
         // At the usual pace, the survey's kernel does two operations per clock.
         ("CL_DEVICE_MAX_CLOCK_FREQUENCY", Value::Number(1393)),
     ]);
-    Executor::new(device, Limits::new(&properties, &Host::default()))
+    Executor::new(device, Limits::new(&properties, &Host::default()), OutputCache::default(), drop)
 }
 
 impl Executor<Scripted> {
+    fn trials(&mut self, benchmark: &Benchmark) -> Vec<Result<Batch, Failure>> {
+        self.probe(self.timer.probe.clone());
+        let variants = benchmark.variants(&self.timer.limits).unwrap();
+        variants
+            .iter()
+            .map(|variant| self.measure(benchmark, Choice::first_try(variant), Goal::FirstPilots))
+            .collect()
+    }
+
+    fn search(&mut self, benchmark: &Benchmark) -> Result<Choice, Failure> {
+        let speed = |trial: &Result<Batch, _>| trial.as_ref().map_or(0.0, Batch::best_speed);
+        let fastest = self.trials(benchmark).into_iter().max_by(|a, b| speed(a).total_cmp(&speed(b)));
+        Ok(fastest.unwrap()?.choice)
+    }
+
     /// Finds the best variant, and measures one round of it.
-    fn measure(&mut self, benchmark: &Benchmark) -> Result<Reading, Failure> {
-        let choice = self.search(benchmark, &Hint::default()).choice?;
-        Reading::of(&[self.round(benchmark, &choice)?], benchmark.unit)
+    fn read(&mut self, benchmark: &Benchmark) -> Result<Reading, Failure> {
+        let choice = self.search(benchmark)?;
+        Reading::of(&[self.measure(benchmark, choice.clone(), Goal::Round)?], benchmark.unit)
     }
 }
 
 fn read(device: Scripted) -> Reading {
-    executor(device).measure(&benchmark()).unwrap()
+    executor(device).read(&benchmark()).unwrap()
 }
 
 #[test]
@@ -90,8 +105,8 @@ fn an_occasional_short_event_time_cannot_flatter_the_value() {
 fn launches_last_a_few_milliseconds_on_fast_and_slow_devices() {
     for pace in [|_: &str, _| 300, |_: &str, _| 900_000] as [fn(&str, u64) -> u64; 2] {
         let mut executor = executor(Scripted { pace, ..Scripted::default() });
-        executor.measure(&benchmark()).unwrap();
-        let longest = executor.backend.launches.take().into_iter().max().unwrap();
+        executor.read(&benchmark()).unwrap();
+        let longest = executor.timer.backend.launches.take().into_iter().max().unwrap();
         assert!((1_500_000..4_000_000).contains(&longest), "{longest}");
     }
 }
@@ -105,38 +120,29 @@ fn a_clock_that_ramps_up_is_waited_for() {
 #[test]
 fn the_wiping_of_freed_memory_is_waited_for() {
     let (mut executor, stream) = (executor(Scripted::default()), pass(150, Span::Device));
-    let choice = executor.search(&stream, &Hint::default()).choice.unwrap();
-    executor.backend.freed_at = Some(executor.backend.now);
-    let round = executor.round(&stream, &choice).unwrap();
+    let choice = executor.search(&stream).unwrap();
+    executor.timer.backend.freed_at = Some(executor.timer.backend.now);
+    let round = executor.measure(&stream, choice.clone(), Goal::Round).unwrap();
     assert_eq!(Reading::of(&[round], stream.unit).unwrap().samples.min, 100.0);
 }
 
 #[test]
 fn a_variant_that_cheats_loses_however_fast_it_looks() {
-    let search = executor(Scripted { cheats: |variant, _| variant == "fast", ..Scripted::default() })
-        .search(&benchmark(), &Hint::default());
-    assert_eq!(search.choice.unwrap().variant, "slow");
-    assert_eq!(search.trials[1].outcome.as_ref().unwrap_err().status, Status::WrongResult);
+    let trials = executor(Scripted { cheats: |variant, _| variant == "fast", ..Scripted::default() })
+        .trials(&benchmark());
+    assert_eq!(trials[0].as_ref().unwrap().choice.variant, "slow");
+    assert_eq!(trials[1].as_ref().unwrap_err().status, Status::WrongResult);
 }
 
 #[test]
 fn one_cheating_launch_voids_its_round() {
     let mut executor = executor(Scripted { cheats: |_, launch| launch == 10_002, ..Scripted::default() });
-    let choice = executor.search(&benchmark(), &Hint::default()).choice.unwrap();
-    executor.backend.launches.replace(vec![0; 10_000]);
-    assert_eq!(executor.round(&benchmark(), &choice).unwrap_err().status, Status::WrongResult);
-}
-
-#[test]
-fn only_a_trusted_hint_that_works_skips_the_search() {
-    let tried = |trusted, cheats| {
-        let hint = Hint { first: Some("fast".into()), trusted, avoid: Vec::new() };
-        let search = executor(Scripted { cheats, ..Scripted::default() }).search(&benchmark(), &hint);
-        search.trials.into_iter().map(|trial| trial.variant).collect::<Vec<_>>()
-    };
-    assert_eq!(tried(true, |_, _| false), ["fast"]);
-    assert_eq!(tried(false, |_, _| false), ["fast", "slow"]);
-    assert_eq!(tried(true, |variant, _| variant == "fast"), ["fast", "slow"]);
+    let choice = executor.search(&benchmark()).unwrap();
+    executor.timer.backend.launches.replace(vec![0; 10_000]);
+    assert_eq!(
+        executor.measure(&benchmark(), choice.clone(), Goal::Round).unwrap_err().status,
+        Status::WrongResult
+    );
 }
 
 #[test]
@@ -144,7 +150,9 @@ fn throttling_and_disagreeing_rounds_are_noted_with_a_remedy() {
     let reading = |paces: &[fn(&str, u64) -> u64]| {
         let choice = Choice { variant: "fast".into(), iterations: 200, max_group: 1, memory_bytes: GIB };
         let round = |&pace| {
-            executor(Scripted { pace, ..Scripted::default() }).samples(&benchmark(), &choice, 9).unwrap()
+            executor(Scripted { pace, ..Scripted::default() })
+                .measure(&benchmark(), choice.clone(), Goal::Samples(9))
+                .unwrap()
         };
         Reading::of(&paces.iter().map(round).collect::<Vec<_>>(), Unit::Gflops).unwrap()
     };
@@ -160,7 +168,7 @@ fn an_unlisted_extension_that_does_not_build_is_no_failure() {
     let hopeful = Benchmark::new("test/half", Unit::Gflops, "", |_| {
         Variant::only("fast", |_| Plan { support: Support::Unlisted("cl_khr_fp16"), ..plan() })
     });
-    assert_eq!(executor(Scripted::default()).measure(&hopeful).unwrap_err().status, Status::Unsupported);
+    assert_eq!(executor(Scripted::default()).read(&hopeful).unwrap_err().status, Status::Unsupported);
 }
 
 #[test]
@@ -170,7 +178,7 @@ fn a_wrong_result_counts_against_a_driver_unless_the_code_is_untried() {
             Variant::only("fast", move |_| Plan { support, ..plan() })
         });
         executor(Scripted { cheats: |variant, _| variant == "fast", ..Scripted::default() })
-            .measure(&vendors)
+            .read(&vendors)
             .unwrap_err()
             .status
     };
@@ -200,7 +208,7 @@ fn a_plan_that_cannot_be_right_is_refused() {
         };
         let benchmark =
             Benchmark::new("test/flawed", Unit::Gflops, "", move |_| Variant::only("fast", spoilt));
-        let failure = executor(Scripted::default()).measure(&benchmark).unwrap_err();
+        let failure = executor(Scripted::default()).read(&benchmark).unwrap_err();
         assert!(failure.status == Status::Internal && failure.reason.contains(cause), "{failure}");
     }
 }
@@ -223,27 +231,27 @@ fn short_passes_are_batched_until_the_wait_does_not_count() {
         ..Scripted::default()
     };
     for span in [Span::Device, Span::Host] {
-        let reading = executor(apple()).measure(&pass(100, span)).unwrap();
+        let reading = executor(apple()).read(&pass(100, span)).unwrap();
         assert!((99.0..100.0).contains(&reading.value), "{}", reading.value);
     }
     // Events leave the wait out by themselves.
     let mut executor = executor(Scripted { overhead: 150_007, ..Scripted::default() });
-    assert_eq!(executor.measure(&pass(100, Span::Device)).unwrap().value, 100.0);
-    assert!(executor.backend.launches.take().iter().all(|&length| length == MS));
+    assert_eq!(executor.read(&pass(100, Span::Device)).unwrap().value, 100.0);
+    assert!(executor.timer.backend.launches.take().iter().all(|&length| length == MS));
 }
 
 #[test]
 fn passes_that_a_driver_merges_are_not_batched() {
     let mut executor =
         executor(Scripted { overhead: 150_007, cheats: |_, launch| launch == 2, ..Scripted::default() });
-    executor.warm = true;
-    assert_eq!(executor.search(&pass(100, Span::Host), &Hint::default()).choice.unwrap().iterations, 1);
+    executor.timer.is_warm = true;
+    assert_eq!(executor.search(&pass(100, Span::Host)).unwrap().iterations, 1);
 }
 
 #[test]
 fn compute_units_that_the_driver_hides_are_found() {
     let found =
-        |units, events| executor(Scripted { units, events, ..Scripted::default() }).probe().compute_units;
+        |units, events| executor(Scripted { units, events, ..Scripted::default() }).probe(None).compute_units;
     for events in [Scripted::default().events, |_, _| None] {
         assert_eq!([1, 2, 80, 132].map(|units| found(units, events)), [None, Some(2), Some(80), Some(132)]);
     }
@@ -252,13 +260,13 @@ fn compute_units_that_the_driver_hides_are_found() {
 #[test]
 fn every_family_fills_a_titan_v_that_clvk_reports_with_one_unit() {
     let mut executor = executor(Scripted { units: 80, ..Scripted::default() });
-    (executor.limits.memory_bytes, executor.limits.max_buffer_bytes) = (4 * GIB, 4 * GIB);
-    executor.limits.local_bytes = 48 << 10;
-    executor.probe();
+    (executor.timer.limits.memory_bytes, executor.timer.limits.max_buffer_bytes) = (4 * GIB, 4 * GIB);
+    executor.timer.limits.local_bytes = 48 << 10;
+    executor.probe(None);
     // A swap loop on one address has few rivals on purpose.
     let fills = |benchmark: &&Benchmark| benchmark.unit.is_rate() && !benchmark.id.ends_with("f32/contended");
     for benchmark in Suite::built_in().benchmarks().filter(fills) {
-        for plan in benchmark.plans(&executor.limits).into_iter().flatten() {
+        for plan in benchmark.plans(&executor.timer.limits).into_iter().flatten() {
             let groups = plan.launch().map(|launch| launch.items() / launch.range.group().unwrap());
             assert!(groups.is_none_or(|groups| groups >= 80), "{} has {groups:?}", benchmark.id);
         }
@@ -268,23 +276,23 @@ fn every_family_fills_a_titan_v_that_clvk_reports_with_one_unit() {
 #[test]
 fn beside_another_process_short_launches_give_the_true_value_and_the_rest_none() {
     let mut executor = executor(Scripted { is_shared: |_| true, ..Scripted::default() });
-    executor.retries = 1;
-    let reading = executor.measure(&benchmark()).unwrap();
+    executor.detector.retries = 1;
+    let reading = executor.read(&benchmark()).unwrap();
     assert_eq!((reading.value, reading.clock), (100.0, Clock::Event));
     assert!(reading.notes[0].contains("another process"));
-    assert_eq!(executor.measure(&pass(50, Span::Device)).unwrap().value, 100.0);
+    assert_eq!(executor.read(&pass(50, Span::Device)).unwrap().value, 100.0);
     for too_long in [pass(300, Span::Device), pass(50, Span::Host)] {
-        assert_eq!(executor.measure(&too_long).unwrap_err().status, Status::Busy);
+        assert_eq!(executor.read(&too_long).unwrap_err().status, Status::Busy);
     }
 }
 
 #[test]
 fn a_process_that_comes_during_a_round_voids_it_and_the_next_is_true() {
     let mut executor = executor(Scripted { is_shared: |launch| launch > 10_000, ..Scripted::default() });
-    let choice = executor.search(&benchmark(), &Hint::default()).choice.unwrap();
-    executor.backend.launches.replace(vec![0; 10_000]);
-    assert_eq!(executor.round(&benchmark(), &choice).unwrap_err().status, Status::Busy);
-    assert_eq!(executor.round(&benchmark(), &choice).unwrap().best_speed(), 100.0);
+    let choice = executor.search(&benchmark()).unwrap();
+    executor.timer.backend.launches.replace(vec![0; 10_000]);
+    assert_eq!(executor.measure(&benchmark(), choice.clone(), Goal::Round).unwrap_err().status, Status::Busy);
+    assert_eq!(executor.measure(&benchmark(), choice.clone(), Goal::Round).unwrap().best_speed(), 100.0);
 }
 
 #[test]
@@ -292,18 +300,18 @@ fn a_neighbour_that_lowers_the_clock_leaves_no_value() {
     let throttled = |variant: &str, now| (Scripted::default().pace)(variant, now) * 115 / 100;
     let mut never_alone = executor(Scripted { is_shared: |_| true, pace: throttled, ..Scripted::default() });
     let mut alone_at_first = executor(Scripted::default());
-    alone_at_first.probe();
-    (alone_at_first.backend.is_shared, alone_at_first.backend.pace) = (|_| true, throttled);
+    alone_at_first.probe(None);
+    (alone_at_first.timer.backend.is_shared, alone_at_first.timer.backend.pace) = (|_| true, throttled);
     for executor in [&mut never_alone, &mut alone_at_first] {
-        executor.retries = 1;
-        assert_eq!(executor.measure(&benchmark()).unwrap_err().status, Status::Busy);
+        executor.detector.retries = 1;
+        assert_eq!(executor.read(&benchmark()).unwrap_err().status, Status::Busy);
     }
 }
 
 #[test]
 fn a_driver_that_is_just_slow_to_launch_is_not_taken_for_a_busy_gpu() {
     let mut executor = executor(Scripted { overhead: 900_007, ..Scripted::default() });
-    assert_eq!(executor.measure(&pass(300, Span::Device)).unwrap().value, 100.0);
+    assert_eq!(executor.read(&pass(300, Span::Device)).unwrap().value, 100.0);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use crate::measure::sampling::MS;
+use crate::measure::policy::MS;
 use crate::measure::{Backend, Blocks, EventTimes, MeasureError, Timing, Words};
 use crate::plan::{Answers, Plan};
 
@@ -90,7 +90,7 @@ impl Backend for Scripted {
         self.now += host_ns;
         if launch.kernel == "k" {
             self.launches.borrow_mut().push(length);
-            self.output = Ok(plan.outputs[0].models[0](done));
+            self.output = Ok(plan.outputs[0].models()[0](done));
         }
         let events =
             (self.events)(start, start + length).map(|(start, end)| EventTimes { queued: start, start, end });

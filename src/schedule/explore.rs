@@ -6,18 +6,18 @@
 use itertools::Itertools;
 
 /// Until this many have been tried, all are drawn at random.
-const OPENING: usize = 16;
+const RANDOM_AT_FIRST: usize = 16;
 /// After that, one in this many still is, so that a good region far away can be found.
-const WILD: usize = 8;
+const RANDOM_ONE_IN: usize = 8;
 /// What a result tells about another variant falls by this factor with each parameter that differs,
 const OTHER_VALUE: f64 = 0.3;
-/// and by this one with each place that lies between the two values.
+/// and by this one with each value that lies between the two values.
 const FURTHER_VALUE: f64 = 0.6;
 /// With nothing tried near it, a variant is expected to be average. This is the weight of that guess.
 const GUESS: f64 = 0.01;
 
 struct Candidate {
-    /// Its place in the list that the explorer was given.
+    /// Its index in the list that the explorer was given.
     index: usize,
     point: Vec<usize>,
     /// The weights of the results so far, and their weighted sum.
@@ -34,7 +34,7 @@ pub struct Explorer {
 }
 
 impl Explorer {
-    /// An explorer of variants, each of which is the places of its values in their parameters' lists.
+    /// An explorer of variants, each of which is the positions of its values in their parameters' lists.
     pub fn new(points: Vec<Vec<usize>>, seed: u64) -> Self {
         let candidate = |(index, point)| Candidate { index, point, weights: 0.0, merits: 0.0 };
         let mut untried = points.iter().cloned().enumerate().map(candidate).collect_vec();
@@ -47,12 +47,15 @@ impl Explorer {
         self.untried.iter().rev().map(|candidate| candidate.index)
     }
 
-    /// The next variants to try, the most promising first.
+    /// The next variants to try, the most promising first. If they are the last, they keep their order.
     pub fn offer(&mut self, count: usize) -> Vec<usize> {
-        let wild = if self.merits.len() < OPENING { count } else { count / WILD };
+        if count >= self.untried.len() {
+            return self.untried.drain(..).map(|candidate| candidate.index).sorted().collect();
+        }
+        let random = if self.merits.len() < RANDOM_AT_FIRST { count } else { count / RANDOM_ONE_IN };
         let average = self.merits.iter().sum::<f64>() / self.merits.len().max(1) as f64;
         let promise = |of: &Candidate| (of.merits + GUESS * average) / (of.weights + GUESS);
-        let best = self.untried.iter().k_largest_by(count - wild, |a, b| promise(a).total_cmp(&promise(b)));
+        let best = self.untried.iter().k_largest_by(count - random, |a, b| promise(a).total_cmp(&promise(b)));
         let offered =
             best.map(|candidate| candidate.index).chain(self.untried()).unique().take(count).collect_vec();
         self.untried.retain(|candidate| !offered.contains(&candidate.index));
