@@ -48,7 +48,7 @@ pub struct Args {
     /// it is not yet clear whether two sides differ]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1000))]
     rounds: Option<u32>,
-    /// The time for those further rounds [default: 15% of the time of the first five, and at least 6 s, or 3 s on a CPU]
+    /// The time for those further rounds [default: 15% of the time of the first five, and at least 3 s, while that may settle a row]
     #[arg(long, value_name = "SECONDS", value_parser = seconds, conflicts_with_all = ["quick", "rounds"])]
     budget: Option<Duration>,
     /// The change that further rounds should be able to show; give `compare` the same

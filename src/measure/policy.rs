@@ -30,7 +30,7 @@ pub struct SamplingPolicy {
 
 impl SamplingPolicy {
     pub fn of(kind: Kind) -> Self {
-        let round = |nanoseconds| StoppingRule { nanoseconds, fewest: 2, most: 12 };
+        let round = |nanoseconds| StoppingRule { nanoseconds, fewest: 2, most: 12, may_settle: true };
         match kind {
             // A processor is shared with other work. More and shorter samples meet a quiet moment.
             Kind::Cpu => Self {
@@ -45,7 +45,7 @@ impl SamplingPolicy {
             _ => Self {
                 overheads: 100,
                 round: round(16 * MS),
-                in_turns_on_host: 200 * MS,
+                in_turns_on_host: 50 * MS,
                 final_passes: 1,
                 clock_tolerance: 0.003,
                 needs_warming: true,
@@ -59,16 +59,17 @@ impl SamplingPolicy {
     pub fn in_turns(&self, span: Span, stretch: usize) -> StoppingRule {
         let least = if span == Span::Host { self.in_turns_on_host } else { 0 };
         let nanoseconds = least.max(self.round.nanoseconds * stretch as u64);
-        StoppingRule { nanoseconds, fewest: 4, most: 16 * stretch }
+        StoppingRule { nanoseconds, fewest: 4, most: 16 * stretch, may_settle: true }
     }
 }
 
-/// A batch has as many samples as fill the time, within bounds.
+/// A batch has as many samples as fill the time, within bounds, unless it has settled before.
 #[derive(Clone, Copy)]
 pub struct StoppingRule {
     nanoseconds: u64,
     fewest: usize,
     most: usize,
+    may_settle: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,26 +83,23 @@ pub enum SamplingState {
 
 impl StoppingRule {
     /// Enough to rank a variant, and not by one unlucky launch.
-    pub const FIRST_PILOTS: Self = Self { nanoseconds: 8 * MS, fewest: 2, most: 3 };
-    pub const FURTHER_PILOTS: Self = Self { nanoseconds: 3 * MS, fewest: 1, most: 2 };
+    pub const FIRST_PILOTS: Self = Self { nanoseconds: 8 * MS, fewest: 2, most: 3, may_settle: false };
+    pub const FURTHER_PILOTS: Self = Self { nanoseconds: 3 * MS, fewest: 1, most: 2, may_settle: false };
 
     pub fn exactly(count: usize) -> Self {
-        Self { nanoseconds: 0, fewest: count, most: count }
+        Self { nanoseconds: 0, fewest: count, most: count, may_settle: false }
     }
 
     pub fn state_of(self, batch: &Batch) -> SamplingState {
         let count = batch.timings.len();
         let elapsed: u64 = batch.timings.iter().map(|timing| timing.host_ns).sum();
-        if count < self.fewest {
-            return SamplingState::NeedsMore;
-        }
-        if count >= self.most || elapsed >= self.nanoseconds {
+        if count >= self.fewest && (count >= self.most || elapsed >= self.nanoseconds) {
             return SamplingState::Done;
         }
         let mut speeds = batch.speeds(batch.clock());
         speeds.sort_by(|a, b| b.total_cmp(a));
         let agrees =
             speeds.get(SETTLED_SAMPLES - 1).is_some_and(|speed| speeds[0] <= speed * (1.0 + SETTLED_WITHIN));
-        if agrees { SamplingState::Settled } else { SamplingState::NeedsMore }
+        if agrees && self.may_settle { SamplingState::Settled } else { SamplingState::NeedsMore }
     }
 }

@@ -10,7 +10,7 @@ use super::row::{Phase, RowState};
 use super::side::SideRun;
 use super::writer::RunWriter;
 use super::{FurtherRounds, RunConfig};
-use crate::analysis::compare::open_rows;
+use crate::analysis::compare::{OpenRow, open_rows};
 use crate::drivers::Target;
 use crate::files::FileError;
 use crate::results::Record;
@@ -70,23 +70,26 @@ impl<'a, P: FnMut(Progress)> Run<'a, P> {
     /// Gives the rows that are not settled one round after another, when the planned ones have taken `spent`.
     fn further_rounds(
         &mut self,
-        FurtherRounds { threshold, budget }: FurtherRounds,
+        FurtherRounds { threshold, budget: time }: FurtherRounds,
         spent: Duration,
     ) -> Result<(), FileError> {
-        let RunConfig { rounds, targets, launcher, .. } = self.config;
-        self.open = open_rows(&self.writer.records, threshold).into_iter().collect();
+        let RunConfig { rounds, launcher, .. } = self.config;
+        let mut open = open_rows(&self.writer.records, threshold);
         let rows: usize = self.writer.records.iter().map(|record| record.rows.len()).sum();
-        let mut budget = match budget {
-            Some(time) => Budget::of(time, (spent / *rounds).mul_f64(self.open.len() as f64 / rows as f64)),
-            None => Budget::usual(spent, targets.iter().all(|target| target.device.limits.is_cpu())),
-        };
+        let likely = (spent / *rounds).mul_f64(open.len() as f64 / rows as f64);
+        let mut budget = time.map_or(Budget::usual(spent), |time| Budget::of(time, likely));
         for round in rounds + 1..=MOST_ROUNDS {
-            if self.open.is_empty() || !budget.has_room() || launcher.is_stopped() {
+            // Time that the user has set aside is spent on any open row.
+            let is_worth_it = |row: &OpenRow| {
+                time.is_some() || row.rounds_needed.is_none_or(|needed| budget.may_settle(round - 1, needed))
+            };
+            if !open.iter().any(is_worth_it) || !budget.has_room() || launcher.is_stopped() {
                 break;
             }
             let start = Instant::now();
+            self.open = open.into_iter().map(|row| (row.record, row.benchmark)).collect();
             self.round(Phase::Further, round)?;
-            self.open = open_rows(&self.writer.records, threshold).into_iter().collect();
+            open = open_rows(&self.writer.records, threshold);
             budget.spend(start.elapsed());
         }
         Ok(())

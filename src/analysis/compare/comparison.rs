@@ -115,17 +115,30 @@ impl<'a> Comparison<'a> {
     }
 }
 
+pub struct OpenRow {
+    /// The `index` of its record.
+    pub record: usize,
+    pub benchmark: String,
+    /// About how many rounds in all would settle it. Without an estimate, it is always worth another.
+    pub rounds_needed: Option<f64>,
+}
+
 /// The rows of a run in progress whose verdict another round could change, on both of their sides.
-/// Each is a record's `index` and a benchmark's id. `threshold` is a share, such as 0.05.
+/// `threshold` is a share, such as 0.05.
 ///
 /// A run that acts on this must set `Origin::adaptive`, so that verdicts allow for the repeated looks.
-pub fn open_rows(records: &[Record], threshold: f64) -> Vec<(usize, String)> {
+pub fn open_rows(records: &[Record], threshold: f64) -> Vec<OpenRow> {
     let options = Options { threshold, ..Options::default() };
     let comparison = Comparison::within(records, None, &options).expect("no base is named");
     let of_pair = |pair: &Pair| {
-        let ids = pair.rows.iter().filter(|row| row.wants_rounds).map(|row| row.benchmark.clone());
-        let sides = pair.base.records.iter().chain(&pair.new.records).map(|record| record.index);
-        sides.cartesian_product(ids).collect_vec()
+        let rows = pair.rows.iter().filter(|row| row.wants_rounds);
+        let records = pair.base.records.iter().chain(&pair.new.records).map(|record| record.index);
+        let open = |(record, row): (usize, &RowComparison)| OpenRow {
+            record,
+            benchmark: row.benchmark.clone(),
+            rounds_needed: row.rounds_needed,
+        };
+        records.cartesian_product(rows).map(open).collect_vec()
     };
-    comparison.pairs.iter().flat_map(of_pair).unique().collect()
+    comparison.pairs.iter().flat_map(of_pair).collect()
 }

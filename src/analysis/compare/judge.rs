@@ -64,6 +64,7 @@ impl Judge<'_> {
             broken_variant: None,
             collapses: Vec::new(),
             wants_rounds: false,
+            rounds_needed: None,
         };
         if base.is_empty() || new.is_empty() {
             return without_a_ratio(row, all_base, all_new);
@@ -91,6 +92,7 @@ impl Judge<'_> {
         RowComparison {
             interval: speed.interval.map(|interval| (interval.low.exp(), interval.high.exp())),
             detectable: speed.detectable,
+            rounds_needed: speed.rounds_needed,
             verdict: speed.verdict,
             uncertainty: match (speed.suspicious, may_hide_a_loss) {
                 (true, _) => Uncertainty::LargeDrop,

@@ -17,7 +17,7 @@ mod tests;
 mod vanished;
 mod verdict;
 
-pub use comparison::{Comparison, open_rows};
+pub use comparison::{Comparison, OpenRow, open_rows};
 pub use design::Design;
 pub use gate::{Gate, Undecidable};
 pub use options::Options;

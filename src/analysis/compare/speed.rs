@@ -31,6 +31,8 @@ pub struct SpeedVerdict {
     pub advice: &'static str,
     /// Whether it is inconclusive, but looks like a large drop.
     pub suspicious: bool,
+    /// If it is inconclusive and does not look like a loss, about how many rounds in all would settle it.
+    pub rounds_needed: Option<f64>,
 }
 
 /// Judges one of `rows` rows.
@@ -50,6 +52,7 @@ pub fn judge(evidence: Evidence, thresholds: Thresholds, rows: usize) -> SpeedVe
             detectable: None,
             advice: TOO_FEW_ROUNDS,
             suspicious,
+            rounds_needed: None,
         };
     };
     let Thresholds { threshold, floor } = thresholds;
@@ -66,12 +69,14 @@ pub fn judge(evidence: Evidence, thresholds: Thresholds, rows: usize) -> SpeedVe
         _ => Verdict::Inconclusive,
     };
     let open = verdict == Verdict::Inconclusive;
+    let (advice, rounds_needed) = advice(evidence, own, thresholds);
     SpeedVerdict {
         verdict,
+        rounds_needed: (open && evidence.difference() >= floor).then_some(rounds_needed),
         interval: Some(interval),
         detectable: Some((threshold + strict.high - evidence.difference()).exp_m1())
             .filter(|&share| share < WIDEST),
-        advice: if open { advice(evidence, own, thresholds) } else { "" },
+        advice: if open { advice } else { "" },
         suspicious: open && is_large_drop(evidence, thresholds),
     }
 }
@@ -84,7 +89,12 @@ fn is_large_drop(evidence: Evidence, Thresholds { threshold, floor }: Thresholds
         && new < evidence.slowest_in_base() - threshold
 }
 
-fn advice(evidence: Evidence, own: Interval, Thresholds { threshold, floor }: Thresholds) -> &'static str {
+/// What would settle a row, and how many rounds that would take.
+fn advice(
+    evidence: Evidence,
+    own: Interval,
+    Thresholds { threshold, floor }: Thresholds,
+) -> (&'static str, f64) {
     let (difference, systematic_error) = (evidence.difference(), evidence.systematic_error());
     let room = (difference - floor).abs().min((difference - threshold).abs());
     let systematic_error = if difference < floor {
@@ -95,12 +105,13 @@ fn advice(evidence: Evidence, own: Interval, Thresholds { threshold, floor }: Th
     // The noise falls with the square root of the rounds.
     let noise = (own.high - own.low) / 2.0 - systematic_error;
     let rounds_needed = evidence.rounds() as f64 * (noise / (room - systematic_error)).powi(2);
-    match evidence.design {
+    let advice = match evidence.design {
         Design::Runners | Design::PairedRunners => "more runners would narrow it",
         _ if systematic_error >= room && systematic_error > 0.0 => {
             "separate runs can differ this much; only sides that take turns in one run can settle it"
         }
         _ if rounds_needed <= MOST_ROUNDS => "more rounds should settle it",
         _ => "it is too noisy, or too near the threshold, for more rounds to settle it",
-    }
+    };
+    (advice, rounds_needed)
 }

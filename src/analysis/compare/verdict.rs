@@ -75,6 +75,7 @@ pub struct RowComparison {
     /// The variants that fell far in the search, the worst first.
     pub collapses: Vec<Collapse>,
     pub(super) wants_rounds: bool,
+    pub(super) rounds_needed: Option<f64>,
 }
 
 impl RowComparison {

@@ -48,7 +48,8 @@ fn a_run_gives_further_rounds_to_open_rows_and_to_one_that_may_recover() {
     ];
     let run = in_turns(ids.map(|id| measured(id, &STEADY)).into(), new);
     let expected = [(0, ids[1]), (0, ids[2]), (1, ids[1]), (1, ids[2])];
-    assert_eq!(open_rows(&run, 0.02), expected.map(|(side, id)| (side, id.to_owned())));
+    let open: Vec<_> = open_rows(&run, 0.02).into_iter().map(|row| (row.record, row.benchmark)).collect();
+    assert_eq!(open, expected.map(|(side, id)| (side, id.to_owned())));
 }
 
 #[test]

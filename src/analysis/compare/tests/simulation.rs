@@ -122,8 +122,11 @@ impl Run {
         self.records.iter_mut().for_each(|record| record.origin.adaptive = true);
         let mut budget = extra * self.speeds[0].len();
         for _ in 5..MOST_ROUNDS {
-            let open =
-                open_rows(&self.records, threshold).into_iter().filter(|&(side, _)| side == 0).collect_vec();
+            let open = open_rows(&self.records, threshold)
+                .into_iter()
+                .map(|row| (row.record, row.benchmark))
+                .filter(|&(side, _)| side == 0)
+                .collect_vec();
             if open.is_empty() || open.len() > budget {
                 break;
             }
