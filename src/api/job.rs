@@ -28,11 +28,12 @@ pub struct Job<'a> {
     folder: Option<PathBuf>,
 }
 
-impl<'a> Job<'a> {
-    pub(super) fn new(lab: &'a Lab) -> Self {
-        Self {
-            lab,
-            launcher: lab.launcher.clone(),
+impl Lab {
+    /// Starts to say what should be measured.
+    pub fn job(&self) -> Job<'_> {
+        Job {
+            lab: self,
+            launcher: self.launcher.clone(),
             tuning: Tuning::built_in(),
             devices: Vec::new(),
             filters: Vec::new(),
@@ -43,7 +44,9 @@ impl<'a> Job<'a> {
             folder: None,
         }
     }
+}
 
+impl Job<'_> {
     /// Adds devices: by an index of [`Lab::devices`], by a type (`gpu`, `cpu`), or by part of a name.
     pub fn device(mut self, selector: impl ToString) -> Self {
         self.devices.push(selector.to_string());

@@ -4,41 +4,11 @@ use opencl3::device::{CL_DEVICE_TYPE_ALL, Device};
 use opencl3::error_codes::{CL_DEVICE_NOT_FOUND, ClError, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::platform::Platform;
 use opencl3::types::cl_device_id;
-use serde::{Deserialize, Serialize};
 
-use super::error::describe;
+use super::error::{DiscoveryError, describe};
 use super::platforms;
 use crate::device::queries::{self, Query};
 use crate::device::{Properties, Value};
-
-/// Why there is no device.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
-pub enum DiscoveryError {
-    /// The OpenCL library itself is not installed.
-    #[error("the OpenCL loader is not installed")]
-    Loader,
-    /// The loader found no driver that loads.
-    #[error("the loader finds no platform")]
-    Driver,
-    /// The driver loads, and has no device.
-    #[error("it loads, but has no device here")]
-    Device,
-    /// rusticl loads, and has no device.
-    #[error(
-        "it loads, but offers only the devices that RUSTICL_ENABLE names. Set that to `radeonsi` for AMD, \
-         `iris` for Intel, `zink` for any GPU with Vulkan, or `llvmpipe` for the processor"
-    )]
-    NotEnabled,
-    /// The driver has platforms that the loader does not offer.
-    #[error(
-        "the system's OpenCL loader does not load it, and would measure another driver in its place. \
-         On Windows, run without administrator rights; on macOS, no driver can be chosen"
-    )]
-    Ignored,
-    /// The driver failed.
-    #[error("{0}")]
-    Broken(String),
-}
 
 /// A device in this process.
 pub struct DeviceHandle {
@@ -52,7 +22,7 @@ pub struct DeviceHandle {
 pub fn discover(library: Option<&str>) -> Result<Vec<DeviceHandle>, DiscoveryError> {
     let platforms = library.map_or_else(platforms::of_loader, platforms::of_driver)?;
     let is_rusticl = |platform: &Platform| platform.name().is_ok_and(|name| name == "rusticl");
-    let mut missing = match &platforms[..] {
+    let mut why_none = match &platforms[..] {
         [] => DiscoveryError::Driver,
         some if some.iter().any(is_rusticl) => DiscoveryError::NotEnabled,
         _ => DiscoveryError::Device,
@@ -63,10 +33,10 @@ pub fn discover(library: Option<&str>) -> Result<Vec<DeviceHandle>, DiscoveryErr
             Ok(devices) => found.extend(devices.into_iter().map(|id| inspect(platform, Device::new(id)))),
             Err(ClError(CL_DEVICE_NOT_FOUND)) => (),
             Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)) => return Err(DiscoveryError::Loader),
-            Err(error) => missing = DiscoveryError::Broken(describe("listing devices", &error)),
+            Err(error) => why_none = DiscoveryError::Broken(describe("listing devices", &error)),
         }
     }
-    if found.is_empty() { Err(missing) } else { Ok(found) }
+    if found.is_empty() { Err(why_none) } else { Ok(found) }
 }
 
 fn devices_of(platform: Platform) -> opencl3::Result<Vec<cl_device_id>> {

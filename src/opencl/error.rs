@@ -1,6 +1,7 @@
 //! Sorts a driver's errors by what can be done about them.
 
 use opencl3::error_codes::*;
+use serde::{Deserialize, Serialize};
 
 use crate::measure::MeasureError;
 use crate::plan::{Launch, Plan};
@@ -8,6 +9,35 @@ use crate::units::MIB;
 
 /// What is being done when a driver refuses a launch, before anything has run.
 pub const LAUNCHING: &str = "launching";
+
+/// Why there is no device.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+pub enum DiscoveryError {
+    /// The OpenCL library itself is not installed.
+    #[error("the OpenCL loader is not installed")]
+    Loader,
+    /// The loader found no driver that loads.
+    #[error("the loader finds no platform")]
+    Driver,
+    /// The driver loads, and has no device.
+    #[error("it loads, but has no device here")]
+    Device,
+    /// rusticl loads, and has no device.
+    #[error(
+        "it loads, but offers only the devices that RUSTICL_ENABLE names. Set that to `radeonsi` for AMD, \
+         `iris` for Intel, `zink` for any GPU with Vulkan, or `llvmpipe` for the processor"
+    )]
+    NotEnabled,
+    /// The driver has platforms that the loader does not offer.
+    #[error(
+        "the system's OpenCL loader does not load it, and would measure another driver in its place. \
+         On Windows, run without administrator rights; on macOS, no driver can be chosen"
+    )]
+    Ignored,
+    /// The driver failed.
+    #[error("{0}")]
+    Broken(String),
+}
 
 pub fn describe(doing: &str, error: &ClError) -> String {
     format!("{error} ({}) while {doing}", error.0)

@@ -15,7 +15,8 @@ mod queue;
 mod sequence;
 mod session;
 
-pub use discover::{DeviceHandle, DiscoveryError, discover};
+pub use discover::{DeviceHandle, discover};
+pub use error::DiscoveryError;
 pub use program::CompiledKernel;
 pub use session::Session;
 

@@ -18,7 +18,7 @@ pub use launch::{Arg, Launch, Range};
 pub use output::{Answers, Expected, Guard, Model, Output, Tolerance};
 pub use signature::{Declared, Parameter, Passing, Type};
 pub use source::Source;
-pub use support::Support;
+pub use support::{Support, Unsupported, require};
 pub use validate::PlanError;
 
 use crate::device::Limits;
@@ -30,16 +30,6 @@ pub const MAX_TRIPS: u64 = 1 << 14;
 
 /// The most often that commands are repeated in one sample.
 const MAX_REPEATS: u64 = 4096;
-
-/// Why a device cannot run a benchmark.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("{0}")]
-pub struct Unsupported(pub String);
-
-/// Fails with `reason` unless the device has what a benchmark needs.
-pub fn require(present: bool, reason: &str) -> Result<(), Unsupported> {
-    present.ok_or_else(|| Unsupported(reason.to_owned()))
-}
 
 /// How calibration makes a sample longer. What it raises is the number of *iterations*.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,6 +1,16 @@
-//! How far a plan's code can be relied on, which decides whose fault a failure is.
+//! Whether a device can run a plan, and how far the plan's code can be relied on.
 
-/// What stands behind the code of a plan.
+/// Why a device cannot run a benchmark.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
+pub struct Unsupported(pub String);
+
+/// Fails with `reason` unless the device has what a benchmark needs.
+pub fn require(present: bool, reason: &str) -> Result<(), Unsupported> {
+    present.ok_or_else(|| Unsupported(reason.to_owned()))
+}
+
+/// What stands behind the code of a plan, which decides whose fault a failure is.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Support {
     /// The device promises all that it uses. Every failure is the driver's.

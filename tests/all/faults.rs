@@ -166,7 +166,7 @@ fn a_driver_that_fails_to_shut_down_loses_nothing() {
 fn a_device_that_keeps_failing_is_given_up() {
     let machine = Machine::with_fault("abort", "build");
     let record = &machine.measure("--jobs 1", 1)[0];
-    assert_eq!(machine.read("counter").len(), 6, "workers that opened the device, two for its survey");
+    assert_eq!(machine.read("counter").len(), 6, "workers that opened the device, two for its probe");
     assert_eq!(statuses(record).iter().filter(|&&status| status == Status::Crashed).count(), 4);
     let last = record.rows.last().unwrap();
     assert_eq!(last.status, Status::NotRun);

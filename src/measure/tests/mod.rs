@@ -23,7 +23,7 @@ fn executor(device: Scripted) -> Executor<Scripted> {
         ("CL_DEVICE_GLOBAL_MEM_SIZE", Value::Number(GIB)),
         ("CL_DEVICE_MAX_MEM_ALLOC_SIZE", Value::Number(GIB)),
         ("CL_DEVICE_MAX_WORK_GROUP_SIZE", Value::Number(256)),
-        // At the usual pace, the survey's kernel does two operations per clock.
+        // At the usual pace, the probe kernel does two operations per clock.
         ("CL_DEVICE_MAX_CLOCK_FREQUENCY", Value::Number(1393)),
     ]);
     Executor::new(device, Limits::new(&properties, &Host::default()), OutputCache::default(), drop)

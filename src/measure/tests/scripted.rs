@@ -15,7 +15,7 @@ pub type EventClock = fn(u64, u64) -> Option<(u64, u64)>;
 
 pub struct Scripted {
     pub now: u64,
-    /// The length of each launch of the benchmarks here, which leaves the survey out.
+    /// The length of each launch of the benchmarks here, which leaves the probe out.
     pub launches: Rc<RefCell<Vec<u64>>>,
     pub plan: Option<Rc<Plan>>,
     /// What the last launch wrote, or else what the output was wiped with.
