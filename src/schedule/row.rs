@@ -220,7 +220,7 @@ impl RowState {
 
     fn reading(&self) -> Result<Reading, Failure> {
         // A busy GPU must not hide what the driver did.
-        let gravest = Failure::gravest(self.incidents.iter().map(|incident| &incident.failure));
+        let gravest = Failure::gravest(self.incidents.iter().rev().map(|incident| &incident.failure));
         match self.lasting_failure.as_ref().or(gravest.filter(|_| self.rounds.is_empty())) {
             Some(failure) => Err(failure.clone()),
             None => Reading::of(&self.batches().cloned().collect_vec(), self.benchmark.unit),
