@@ -10,41 +10,38 @@ need_rust
 install_packages gcc libc6-dev ocl-icd-opencl-dev pocl-opencl-icd mesa-opencl-icd oclgrind clinfo util-linux bsdutils ||
     say "Going on without installing them. Tests that lack one will fail."
 
-optional=()
+# The tests are built while the rest is downloaded.
+cargo_here test --no-run --quiet &
+building=$!
+trap 'kill "$building" 2>/dev/null || true' EXIT
+
+skipped=()
+skip() { skipped+=(--skip "::$1") && say "$2, so the tests called $1* are left out."; }
+
 if have micromamba; then
     "$root/scripts/drivers.sh" intel pocl-6 pocl-7 >/dev/null
-    optional+=(conda_)
 else
-    say "micromamba is missing, so the tests on Intel's runtime and PoCL 7 stay ignored."
+    skip conda_ "micromamba is missing"
 fi
 # On Ubuntu, Chromium is a snap and no package.
-if have chromium || { on_debian && install_packages chromium; }; then
-    optional+=(browser_)
-else
-    say "Chromium is missing, so the browser test stays ignored."
-fi
+have chromium || { on_debian && install_packages chromium; } || skip browser_ "Chromium is missing"
 # Installing Debian's package would start a server, so only promtool is taken out of it.
 tools=$root/target/tools
 PATH=$PATH:$tools/usr/bin
-if have promtool || { have apt-get && mkdir -p "$tools" && (cd "$tools" && apt-get download -qq prometheus &&
-    dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x ./usr/bin/promtool && rm prometheus_*.deb); }; then
-    optional+=(promtool_)
-else
-    say "promtool is missing, so its test stays ignored."
-fi
+have promtool || { have apt-get && mkdir -p "$tools" && (cd "$tools" && apt-get download -qq prometheus &&
+    dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x ./usr/bin/promtool && rm prometheus_*.deb); } ||
+    skip promtool_ "promtool is missing"
 if on_debian && [[ $(uname -m) == x86_64 ]]; then
     install_packages clang-19
     unpack_packages "$tools/mesa" trixie mesa-opencl-icd mesa-vulkan-drivers patchelf
     # Installing this would add a driver to the system. Only its compiler is needed.
     unpack_packages "$tools/arc" bookworm intel-opencl-icd
-    optional+=(debian_)
 else
-    say "This is not Debian for x86-64, so the tests on a current Mesa and with the vendors' compilers stay ignored."
+    skip debian_ "This is not Debian for x86-64"
 fi
 
-cargo_here test
-if ((${#optional[@]})); then
-    cargo_here test --test all -- --ignored "${optional[@]}"
-fi
+wait "$building"
+trap - EXIT
+cargo_here test -- --include-ignored ${skipped[@]+"${skipped[@]}"}
 # One iteration of each benchmark shows that `cargo bench` works.
 CLGAUGE_DEVICE=pocl cargo_here test --bench suite -- --quiet local/

@@ -142,6 +142,10 @@ fn power_hungry_rows_come_last_and_use_the_same_workers_if_all_were_there() {
     let played = Scenario { jobs: 2, ..scenario }.play(sound());
     assert_eq!(played.of(Action::Round).map(|call| &call.row).join(" "), "a/1 a/1 matrix/1 matrix/1");
     assert_eq!(played.of(Action::Open).count(), 2);
+    let piloted = played.calls.iter().position(|call| call.action == Action::Pilot && call.row == "matrix/1");
+    assert!(
+        piloted > played.calls.iter().rposition(|call| call.action == Action::Round && call.row == "a/1")
+    );
 }
 
 #[test]

@@ -145,6 +145,8 @@ impl Process {
             match line {
                 Ok(line) => match self.parse(&line)? {
                     Some(Reply::Step(step)) => (silence, self.step) = (Duration::ZERO, Some(step)),
+                    #[cfg(feature = "internals")]
+                    Some(Reply::Silent { seconds }) => silence = Duration::from_secs(seconds),
                     Some(reply) => return Ok(reply),
                     None => (),
                 },

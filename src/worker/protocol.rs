@@ -176,6 +176,11 @@ pub enum Reply {
     Step(Step),
     Failed(Failure),
     Answer(Box<RawValue>),
+    /// The tests' bad drivers say how long they have been silent, so that no test has to wait that long.
+    #[cfg(feature = "internals")]
+    Silent {
+        seconds: u64,
+    },
 }
 
 pub fn answer(value: impl Serialize) -> Box<RawValue> {

@@ -80,9 +80,17 @@ static int dies_at(const char *place)
     return (is("abort") || is("hang")) && !strcmp(variable("FAULT_VALUE"), place);
 }
 
+// Has the parent take it that this worker has been silent for so long. The tests' timeout is 12 s.
+static void skip_time(int seconds)
+{
+    dprintf(1, "\n\1clgauge {\"Silent\":{\"seconds\":%d}}\n", seconds);
+}
+
 static void die(void)
 {
     fprintf(stderr, "injected fault in process %d\n", getpid());
+    if (is("hang"))
+        skip_time(12);
     while (is("hang"))
         pause();
     abort();
@@ -286,6 +294,8 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
     memcpy(launched, items, dimensions * sizeof *items);
     if (dies_at("run") && kernel_is_chosen(kernel))
         die();
+    if (is("endless") && kernel_is_chosen(kernel))
+        skip_time(12);
     if ((is("small-kernel-group") || is("small-launch-group")) && group && *group > value())
         return CL_INVALID_WORK_GROUP_SIZE;
     if (is("no-memory-at-use") && largest_argument > value())
@@ -345,6 +355,11 @@ cl_int clFinish(cl_command_queue queue)
     const cl_int status = REAL(clFinish)(queue);
     if (is("slow-wait"))
         usleep(value());
+    if (is("near-timeout")) {
+        skip_time(11);
+        usleep(20000);
+        skip_time(0);
+    }
     while (now() < made_up_end) {}
     if (is("slow") && busy_since)
         for (const double end = busy_since + (now() - busy_since) * value(); now() < end;) {}

@@ -68,12 +68,12 @@ fn assert_undisturbed(machine: &Machine, mut parent: Child) {
 
 #[test]
 fn a_run_that_is_stopped_for_longer_than_the_timeout_goes_on_unharmed() {
-    // The driver is slow enough for the parent to be waiting for it.
-    let machine = Machine::with_fault("slow-wait", "20000");
+    // The parent is nearly always waiting for the driver, with a second of the timeout left.
+    let machine = Machine::with_fault("near-timeout", "");
     let parent = under_way(&machine, BINARY, "local/latency sync/barrier --rounds 1 --timeout 12 --out run");
     let everybody = format!("{} {}", parent.id(), children(parent.id()).join(" "));
     send("STOP", &everybody);
-    sleep(Duration::from_secs(13));
+    sleep(Duration::from_secs(2));
     send("CONT", &everybody);
     assert_undisturbed(&machine, parent);
 }

@@ -94,7 +94,7 @@ fn a_variant_that_fails_in_any_way_costs_only_itself() {
         huge[i] = i;
         y[i] += huge[i] - i;
         #endif";
-    let machine = with_kernel(body, 10, true);
+    let machine = with_kernel(body, 10, true).faulty("endless", "").with("FAULT_IN", "#define V 4");
     let outcome =
         machine.clgauge("--kernels k.toml --rounds 2 --timeout 12 --search 900 --out run").expect(0);
     let row = &read_runs(&[machine.path("run")]).unwrap()[0].rows[0];

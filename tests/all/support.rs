@@ -116,10 +116,12 @@ impl Machine {
 
     /// The same with a fault of `faults.c`.
     pub fn with_fault(fault: &str, value: impl AsRef<OsStr>) -> Self {
-        let machine = Self::new();
-        let counter = machine.path("counter");
-        machine
-            .with("OPENCL_DYLIB_PATH", &*SHIM)
+        Self::new().faulty(fault, value)
+    }
+
+    pub fn faulty(self, fault: &str, value: impl AsRef<OsStr>) -> Self {
+        let counter = self.path("counter");
+        self.with("OPENCL_DYLIB_PATH", &*SHIM)
             .with("FAULT", fault)
             .with("FAULT_VALUE", value)
             .with("FAULT_COUNTER", counter)

@@ -3,7 +3,6 @@
 
 use clgauge::Status;
 use clgauge::internals::{AMD, Limits, POCL, Record, Suite, Value, read_devices};
-use itertools::Itertools;
 
 use crate::support::{Machine, assert_has, conda_driver, gpu, project};
 
@@ -180,16 +179,4 @@ fn conda_the_matrix_instructions_of_amd_and_intel_give_what_the_host_expects() {
         let record = &with_matrix_units(name, card, bits, decode).measure(&arguments, 0)[0];
         assert_eq!(record.rows[0].status, Status::Ok, "{name}: {:?}", record.rows[0]);
     }
-}
-
-#[test]
-#[ignore = "needs Intel's CPU runtime"]
-fn conda_matrix_rows_wait_for_all_rounds_of_the_others_and_need_no_further_worker() {
-    let machine = with_matrix_units("gfx1100", "RDNA3", "ushort", "from_half");
-    let record = &machine.measure("matrix/f16 curve/latency/4KiB --rounds 3 --jobs 3 --timeout 120", 0)[0];
-    assert_blameless(record);
-    let samples = machine.rows("run/samples.csv");
-    let order = samples.iter().map(|sample| format!("{:.1}{}", sample["benchmark"], sample["round"])).dedup();
-    assert_eq!(order.collect_vec().join(" "), "c0 c1 c2 c3 m0 m1 m2 m3");
-    assert_eq!(machine.read("counter").len(), 3);
 }
