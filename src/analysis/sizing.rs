@@ -1,6 +1,7 @@
 //! The sizes that a device's limits lead to, without running anything.
 
 use crate::device::{Device, Limits};
+use crate::manifest::VariantSample;
 use crate::plan::{Plan, Unsupported};
 use crate::suite::Benchmark;
 
@@ -10,6 +11,8 @@ pub struct Sizing<'a> {
     pub device: &'a Device,
     /// A benchmark's id with each variant that fits, or with why none does.
     pub variants: Vec<(&'a str, Result<Sizes, Unsupported>)>,
+    /// The benchmarks of which those are only a few.
+    pub sampled: Vec<(&'a str, VariantSample)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,17 +31,23 @@ pub struct Sizes {
 
 impl<'a> Sizing<'a> {
     pub fn of(device: &'a Device, benchmarks: &[&'a Benchmark]) -> Self {
-        let mut variants = Vec::new();
+        let (mut sizing, limits) =
+            (Self { device, variants: Vec::new(), sampled: Vec::new() }, &device.limits);
+        // The user's rows share the length of the list, which also bounds the time.
+        let user_rows = benchmarks.iter().filter(|benchmark| benchmark.user.is_some()).count();
+        let most = (VariantSample::MOST / user_rows.max(1)).max(VariantSample::FEW);
         for benchmark in benchmarks {
             let id = benchmark.id.as_str();
-            match benchmark.plans(&device.limits) {
-                Ok(plans) => {
-                    variants.extend(plans.iter().map(|plan| (id, Ok(Sizes::of(plan, &device.limits)))))
-                }
-                Err(unsupported) => variants.push((id, Err(unsupported))),
-            }
+            let listed = benchmark.sample(limits, most).and_then(|sample| {
+                let plans = benchmark.fitting(sample.names.clone(), limits)?;
+                let shown = if sample.is_whole() { usize::MAX } else { VariantSample::FEW };
+                sizing.variants.extend(plans.take(shown).map(|plan| (id, Ok(Sizes::of(&plan, limits)))));
+                sizing.sampled.extend((!sample.is_whole()).then_some((id, sample)));
+                Ok(())
+            });
+            sizing.variants.extend(listed.err().map(|unsupported| (id, Err(unsupported))));
         }
-        Self { device, variants }
+        sizing
     }
 }
 

@@ -49,14 +49,13 @@ impl Tuning {
         Self(rankings)
     }
 
-    /// The most promising of `variants` for a device, and how closely the answer fits it.
+    /// The most promising variant that is `offered` on a device, and how closely the answer fits it.
     pub fn look_up(
         &self,
         benchmark: &str,
         device: &Identity,
-        variants: &[String],
+        offered: impl Fn(&str) -> bool,
     ) -> Option<(String, MatchLevel)> {
-        let offered = |variant: &str| variants.iter().any(|name| name == variant);
         let rankings = self.0.iter().filter(|ranking| {
             ranking.benchmark == benchmark && ranking.scores.iter().any(|(variant, _)| offered(variant))
         });
@@ -71,9 +70,9 @@ impl Tuning {
 
     /// The same for the variants that a device's limits allow.
     pub fn advice(&self, benchmark: &Benchmark, device: &Device) -> Option<(String, MatchLevel)> {
-        let variants =
-            benchmark.plans(&device.limits).ok()?.into_iter().map(|plan| plan.variant).collect_vec();
-        self.look_up(&benchmark.id, &device.identity, &variants)
+        self.look_up(&benchmark.id, &device.identity, |variant| {
+            benchmark.plan(variant, &device.limits).is_ok()
+        })
     }
 }
 
@@ -149,8 +148,7 @@ mod tests {
 
     #[test]
     fn look_up_falls_back_level_by_level() {
-        let answer =
-            |device| table().look_up("flops/f32", &device, &["a", "b", "c"].map(String::from)).unwrap();
+        let answer = |device| table().look_up("flops/f32", &device, |_| true).unwrap();
         assert_eq!(answer(device("Big X", "Acme", "1")), ("a".into(), MatchLevel::Exact));
         assert_eq!(answer(device("Big X", "Acme", "2")), ("a".into(), MatchLevel::Hardware));
         assert_eq!(answer(device("Tiny Z", "Other", "1")), ("c".into(), MatchLevel::Family));

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::analysis::tuning::Tuning;
 use crate::drivers::Target;
+use crate::manifest::VariantSample;
 use crate::manifest::export::{Export, Files};
 use crate::plan::{Command, Parameter, Plan, Scale};
 use crate::render::side_arguments;
@@ -125,8 +126,8 @@ impl Args {
 /// The winner on the first target with its trips or, if none works there, the first variant.
 fn choose(config: &RunConfig) -> Result<(Plan, u64)> {
     let (benchmark, limits) = (&config.benchmarks[0], &config.targets[0].device.limits);
-    let mut plans =
-        benchmark.variants(limits)?.into_iter().filter_map(|variant| benchmark.plan(&variant, limits).ok());
+    let variants = benchmark.sample(limits, VariantSample::MOST)?.names;
+    let mut plans = variants.iter().filter_map(|variant| benchmark.plan(variant, limits).ok());
     let first = plans.next().context("no variant can be planned")?;
     let iterations =
         |plan: &Plan, trips: u64| if let Scale::Trips(most) = plan.scale { trips.min(most) } else { 1 };

@@ -6,6 +6,7 @@ use crate::analysis::sizing::Sizing;
 use crate::render::listing;
 use crate::suite::Filter;
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::output::{Output, tell};
 use super::source::{Devices, Kernels};
@@ -40,6 +41,16 @@ impl Args {
         let devices = self.devices.selected(&self.from)?;
         let sizings: Vec<_> = devices.iter().map(|device| Sizing::of(device, &benchmarks)).collect();
         self.output.show(&listing::plans(&sizings))?;
+        if let sampled @ [(id, sample), ..] =
+            &sizings.iter().flat_map(|sizing| &sizing.sampled).collect_vec()[..]
+        {
+            let about = if sample.is_estimate { "about " } else { "" };
+            let others = if sampled.len() > 1 { " So it is with other rows." } else { "" };
+            tell(format!(
+                "note: {id} has {about}{} variants, and only a few are listed.{others}",
+                sample.total
+            ));
+        }
         for device in
             devices.iter().filter(|device| !device.limits.is_cpu() && device.limits.compute_units == 1)
         {

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::analysis::compare::Options;
 use crate::drivers::Target;
+use crate::manifest::VariantSample;
 use crate::render::{self, printable};
 use crate::results::Row;
 use crate::schedule;
@@ -22,8 +23,6 @@ use super::status::FAILED;
 
 /// The shell's status for a command that Ctrl-C ended.
 pub const INTERRUPTED: u8 = 130;
-/// A user's kernel can have thousands.
-const LISTED_VARIANTS: usize = 200;
 const BAR_STEPS: u64 = 1000;
 
 #[derive(clap::Args)]
@@ -165,22 +164,20 @@ pub fn stop_on_signals(launcher: &crate::worker::ProcessLauncher) -> std::io::Re
 
 /// Those of `benchmarks` that have this variant on some device, with that variant alone.
 fn pinned(benchmarks: &[&Benchmark], variant: &str, targets: &[&Target]) -> Result<Vec<Benchmark>> {
-    let variants = |benchmark: &Benchmark| {
-        targets
-            .iter()
-            .flat_map(|target| benchmark.variants(&target.device.limits).unwrap_or_default())
-            .collect_vec()
-    };
-    let having = benchmarks.iter().filter(|benchmark| variants(benchmark).iter().any(|name| name == variant));
+    let all_limits = || targets.iter().map(|target| &target.device.limits);
+    let having = benchmarks
+        .iter()
+        .filter(|benchmark| all_limits().any(|limits| benchmark.has_variant(variant, limits)));
     let pinned = having.map(|benchmark| benchmark.pinned(variant)).collect_vec();
     if pinned.is_empty() {
-        let choices = benchmarks
-            .iter()
-            .flat_map(|benchmark| variants(benchmark))
-            .unique()
-            .take(LISTED_VARIANTS)
-            .join(", ");
-        bail!("no selected benchmark has a variant '{variant}' on these devices; the choices are: {choices}");
+        let samples = benchmarks.iter().cartesian_product(all_limits());
+        let samples = samples.flat_map(|(benchmark, limits)| benchmark.sample(limits, VariantSample::FEW));
+        let samples = samples.collect_vec();
+        let choices = samples.iter().flat_map(|sample| &sample.names).unique().join(", ");
+        let more = if samples.iter().all(VariantSample::is_whole) { "" } else { " and more" };
+        bail!(
+            "no selected benchmark has a variant '{variant}' on these devices; the choices are: {choices}{more}"
+        );
     }
     Ok(pinned)
 }

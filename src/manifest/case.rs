@@ -8,6 +8,7 @@ use toml::Spanned;
 use super::buffers::Buffers;
 use super::expression::{Expression, Literal};
 use super::keys::LaunchKeys;
+use super::sample::{SpaceSampler, VariantSample};
 use super::scope::{Scope, local_bytes, look_up};
 use super::space::Combination;
 use super::{Manifest, Mistake};
@@ -55,7 +56,7 @@ impl Case {
             return Ok(());
         }
         let inputs_id = |case: &Self| {
-            let variants = case.variants(limits, None).ok()?;
+            let variants = case.sample(limits, VariantSample::MOST).ok()?.names;
             variants.iter().find_map(|variant| Some(case.plan(variant, limits).ok()?.inputs_id))
         };
         if inputs_id(self).zip(inputs_id(first)).is_none_or(|(mine, theirs)| mine == theirs) {
@@ -92,23 +93,27 @@ impl Case {
         Some((flops? as f64 / bytes? as f64, if has_doubles { Element::Double } else { Element::Float }))
     }
 
-    /// The names of the variants that meet `require`: all of them, or only the one that is `wanted`.
-    pub fn variants(&self, limits: &Limits, wanted: Option<&str>) -> Result<Vec<String>, Unsupported> {
-        let (tune, rules) = (&self.manifest.tune, &self.manifest.keys.require);
-        let points = match wanted {
-            Some(variant) => Vec::from_iter(tune.point_named(variant)),
-            None => tune.points().collect(),
-        };
-        let mut names = Vec::new();
-        for point in points {
-            if self.scope(&point, limits).meets(rules)? {
-                names.push(tune.name_of(&point));
-            }
-        }
-        match rules.first().filter(|_| names.is_empty() && wanted.is_none()) {
-            Some(rule) => Err(self.manifest.texts.mistake(rule.span(), "no variant meets `require`").into()),
-            None => Ok(names),
-        }
+    /// Up to `most` of the variants that meet `require`.
+    pub fn sample(&self, limits: &Limits, most: usize) -> Result<VariantSample, Mistake> {
+        SpaceSampler::new(self.scope(&self.manifest.tune.first(), limits), 0).sample(most)
+    }
+
+    /// Up to `most` of them at random, from all or from those that are like the variant `near`.
+    pub fn draw(
+        &self,
+        limits: &Limits,
+        most: usize,
+        near: Option<&str>,
+        seed: u64,
+    ) -> Result<Vec<String>, Mistake> {
+        let near = near.map(|variant| self.point(variant));
+        SpaceSampler::new(self.scope(&self.manifest.tune.first(), limits), seed)
+            .draw_names(most, near.as_deref())
+    }
+
+    pub fn has_variant(&self, variant: &str, limits: &Limits) -> Result<bool, Mistake> {
+        let Manifest { tune, keys, .. } = &*self.manifest;
+        tune.point_named(variant).map_or(Ok(false), |point| self.scope(&point, limits).meets(&keys.require))
     }
 
     /// The index of each of a variant's values among those of its parameter.

@@ -90,6 +90,16 @@ impl Expression {
         }
     }
 
+    /// The parts that `&&` joins, all of which must hold.
+    pub fn conjuncts(&self) -> Vec<&Self> {
+        match self {
+            Self::Apply(operator, parts) if operator == "&&" => {
+                parts.iter().flat_map(Self::conjuncts).collect()
+            }
+            _ => vec![self],
+        }
+    }
+
     pub fn evaluate(&self, look_up: &impl Fn(&str) -> Option<Literal>) -> Result<Literal> {
         match self {
             Self::Constant(value) => Ok(value.clone()),

@@ -10,6 +10,7 @@ mod mistake;
 mod npy;
 mod read;
 mod rules;
+mod sample;
 mod scope;
 mod space;
 #[cfg(test)]
@@ -24,6 +25,7 @@ use itertools::Itertools;
 
 pub use case::Case;
 pub use mistake::Mistake;
+pub use sample::VariantSample;
 pub use space::settings_of;
 pub use texts::ManifestFiles;
 
@@ -32,8 +34,8 @@ use read::{MAX_MANIFEST_BYTES, read_text};
 use rules::Rules;
 use space::Space;
 
-const MAX_ROWS: usize = 100;
-const MAX_VARIANTS: usize = 100_000;
+const MAX_ROWS: u64 = 100;
+const MAX_VARIANTS: u64 = 10u64.pow(18);
 
 /// A manifest in which no mistake can be found without a device.
 pub struct Manifest {

@@ -1,5 +1,6 @@
 //! All combinations of the values of `[sizes]` or of `[tune]`, and their names.
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::expression::{Expression, Literal, is_name};
@@ -12,24 +13,25 @@ const PLAIN: &str = "plain";
 /// One combination: the index of each name's value.
 pub type Combination = Vec<usize>;
 
-/// Each name with its values, in the manifest's order.
-pub struct Space(Vec<(String, Vec<Literal>)>);
+/// Each name with its values by their spelling, in the manifest's order.
+pub struct Space(IndexMap<String, IndexMap<String, Literal>>);
 
 impl Space {
     /// It fails if there are more than `most` combinations.
-    pub fn of(choices: &MacroValues, most: usize, texts: &ManifestFiles) -> Result<Self, Mistake> {
-        let (mut axes, mut combinations) = (Vec::new(), 1usize);
+    pub fn of(choices: &MacroValues, most: u64, texts: &ManifestFiles) -> Result<Self, Mistake> {
+        let (mut axes, mut combinations) = (IndexMap::new(), 1u128);
         for (name, listed) in choices.iter().sorted_by_key(|(_, listed)| listed.span().start) {
-            let values = listed.get_ref().iter().map(|choice| choice.0.clone()).collect_vec();
-            combinations = combinations.saturating_mul(values.len());
+            let values: IndexMap<_, _> =
+                listed.get_ref().iter().map(|choice| (choice.0.to_string(), choice.0.clone())).collect();
+            combinations *= values.len() as u128;
             let cause = if !is_name(name) {
                 format!("`{name}` cannot be the name of a macro")
-            } else if values.is_empty() || !values.iter().map(Literal::to_string).all_unique() {
+            } else if values.is_empty() || values.len() < listed.get_ref().len() {
                 format!("`{name}` needs at least one value, and none twice")
-            } else if combinations > most {
+            } else if combinations > most.into() {
                 format!("with `{name}` there are {combinations} combinations, and the limit is {most}")
             } else {
-                axes.push((name.clone(), values));
+                axes.insert(name.clone(), values);
                 continue;
             };
             return Err(texts.mistake(listed.span(), cause));
@@ -38,11 +40,34 @@ impl Space {
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|(name, _)| name.as_str())
+        self.0.keys().map(String::as_str)
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.names().contains(name)
+        self.0.contains_key(name)
+    }
+
+    /// A name's index in a combination.
+    pub fn axis_of(&self, name: &str) -> Option<usize> {
+        self.0.get_index_of(name)
+    }
+
+    /// The number of combinations.
+    pub fn count(&self) -> u64 {
+        self.0.values().map(|values| values.len() as u64).product()
+    }
+
+    /// The number of one name's values.
+    pub fn count_of(&self, axis: usize) -> usize {
+        self.0[axis].len()
+    }
+
+    pub fn value(&self, axis: usize, index: usize) -> &Literal {
+        &self.0[axis][index]
+    }
+
+    pub fn first(&self) -> Combination {
+        vec![0; self.0.len()]
     }
 
     pub fn is_used_by(&self, expression: &Expression) -> bool {
@@ -51,10 +76,10 @@ impl Space {
 
     /// A space without names has one point.
     pub fn points(&self) -> impl Iterator<Item = Combination> {
-        self.0.iter().map(|(_, values)| 0..values.len()).multi_cartesian_product()
+        self.0.values().map(|values| 0..values.len()).multi_cartesian_product()
     }
 
-    pub fn at<'a>(&'a self, point: &'a [usize]) -> impl Iterator<Item = (&'a str, &'a Literal)> {
+    pub fn at(&self, point: &[usize]) -> impl Iterator<Item = (&str, &Literal)> {
         self.0.iter().zip(point).map(|((name, values), &index)| (name.as_str(), &values[index]))
     }
 
@@ -68,10 +93,9 @@ impl Space {
     }
 
     pub fn point_named(&self, variant: &str) -> Option<Combination> {
-        let index = |((_, values), (_, text)): (&(String, Vec<Literal>), (&str, &str))| {
-            values.iter().position(|value| value.to_string() == text)
-        };
-        let point: Combination = self.0.iter().zip(settings_of(variant)).map(index).collect::<Option<_>>()?;
+        let settings = self.0.values().zip(settings_of(variant));
+        let point: Combination =
+            settings.map(|(values, (_, text))| values.get_index_of(text)).collect::<Option<_>>()?;
         (point.len() == self.0.len() && self.name_of(&point) == variant).then_some(point)
     }
 }

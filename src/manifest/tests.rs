@@ -68,6 +68,56 @@ fn expressions_take_any_limit_and_fractions_in_quotes() {
     assert_eq!(rows(&manifest, "").unwrap()[0].variants(&limits()).unwrap(), ["GROUP:64,EACH:2,SHARE:0.5"]);
 }
 
+/// A row whose parameters `A`, `B` and so on each have the values from 0 to 9.
+fn space(parameters: usize, rules: &[&str]) -> Benchmark {
+    let tune =
+        ('A'..).take(parameters).map(|name| format!("{name} = {:?}", (0..10).collect_vec())).join("\n");
+    let manifest = format!(
+        "source = 'k.cl'\nkernel = 'k'\nglobal = [1]\nrequire = {rules:?}
+         args = [{{ type = 'int', count = 1, output = true }}]\n[tune]\n{tune}"
+    );
+    rows(&manifest, "").unwrap().remove(0)
+}
+
+#[test]
+fn a_small_space_is_listed_as_testing_each_combination_would() {
+    let conditions =
+        ["A == B", "D < C", "B != 0 && C % B == 0", "A + B + C + D == 17", "D == 9 || A > 6", "1 < 2"];
+    for rules in conditions.into_iter().combinations(2) {
+        let row = space(4, &rules);
+        let tune = &row.user.as_ref().unwrap().manifest().tune;
+        let (names, limits) = (tune.points().map(|point| tune.name_of(&point)), limits());
+        let right = names.filter(|name| row.has_variant(name, &limits)).collect_vec();
+        assert_eq!(row.sample(&limits, VariantSample::MOST).unwrap().names, right, "{rules:?}");
+    }
+}
+
+#[test]
+fn a_billion_combinations_are_sampled_and_their_variants_counted_or_estimated() {
+    let spaces: [(&[&str], f64); 5] = [
+        (&[], 1e9),
+        (&["A == I && B == H && C == G", "D == F", "E == F", "A == B", "B == C"], 100.0),
+        (&["A < B", "H + I == 3"], 45.0 * 4.0 * 1e5),
+        (&["I != 0", "H % I == 0", "G == 9"], 32.0 * 1e6),
+        (&["A + B + C + D + E + F + G + H + I >= 41"], 5e8),
+    ];
+    for (rules, count) in spaces {
+        let (row, limits) = (space(9, rules), limits());
+        let sample = row.sample(&limits, 1000).unwrap();
+        assert_eq!(sample.is_estimate, count > 1000.0 && !rules.is_empty());
+        let error = (sample.total as f64 / count - 1.0).abs();
+        assert!(error <= if sample.is_estimate { 0.1 } else { 0.0 }, "{rules:?}: {}", sample.total);
+        let near = row.user.as_ref().unwrap().draw(&limits, 10, Some(&sample.names[0]), 1).unwrap();
+        assert!(sample.names.len() >= 100 && sample.names.iter().all_unique() && !near.is_empty());
+        assert!(sample.names.iter().chain(&near).all(|name| row.has_variant(name, &limits)));
+    }
+    for (rule, told) in
+        [("I > 9", "no variant meets"), ("A * B * C * D * E * F * G * H * I == 11", "was found")]
+    {
+        assert!(space(9, &[rule]).variants(&limits()).unwrap_err().0.contains(told));
+    }
+}
+
 #[test]
 fn each_launch_has_the_local_memory_to_itself() {
     let fits = |second: &str| {
@@ -91,7 +141,7 @@ fn each_launch_has_the_local_memory_to_itself() {
 
 #[test]
 fn each_mistake_has_its_line_and_its_cause() {
-    let many = format!("A = {0:?}\nB = {0:?}\nEACH =", (0..400).collect_vec());
+    let many = (0..9).map(|name| format!("A{name} = {:?}\n", (0..100).collect_vec())).join("") + "EACH =";
     let mistakes = [
         ("flops =", "flop =", "5: unknown key `flop`"),
         ("output =", "ouput =", "9: unknown key `ouput`"),
@@ -118,7 +168,7 @@ fn each_mistake_has_its_line_and_its_cause() {
         ("fill = \"random\"", "file = \"gone.npy\"", "8: cannot use gone.npy"),
         ("output = true", "output = true, tolerance = -1", "9: a tolerance is 0 or more"),
         ("EACH = [1, 2]", "EACH = [\"1; x\"]", "16: expected a number, or one word"),
-        ("EACH =", &many, "17: with `B` there are 320000 combinations"),
+        ("EACH =", &many, "24: with `A8` there are 2000000000000000000 combinations"),
         (
             "flops = \"N\"",
             "reference = { kernel = \"r\", global = [1], args = [\"x\"] }",

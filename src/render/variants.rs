@@ -10,7 +10,7 @@ use crate::measure::{Footprint, Status};
 use crate::results::{Measured, Roofline, Row, UserKernel};
 use crate::stats::median;
 use crate::table::{Table, table};
-use crate::units::{counted, figure, percent, size};
+use crate::units::{figure, percent, size};
 
 /// This many of the fastest variants are listed, and then the slowest.
 const LISTED: usize = 10;
@@ -67,10 +67,15 @@ fn coverage(row: &Row, user: &UserKernel, verified: usize) -> Option<String> {
         Status::Unsupported => format!("{} that did not fit", alike.len()),
         status => format!("{} {status}", alike.len()),
     });
-    let untried = (user.variants as usize).saturating_sub(verified + row.failed_variants.len());
-    let untried = (untried > 0).then(|| format!("{untried} untried (--search gives it more time)"));
+    let untried = user.variants.saturating_sub((verified + row.failed_variants.len()) as u64);
+    let untried = match untried {
+        0 => None,
+        _ if user.variants_estimated => Some("the others untried (--search gives it more time)".into()),
+        _ => Some(format!("{untried} untried (--search gives it more time)")),
+    };
     let outcomes = [format!("{verified} verified")].into_iter().chain(failures).chain(untried).join(", ");
-    (user.variants > 1).then(|| format!("{}: {outcomes}.", counted(user.variants as usize, "variant")))
+    let about = if user.variants_estimated { "About " } else { "" };
+    (user.variants > 1).then(|| format!("{about}{} variants: {outcomes}.", user.variants))
 }
 
 fn against_roofline(roofline: Roofline, value: f64) -> String {

@@ -155,6 +155,8 @@ pub struct UserKernel {
     pub checked_against: String,
     /// How many variants there were to choose from.
     pub variants: u64,
+    /// Whether they were too many to count.
+    pub variants_estimated: bool,
     /// What the winner takes.
     pub footprint: Footprint,
     /// Its place on the device's roofline, if the manifest counts operations and bytes.

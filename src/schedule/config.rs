@@ -76,22 +76,23 @@ impl<'a> RunConfig<'a> {
         }
     }
 
-    /// Fails on the mistakes in a manifest that only a device shows: a kernel has no variant that fits
-    /// any target, or is a version whose outputs nothing could check.
+    /// Fails on the mistakes in a manifest that only a device shows: no row of the user's fits any target,
+    /// or one is a version whose outputs nothing could check.
     pub fn check_kernels(&self) -> Result<(), Unsupported> {
-        let mut outcomes = Vec::new();
+        let mut rows = Vec::new();
         for target in &self.targets {
             let limits = &target.device.limits;
             for (first, version) in self.benchmarks.iter().zip(self.benchmarks_of(target)) {
                 if let Some((first, case)) = first.user.as_ref().zip(version.user.as_ref()) {
                     case.must_be_checkable(first, limits)?;
-                    outcomes.push((version.id.clone(), version.must_fit(limits)));
+                    rows.push((version, limits));
                 }
             }
         }
-        let fits_somewhere =
-            |id: &String| outcomes.iter().any(|(other, outcome)| other == id && outcome.is_ok());
-        outcomes.iter().filter(|(id, _)| !fits_somewhere(id)).try_for_each(|(_, outcome)| outcome.clone())
+        let outcomes = rows.iter().map(|(row, limits)| {
+            row.must_fit(limits).map_err(|why| Unsupported(format!("{why} (for {})", row.id)))
+        });
+        outcomes.find_or_first(Result::is_ok).unwrap_or(Ok(()))
     }
 
     pub(super) fn benchmarks_of(&self, target: &Target) -> Vec<Benchmark> {

@@ -3,7 +3,11 @@
 //! Variants that differ in few parameters, and by little, tend to be alike in speed. So an untried
 //! one is expected to do as the tried ones near it did, and the most promising come first.
 
+use std::collections::VecDeque;
+
 use itertools::Itertools;
+
+use crate::stats::mean;
 
 /// Until this many have been tried, all are drawn at random.
 const RANDOM_AT_FIRST: usize = 16;
@@ -19,27 +23,47 @@ const GUESS: f64 = 0.01;
 struct Candidate {
     /// Its index in the list that the explorer was given.
     index: usize,
-    point: Vec<usize>,
     /// The weights of the results so far, and their weighted sum.
     weights: f64,
     merits: f64,
+}
+
+impl Candidate {
+    fn new(index: usize) -> Self {
+        Self { index, weights: 0.0, merits: 0.0 }
+    }
+
+    fn learn(&mut self, weight: f64, merit: f64) {
+        self.weights += weight;
+        self.merits += weight * merit;
+    }
 }
 
 /// The variants that have not been offered yet, and what the others have shown about them.
 pub struct Explorer {
     points: Vec<Vec<usize>>,
     /// In random order.
-    untried: Vec<Candidate>,
-    merits: Vec<f64>,
+    untried: VecDeque<Candidate>,
+    /// Of those that have been tried, with their indices.
+    merits: Vec<(usize, f64)>,
 }
 
 impl Explorer {
     /// An explorer of variants, each of which is the positions of its values in their parameters' lists.
     pub fn new(points: Vec<Vec<usize>>, seed: u64) -> Self {
-        let candidate = |(index, point)| Candidate { index, point, weights: 0.0, merits: 0.0 };
-        let mut untried = points.iter().cloned().enumerate().map(candidate).collect_vec();
-        fastrand::Rng::with_seed(seed).shuffle(&mut untried);
+        let mut untried = (0..points.len()).map(Candidate::new).collect::<VecDeque<_>>();
+        fastrand::Rng::with_seed(seed).shuffle(untried.make_contiguous());
         Self { points, untried, merits: Vec::new() }
+    }
+
+    /// Adds a variant, which gets the next index. It is the last to be offered at random.
+    pub fn add(&mut self, point: Vec<usize>) {
+        let mut candidate = Candidate::new(self.points.len());
+        for &(tried, merit) in &self.merits {
+            candidate.learn(likeness(&point, &self.points[tried]), merit);
+        }
+        self.untried.push_front(candidate);
+        self.points.push(point);
     }
 
     /// The variants that have not been offered, in random order.
@@ -53,7 +77,7 @@ impl Explorer {
             return self.untried.drain(..).map(|candidate| candidate.index).sorted().collect();
         }
         let random = if self.merits.len() < RANDOM_AT_FIRST { count } else { count / RANDOM_ONE_IN };
-        let average = self.merits.iter().sum::<f64>() / self.merits.len().max(1) as f64;
+        let average = mean(self.merits.iter().map(|&(_, merit)| merit)).unwrap_or(0.0);
         let promise = |of: &Candidate| (of.merits + GUESS * average) / (of.weights + GUESS);
         let best = self.untried.iter().k_largest_by(count - random, |a, b| promise(a).total_cmp(&promise(b)));
         let offered =
@@ -66,12 +90,10 @@ impl Explorer {
     pub fn learn(&mut self, index: usize, speed: f64) {
         // One fast neighbour says more than several slow ones.
         let merit = speed.powi(4);
-        self.merits.push(merit);
+        self.merits.push((index, merit));
         self.untried.retain(|candidate| candidate.index != index);
         for candidate in &mut self.untried {
-            let weight = likeness(&candidate.point, &self.points[index]);
-            candidate.weights += weight;
-            candidate.merits += weight * merit;
+            candidate.learn(likeness(&self.points[candidate.index], &self.points[index]), merit);
         }
     }
 }

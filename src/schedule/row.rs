@@ -51,7 +51,6 @@ pub struct RowState {
     pub phase: Phase,
     /// The round under way.
     pub round: u32,
-    pub variant_count: usize,
     pub provenance: Option<Provenance>,
     pub trials: Vec<Trial>,
     /// The winner of the search.
@@ -75,7 +74,6 @@ impl RowState {
             benchmark,
             phase,
             round: 1,
-            variant_count: 0,
             provenance: None,
             trials: Vec::new(),
             choice: None,

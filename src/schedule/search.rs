@@ -6,6 +6,7 @@
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
+use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
 use super::RunConfig;
@@ -13,6 +14,7 @@ use super::explore::Explorer;
 use super::row::{Phase, RowState, Trial};
 use crate::analysis::tuning::MatchLevel;
 use crate::drivers::Target;
+use crate::manifest::VariantSample;
 use crate::measure::{
     Batch, Choice, Failure, Goal, MAX_FAILED_VOTERS, MeasureError, Provenance, SamplingPolicy, Status,
 };
@@ -27,6 +29,8 @@ const FREE_HANGS: u32 = 3;
 /// Up to this many variants that reach this share of the leader are tried again, since one pilot can be unlucky.
 const FINALISTS: usize = 3;
 const CONTENDER: f64 = 0.6;
+/// In a space too large to list, this many of the fastest variants bring in new ones like them before each batch.
+const LEADERS: usize = 4;
 
 pub struct Search<'s, 'a> {
     config: &'s RunConfig<'a>,
@@ -59,9 +63,13 @@ pub fn build_jobs(config: &RunConfig, target: &Target, row: &RowState) -> Vec<Bu
     let variants = match &row.choice {
         Some(choice) => vec![choice.variant.clone()],
         None => {
-            let mut variants = row.benchmark.variants(&target.device.limits).unwrap_or_default();
-            variants.retain(|variant| row.blamed_variants().all(|(blamed, _)| blamed != variant));
-            match config.tuning.look_up(&row.benchmark.id, &target.device.identity, &variants) {
+            let limits = &target.device.limits;
+            let is_blameless = |variant: &str| row.blamed_variants().all(|(blamed, _)| blamed != variant);
+            let is_offered =
+                |variant: &str| is_blameless(variant) && row.benchmark.has_variant(variant, limits);
+            let mut variants = row.benchmark.variants(limits).unwrap_or_default();
+            variants.retain(|variant| is_blameless(variant));
+            match config.tuning.look_up(&row.benchmark.id, &target.device.identity, is_offered) {
                 Some((best, MatchLevel::Exact)) if config.quick => vec![best],
                 _ if row.benchmark.is_exhaustive => variants,
                 // Its search builds as it goes. One job gets the workers started.
@@ -94,23 +102,28 @@ impl<'s, 'a> Search<'s, 'a> {
     /// Gives the row its choice. If it `trusts_table`, a variant that the tuning table knows to be the best
     /// on this very hardware and driver ends the search. A wrong guess could cost a factor of 26.
     pub fn run(mut self, trusts_table: bool) -> Result<(), Failure> {
-        let variants = self.row.benchmark.variants(&self.target.device.limits).map_err(MeasureError::from)?;
-        self.row.variant_count = variants.len();
+        let limits = &self.target.device.limits;
+        let sample = self.row.benchmark.sample(limits, VariantSample::MOST).map_err(MeasureError::from)?;
+        if let Some(user) = &mut self.row.user {
+            (user.variants, user.variants_estimated) = (sample.total, sample.is_estimate);
+        }
+        let (is_whole, variants) = (sample.is_whole(), IndexSet::from_iter(sample.names));
         self.rule_out_blamed(&variants);
-        let mut explorer =
+        let explorer =
             Explorer::new(variants.iter().map(|variant| self.row.benchmark.point_of(variant)).collect(), 0);
         let voters = [0].into_iter().chain(explorer.untried()).unique();
         let provenance = self.find_outputs(voters.map(|index| variants[index].clone()).collect())?;
         self.row.provenance.get_or_insert(provenance);
 
         let mut is_settled = false;
+        let is_offered = |variant: &str| self.row.benchmark.has_variant(variant, limits);
         if let Some((advised, level)) =
-            self.config.tuning.look_up(&self.row.benchmark.id, &self.target.device.identity, &variants)
+            self.config.tuning.look_up(&self.row.benchmark.id, &self.target.device.identity, is_offered)
         {
             is_settled = self.first_pilots(&advised)? > 0.0 && trusts_table && level == MatchLevel::Exact;
         }
         if !is_settled {
-            self.explore(&variants, &mut explorer)?;
+            self.explore(variants, explorer, is_whole)?;
         }
         if matches!(provenance, Provenance::Vote(_) | Provenance::CachedVote) {
             self.require_majority()?;
@@ -128,18 +141,18 @@ impl<'s, 'a> Search<'s, 'a> {
     }
 
     /// A variant that has had a strike is not tried again, unless no other is left.
-    fn rule_out_blamed(&mut self, variants: &[String]) {
+    fn rule_out_blamed(&mut self, variants: &IndexSet<String>) {
         // An audited kernel fails only through the driver, which may do better this time.
         if self.row.benchmark.is_audited {
             self.row.trials.clear();
         }
-        let blamed: HashMap<_, _> =
+        let blamed: IndexMap<_, _> =
             self.row.blamed_variants().map(|(variant, failure)| (variant.clone(), failure.clone())).collect();
         if variants.iter().all(|variant| blamed.contains_key(variant)) {
             return self.row.trials.retain(|trial| !blamed.contains_key(&trial.variant));
         }
-        for variant in variants.iter().filter(|&variant| blamed.contains_key(variant)) {
-            self.record(variant, Err(blamed[variant].clone()));
+        for (variant, failure) in blamed {
+            self.record(&variant, Err(failure));
         }
     }
 
@@ -169,14 +182,29 @@ impl<'s, 'a> Search<'s, 'a> {
         }
     }
 
-    fn explore(&mut self, variants: &[String], explorer: &mut Explorer) -> Result<(), Failure> {
+    /// Tries `variants` until the time is up. Unless they are the whole space, more are drawn on the way.
+    fn explore(
+        &mut self,
+        mut variants: IndexSet<String>,
+        mut explorer: Explorer,
+        is_whole: bool,
+    ) -> Result<(), Failure> {
+        let benchmark = self.row.benchmark.clone();
+        let index_of = |variant: String, variants: &mut IndexSet<String>, explorer: &mut Explorer| {
+            let (index, is_new) = variants.insert_full(variant);
+            if is_new {
+                explorer.add(benchmark.point_of(&variants[index]));
+            }
+            index
+        };
         for trial in &self.row.trials {
-            variants
-                .iter()
-                .positions(|variant| *variant == trial.variant)
-                .for_each(|index| explorer.learn(index, trial.speed()));
+            let index = index_of(trial.variant.clone(), &mut variants, &mut explorer);
+            explorer.learn(index, trial.speed());
         }
         while explorer.untried().len() > 0 && !self.may_end() {
+            for variant in if is_whole || self.is_out_of_time() { Vec::new() } else { self.draw_more() } {
+                index_of(variant, &mut variants, &mut explorer);
+            }
             let workers = self.pool.size().max(1);
             let batch = explorer.offer(BATCH.next_multiple_of(workers).max(2 * workers));
             self.build(batch.iter().map(|&index| &variants[index]), explorer.untried().len())?;
@@ -187,6 +215,17 @@ impl<'s, 'a> Search<'s, 'a> {
             }
         }
         Ok(())
+    }
+
+    /// Variants like the fastest so far, and some from anywhere. One on which a condition has no result
+    /// spoils only its own draw.
+    fn draw_more(&self) -> Vec<String> {
+        let Some(case) = &self.row.benchmark.user else { return Vec::new() };
+        let leaders = ranked(&self.row.trials).into_iter().take(LEADERS);
+        let origins = leaders.map(|leader| Some(leader.choice.variant.as_str())).chain([None]);
+        let draw =
+            |(near, seed)| case.draw(&self.target.device.limits, BATCH, near, seed).unwrap_or_default();
+        origins.zip(self.row.trials.len() as u64..).flat_map(draw).collect()
     }
 
     fn build<'v>(&mut self, variants: impl Iterator<Item = &'v String>, later: usize) -> Result<(), Failure> {

@@ -25,7 +25,6 @@ pub fn describe<'a>(
     row: &mut RowState,
 ) {
     let (Some(case), Some(user)) = (&row.benchmark.user, &mut row.user) else { return };
-    user.variants = row.variant_count as u64;
     user.checked_against =
         row.provenance.map_or_default(|provenance| checked_against(config, case, provenance));
     let Some((intensity, element)) = case.intensity(&target.device.limits).filter(|_| row.choice.is_some())

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::id::curve_of;
 use super::resource::Resource;
 use crate::device::Limits;
-use crate::manifest::Case;
+use crate::manifest::{Case, VariantSample};
 use crate::plan::{Plan, PlanError, Support, Unsupported, require};
 use crate::units::{Unit, size};
 
@@ -20,8 +20,8 @@ pub struct Variant {
 
 type Planner = dyn Fn(&Limits) -> Result<Plan, Unsupported>;
 
-/// Gives the variants on a device. If one is asked for by name, it may leave out the others.
-type Offer = dyn Fn(&Limits, Option<&str>) -> Variants + Send + Sync;
+/// Gives the variants of a built-in benchmark on a device.
+type Offer = dyn Fn(&Limits) -> Variants + Send + Sync;
 
 impl Variant {
     /// A variant that `planner` sizes for a device. Its name must not change when limits are lowered.
@@ -113,6 +113,8 @@ pub struct Benchmark {
     /// For a user's kernel, its manifest and sizes.
     pub user: Option<Case>,
     variants: Arc<Offer>,
+    /// The one variant that it is limited to.
+    pinned: Option<String>,
 }
 
 impl Benchmark {
@@ -138,7 +140,8 @@ impl Benchmark {
             is_audited: true,
             is_exhaustive: true,
             user: None,
-            variants: Arc::new(move |limits, _| variants(limits)),
+            variants: Arc::new(variants),
+            pinned: None,
         }
     }
 
@@ -155,15 +158,7 @@ impl Benchmark {
 
     pub fn of_case(case: Case) -> Self {
         let plain = Self::new(case.id(), case.unit(), "Your own kernel", |_| Ok(Vec::new()));
-        let user = Some(case.clone());
-        let variants = move |limits: &Limits, wanted: Option<&str>| {
-            let variant = |name: String| {
-                let (case, planned) = (case.clone(), name.clone());
-                Variant { name, planner: Box::new(move |limits| Ok(case.plan(&planned, limits)?)) }
-            };
-            Ok(case.variants(limits, wanted)?.into_iter().map(variant).collect())
-        };
-        Self { is_audited: false, is_exhaustive: false, user, variants: Arc::new(variants), ..plain }
+        Self { is_audited: false, is_exhaustive: false, user: Some(case), ..plain }
     }
 
     /// Takes the benchmark out of the default set.
@@ -195,15 +190,11 @@ impl Benchmark {
 
     /// The benchmark with only one of its variants, under an id such as `flops/f32@square-w1-c12`.
     pub fn pinned(&self, variant: &str) -> Self {
-        let (all, name) = (self.variants.clone(), variant.to_owned());
-        let variants = move |limits: &Limits, _: Option<&str>| {
-            all(limits, Some(&name)).and_then(|all| named(all, &name)).map(|one| vec![one])
-        };
         Self {
             id: format!("{}@{variant}", self.id),
             axis: None,
             point: None,
-            variants: Arc::new(variants),
+            pinned: Some(variant.into()),
             ..self.clone()
         }
     }
@@ -213,9 +204,26 @@ impl Benchmark {
         curve_of(&self.id).unwrap_or(&self.id)
     }
 
-    /// The names of its variants on a device. Some may turn out not to fit.
+    /// The names of its variants on a device. Some may turn out not to fit. Of a user's kernel with
+    /// more than `most`, it gives that many.
+    pub fn sample(&self, limits: &Limits, most: usize) -> Result<VariantSample, Unsupported> {
+        require_usable(limits)?;
+        let variants = match (&self.pinned, &self.user) {
+            (Some(name), _) => vec![self.variant(name, limits)?],
+            (None, Some(case)) => return Ok(case.sample(limits, most)?),
+            (None, None) => (self.variants)(limits)?,
+        };
+        require(!variants.is_empty(), "it has no variant for this device")?;
+        Ok(VariantSample::whole(variants.into_iter().map(|variant| variant.name).collect()))
+    }
+
+    /// The names of all variants of a built-in benchmark, or of the first few of a user's kernel.
     pub fn variants(&self, limits: &Limits) -> Result<Vec<String>, Unsupported> {
-        Ok(self.offered(limits, None)?.into_iter().map(|variant| variant.name).collect())
+        Ok(self.sample(limits, VariantSample::FEW)?.names)
+    }
+
+    pub fn has_variant(&self, name: &str, limits: &Limits) -> bool {
+        self.variant(name, limits).is_ok()
     }
 
     /// A variant's position among the values of each tuning parameter, if there are any.
@@ -223,44 +231,56 @@ impl Benchmark {
         self.user.as_ref().map_or_default(|case| case.point(variant))
     }
 
-    /// The plans of all variants that fit within `limits`, to look at.
+    /// The plans of those of its [`Benchmark::variants`] that fit within `limits`, to look at.
     pub fn plans(&self, limits: &Limits) -> Result<Vec<Plan>, Unsupported> {
-        let (mut plans, mut refusal) = (Vec::new(), None);
-        for variant in self.offered(limits, None)? {
-            match variant.plan(limits) {
-                Ok(plan) => plans.push(plan),
-                Err(unsupported) => refusal = refusal.or(Some(unsupported)),
-            }
-        }
-        refusal.filter(|_| plans.is_empty()).map_or(Ok(plans), Err)
+        Ok(self.fitting(self.variants(limits)?, limits)?.collect())
+    }
+
+    /// The plans of those of some variants that fit or, if none does, the first one's reason.
+    pub fn fitting(
+        &self,
+        names: Vec<String>,
+        limits: &Limits,
+    ) -> Result<impl Iterator<Item = Plan>, Unsupported> {
+        let mut outcomes = names.into_iter().map(move |name| self.variant(&name, limits)?.plan(limits));
+        let first = outcomes.by_ref().find_or_first(Result::is_ok).expect("there is some variant")?;
+        Ok([first].into_iter().chain(outcomes.flatten()))
     }
 
     /// Fails, with the first one's reason, unless some variant fits within `limits`.
     pub fn must_fit(&self, limits: &Limits) -> Result<(), Unsupported> {
-        let variants = self.offered(limits, None)?;
-        let outcomes = variants.iter().map(|variant| variant.plan(limits).map(drop));
-        outcomes.find_or_first(Result::is_ok).expect("some variant is offered")
+        let among = |most| self.fitting(self.sample(limits, most)?.names, limits).map(drop);
+        among(VariantSample::FEW).or_else(|_| among(VariantSample::MOST))
     }
 
     pub fn plan(&self, variant: &str, limits: &Limits) -> Result<Rc<Plan>, PlanError> {
-        let plan = named(self.offered(limits, Some(variant))?, variant)?.plan(limits)?;
+        let plan = self.variant(variant, limits)?.plan(limits)?;
         plan.validate().map(|()| Rc::new(plan))
     }
 
-    fn offered(&self, limits: &Limits, wanted: Option<&str>) -> Variants {
-        let flag = |name| limits.properties.flag(name);
-        require(flag("CL_DEVICE_AVAILABLE") != Some(false), "the device is not available")?;
-        require(flag("CL_DEVICE_COMPILER_AVAILABLE") != Some(false), "the driver has no compiler")?;
-        require(limits.version() >= (1, 1), "needs OpenCL 1.1")?;
-        let same_order =
-            flag("CL_DEVICE_ENDIAN_LITTLE").is_none_or(|little| little == cfg!(target_endian = "little"));
-        require(same_order, "the device's byte order is not the host's")?;
-        let variants = (self.variants)(limits, wanted)?;
-        require(!variants.is_empty(), "it has no variant for this device").map(|()| variants)
+    fn variant(&self, name: &str, limits: &Limits) -> Result<Variant, Unsupported> {
+        require_usable(limits)?;
+        let found = match self.user.clone() {
+            _ if self.pinned.as_ref().is_some_and(|pinned| pinned != name) => None,
+            Some(case) => case.has_variant(name, limits)?.then(|| {
+                let planned = name.to_owned();
+                Variant {
+                    name: name.into(),
+                    planner: Box::new(move |limits| Ok(case.plan(&planned, limits)?)),
+                }
+            }),
+            None => (self.variants)(limits)?.into_iter().find(|variant| variant.name == name),
+        };
+        found.ok_or_else(|| Unsupported(format!("it has no variant {name} on this device")))
     }
 }
 
-fn named(variants: Vec<Variant>, name: &str) -> Result<Variant, Unsupported> {
-    let found = variants.into_iter().find(|variant| variant.name == name);
-    found.ok_or_else(|| Unsupported(format!("it has no variant {name} on this device")))
+fn require_usable(limits: &Limits) -> Result<(), Unsupported> {
+    let flag = |name| limits.properties.flag(name);
+    require(flag("CL_DEVICE_AVAILABLE") != Some(false), "the device is not available")?;
+    require(flag("CL_DEVICE_COMPILER_AVAILABLE") != Some(false), "the driver has no compiler")?;
+    require(limits.version() >= (1, 1), "needs OpenCL 1.1")?;
+    let same_order =
+        flag("CL_DEVICE_ENDIAN_LITTLE").is_none_or(|little| little == cfg!(target_endian = "little"));
+    require(same_order, "the device's byte order is not the host's")
 }

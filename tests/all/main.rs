@@ -24,5 +24,6 @@ mod planning;
 mod saved;
 mod sides;
 mod support;
+mod user_sources;
 mod vendors;
 mod wrong_numbers;

@@ -154,6 +154,8 @@ fn user(line: &Line) -> Result<UserKernel, FormatError> {
         fingerprint: line.string("fingerprint")?,
         checked_against: line.string("checked_against")?,
         variants: line.count("variants")?,
+        variants_estimated: !line.text("variants_estimated")?.is_empty()
+            && line.flag("variants_estimated")?,
         footprint: Footprint {
             private_bytes: line.integer("private_bytes")?,
             local_bytes: line.integer("local_bytes")?,

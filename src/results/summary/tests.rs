@@ -205,6 +205,7 @@ fn filled(texts: Vec<String>, numbers: Vec<f64>, bytes: u64) -> Record {
             fingerprint: text(),
             checked_against: text(),
             variants: 72,
+            variants_estimated: true,
             footprint: Footprint { private_bytes: Some(0), local_bytes: Some(bytes) },
             roofline: Some(Roofline { intensity: number(), arithmetic: number(), memory: number() }),
         })),
