@@ -85,6 +85,11 @@ impl Kernel {
         self.with("options", text(options))
     }
 
+    /// Empties the caches before each launch.
+    pub fn cold(self) -> Self {
+        self.with("cold", "true".into())
+    }
+
     /// A kernel in the same source, with the same arguments, that gives the right outputs.
     pub fn reference(self, kernel: &str, global: impl IntoIterator<Item = impl Display>) -> Self {
         self.with("reference", format!("{{ kernel = {}, global = {} }}", text(kernel), list(global)))
@@ -185,6 +190,21 @@ impl Arg {
     /// Allows an output this error, as a share of its values.
     pub fn tolerance(self, share: f64) -> Self {
         self.with("tolerance", format!("{share:?}"))
+    }
+
+    /// Allows each element of an output an `absolute` error, plus a `relative` one times its right value.
+    pub fn within(self, absolute: f64, relative: f64) -> Self {
+        self.with("tolerance", format!("{{ absolute = {absolute:?}, relative = {relative:?} }}"))
+    }
+
+    /// States that most of an output is meant to be unwritten, unchanged or NaN.
+    pub fn partial(self) -> Self {
+        self.with("partial", "true".into())
+    }
+
+    /// States whether all drivers must give the same output. They must, unless this says otherwise.
+    pub fn portable(self, is_portable: bool) -> Self {
+        self.with("portable", is_portable.to_string())
     }
 
     fn of(kind: &str) -> Self {

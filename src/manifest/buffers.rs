@@ -4,13 +4,15 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
+use toml::Spanned;
 
 use super::Mistake;
 use super::expression::{Expression, Literal};
 use super::keys::{Argument, Fill, WrittenTolerance};
 use super::scope::{Scope, fits};
 use crate::plan::{
-    Arg, Command, ContentSource, Contents, Element, Expected, Guard, Memory, Output, Transfer, Type,
+    self, Arg, Array, Command, ContentSource, Contents, Element, Expected, Guard, Launch, Memory, Output,
+    Source, Transfer, Type,
 };
 use crate::units::{GIB, KIB};
 
@@ -31,6 +33,7 @@ pub struct Buffers {
     pub restore: Vec<Command>,
     pub outputs: Vec<Output>,
     pub guards: Vec<Guard>,
+    pub unfilled: Vec<Guard>,
     /// The inputs and the shapes of the outputs, which tell whether two kernels do the same job.
     pub description: String,
 }
@@ -39,18 +42,20 @@ impl Buffers {
     pub fn of(scope: &Scope) -> Result<Self, Mistake> {
         let mut buffers = Self::default();
         for (index, argument) in scope.manifest.keys.args.get_ref().iter().enumerate() {
-            let origin = scope.manifest.texts.origin(argument.span());
-            let bound = BoundArgument { scope, index, argument: argument.get_ref(), origin };
+            let bound = BoundArgument::new(scope, index, argument);
             let arg = buffers.add(&bound).map_err(scope.at(argument.span()))?;
             buffers.args.push(arg);
+        }
+        if scope.manifest.keys.cold {
+            buffers.add_eviction(scope).map_err(scope.at(scope.manifest.keys.args.span()))?;
         }
         Ok(buffers)
     }
 
     fn add(&mut self, bound: &BoundArgument) -> Result<Arg> {
-        let BoundArgument { scope, argument, .. } = *bound;
+        let BoundArgument { scope, argument, kind, .. } = *bound;
         if let Some(count) = &argument.local {
-            let bytes = scope.count(count, 1)? * argument.kind.bytes();
+            let bytes = scope.count(count, 1)? * kind.bytes();
             scope.fits_locally(bytes)?;
             return Ok(Arg::Local(bytes));
         }
@@ -60,7 +65,7 @@ impl Buffers {
             if numbers.0.iter().any(|expression| scope.depends_on_device(expression)) {
                 bound.describe(&lanes, &mut self.description);
             }
-            return Ok(Arg::Value(lanes.into_iter().cycle().take(argument.kind.bytes() as usize).collect()));
+            return Ok(Arg::Value(lanes.into_iter().cycle().take(kind.bytes() as usize).collect()));
         }
         self.add_buffer(bound).map(Arg::Memory)
     }
@@ -77,6 +82,10 @@ impl Buffers {
         if !argument.has_contents() && !argument.output && !is_set_up {
             // What an earlier launch left in a scratch buffer must not help a later one.
             self.restore.push(Command::Fill(memory, vec![0]));
+            let complaint = "nothing fills this buffer, so the kernel only reads zeros. Give it a `fill` or a \
+                             `file`; if it is scratch memory, add `restore = true`";
+            self.unfilled
+                .extend(bound.may_be_an_input().then(|| bound.guard(memory, 0..data_words, complaint)));
             return Ok(memory);
         }
         self.setup.push(Command::Fill(memory, Output::UNWRITTEN.to_ne_bytes().into()));
@@ -90,7 +99,7 @@ impl Buffers {
         let mut filled = memory;
         let is_restored = works_in_place || (argument.restore && (contents.is_some() || is_set_up));
         if is_restored {
-            let pristine = self.allocate(bytes, scope)?;
+            let pristine = self.allocate(data_words * 4, scope)?;
             self.restore.push(Command::Copy(Transfer { from: pristine, to: memory, bytes }));
             if is_set_up {
                 self.after_setup.push(Command::Copy(Transfer { from: memory, to: pristine, bytes }));
@@ -100,13 +109,17 @@ impl Buffers {
         }
         self.setup.extend(contents.map(|data| Command::Write(filled, data)));
         if argument.output {
-            let part = self.add_output(bound, memory, bytes)?;
+            let part = self.add_output(bound, memory, bytes, is_restored)?;
             let complaint =
                 "the kernel changes what `setup` made beside the `part`; if it should, add `restore = true`";
             let beside =
                 [0..part.start, part.end..data_words].map(|words| bound.guard(memory, words, complaint));
             if is_set_up && !is_restored && margin > 0 {
                 self.guards.extend(beside);
+            }
+            // The check wipes only the part, and the rest could help a later launch.
+            if !is_set_up && !is_restored && argument.part.is_some() {
+                self.restore.push(Command::Fill(memory, Output::UNWRITTEN.to_ne_bytes().into()));
             }
         } else if !argument.restore {
             let complaint =
@@ -117,8 +130,14 @@ impl Buffers {
     }
 
     /// Gives the words of the buffer that are the output.
-    fn add_output(&mut self, bound: &BoundArgument, memory: usize, whole: u64) -> Result<Range<u64>> {
-        let Argument { kind, tolerance, .. } = *bound.argument;
+    fn add_output(
+        &mut self,
+        bound: &BoundArgument,
+        memory: usize,
+        whole: u64,
+        is_restored: bool,
+    ) -> Result<Range<u64>> {
+        let (kind, Argument { tolerance, partial, portable, .. }) = (bound.kind, bound.argument);
         let (start, bytes) = match &bound.argument.part {
             Some([first, count]) => {
                 (bound.scope.count(first, 0)? * kind.bytes(), bound.scope.count(count, 1)? * kind.bytes())
@@ -135,6 +154,10 @@ impl Buffers {
         let expected = file.map_or(Expected::Computed, Expected::File);
         let mut output = Output::expecting(bytes.div_ceil(4), expected).at(memory, start / 4);
         output.scales_tolerance = matches!(allowed, WrittenTolerance::Share(_));
+        output.is_padded = kind.lanes == 3;
+        output.is_wiped_whole = !is_restored;
+        output.is_partial = *partial;
+        output.is_portable = *portable != Some(false);
         output.origin = bound.origin.clone();
         output.element = kind.element;
         // Compared as floats, the widest integers would lose their last digits.
@@ -142,6 +165,20 @@ impl Buffers {
             .filter(|&tolerance| kind.element.is_float() || tolerance != Default::default());
         self.outputs.push(output);
         Ok(start / 4..(start + bytes).div_ceil(4))
+    }
+
+    /// Has the caches emptied as the last thing before each launch. Few caches evict strictly by age, so
+    /// that takes more than their size.
+    fn add_eviction(&mut self, scope: &Scope) -> Result<()> {
+        const BYTES_PER_ITEM: u64 = 16;
+        let bytes =
+            (4 * scope.limits.cache_bytes).min(scope.limits.max_buffer_bytes).next_multiple_of(64 * KIB);
+        let memory = self.allocate(bytes, scope)?;
+        let source = Source::default().append(include_str!("../../kernels/evict.cl"));
+        let range = plan::Range::new(&[bytes / BYTES_PER_ITEM]);
+        self.setup.push(Command::Fill(memory, (1..=u8::MAX).collect()));
+        self.restore.push(Command::Launch(Launch::new(source, "evict", range, [Arg::Memory(memory)])));
+        Ok(())
     }
 
     fn allocate(&mut self, bytes: u64, scope: &Scope) -> Result<usize> {
@@ -167,18 +204,39 @@ struct BoundArgument<'a> {
     scope: &'a Scope<'a>,
     index: usize,
     argument: &'a Argument,
-    /// The file and the line, to start a message with.
+    kind: Type,
+    /// The file, the line and its name, to start a message with.
     origin: String,
 }
 
-impl BoundArgument<'_> {
+impl<'a> BoundArgument<'a> {
+    fn new(scope: &'a Scope<'a>, index: usize, spanned: &'a Spanned<Argument>) -> Self {
+        let argument = spanned.get_ref();
+        let name = argument.name.as_ref().map_or_else(|| (index + 1).to_string(), |name| format!("`{name}`"));
+        let origin = format!("{}argument {name}: ", scope.manifest.texts.origin(spanned.span()));
+        Self { scope, index, argument, kind: scope.kind_of(argument), origin }
+    }
+
     fn bytes(&self) -> Result<u64> {
-        let kind = self.argument.kind;
         if let Some(count) = &self.argument.count {
-            return Ok(self.scope.count(count, 1)? * kind.bytes());
+            return Ok(self.scope.count(count, 1)? * self.kind.bytes());
         }
         let name = self.argument.files().next().expect("a buffer has a count or a file");
-        Ok(self.scope.manifest.texts.arrays[name.get_ref()].bytes().next_multiple_of(kind.bytes()))
+        Ok(self.file(name.get_ref()).bytes().next_multiple_of(self.kind.bytes()))
+    }
+
+    /// Whether a buffer without contents could be one whose `fill` was forgotten. Data that launches pass
+    /// to each other has to come from somewhere.
+    fn may_be_an_input(&self) -> bool {
+        let keys = &self.scope.manifest.keys;
+        let takers = keys.launches.0.iter().filter(|call| keys.taken_by(call).contains(&self.index)).count();
+        let has_inputs = keys.arguments().any(Argument::has_contents) || !keys.setup.0.is_empty();
+        !self.argument.restore && (takers == 1 || (takers > 1 && !has_inputs))
+    }
+
+    fn file(&self, name: &str) -> Array {
+        let array = &self.scope.manifest.texts.arrays[name];
+        Array { needs_padding: self.kind.lanes == 3 && array.columns == Some(3), ..array.clone() }
     }
 
     fn contents(&self, bytes: u64) -> Result<Option<Contents>> {
@@ -189,7 +247,7 @@ impl BoundArgument<'_> {
             (None, Some(Fill::With(numbers))) => ContentSource::Repeated(self.encode(&numbers.0)?),
             (None, Some(Fill::Random)) => ContentSource::Random { seed: self.seed(), range: self.range()? },
         };
-        Ok(Some(Contents { element: self.argument.kind.element, bytes, values }))
+        Ok(Some(Contents { element: self.kind.element, bytes, values }))
     }
 
     /// Only random buffers are counted, so that a version with further arguments has the same inputs.
@@ -207,16 +265,16 @@ impl BoundArgument<'_> {
     }
 
     fn array(&self, name: &str, bytes: u64) -> Result<Contents> {
-        let array = &self.scope.manifest.texts.arrays[name];
+        let array = self.file(name);
         if array.bytes() != bytes && !(self.argument.repeat && array.bytes() < bytes) {
-            let needed = bytes / array.element.bytes() as u64;
-            bail!("{name} has {} numbers, and {needed} are needed", array.count);
+            let each = if array.needs_padding { 3 } else { self.kind.lanes.next_power_of_two() };
+            bail!("{name} has {} numbers, and {} are needed", array.count, bytes / self.kind.bytes() * each);
         }
-        Ok(Contents { element: array.element, bytes, values: ContentSource::File(array.clone()) })
+        Ok(Contents { element: array.element, bytes, values: ContentSource::File(array) })
     }
 
     fn encode(&self, numbers: &[Expression]) -> Result<Vec<u8>> {
-        let Type { element, .. } = self.argument.kind;
+        let Type { element, .. } = self.kind;
         let encode = |expression| {
             let value = self.scope.value(expression)?;
             let bytes = match value {

@@ -88,8 +88,9 @@ impl Case {
         let (keys, scope) = (&self.manifest.keys, self.scope(&[], limits));
         let [flops, bytes] =
             [&keys.flops, &keys.bytes].map(|work| scope.amount(work.as_ref()?.get_ref()).ok());
-        let has_doubles =
-            keys.arguments().any(|argument| argument.is_buffer() && argument.kind.element == Element::Double);
+        let has_doubles = keys
+            .arguments()
+            .any(|argument| argument.is_buffer() && scope.kind_of(argument).element == Element::Double);
         Some((flops? as f64 / bytes? as f64, if has_doubles { Element::Double } else { Element::Float }))
     }
 
@@ -149,6 +150,7 @@ impl Case {
             local_bytes,
             is_resizable: false,
             guards: buffers.guards,
+            unfilled: buffers.unfilled,
             reference,
             inputs_id,
             ..usual

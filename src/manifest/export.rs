@@ -229,7 +229,7 @@ impl Case {
         for (name, number) in keys.arrays().zip(1..) {
             let (array, file) = (&texts.arrays[name.get_ref()], format!("array-{number}.npy"));
             edits.push((name.span(), Value::from(&file)));
-            files.push((file, npy::file(array.element, array.read()?)));
+            files.push((file, npy::copy(array)?));
         }
         for (name, literal) in self.macros(&self.point(variant)) {
             let listed = keys.sizes.get(name).or(keys.tune.get(name)).expect("the name is the manifest's");

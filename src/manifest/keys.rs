@@ -10,7 +10,8 @@ use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
 use super::expression::{Expression, Literal};
-use crate::plan::{Tolerance, Type};
+use super::kind::WrittenType;
+use crate::plan::Tolerance;
 
 pub type Sizes = Spanned<Vec<Expression>>;
 pub type MacroValues = BTreeMap<String, Spanned<Vec<MacroValue>>>;
@@ -32,6 +33,9 @@ pub struct Keys {
     pub args: Spanned<Vec<Spanned<Argument>>>,
     /// Whether buffers get a margin that catches overruns. They do unless this says otherwise.
     pub guard: Option<bool>,
+    /// Whether the caches are emptied before each launch.
+    #[serde(default)]
+    pub cold: bool,
     pub flops: Option<Spanned<Expression>>,
     pub operations: Option<Spanned<Expression>>,
     pub bytes: Option<Spanned<Expression>>,
@@ -124,7 +128,7 @@ impl<'de> Visitor<'de> for Launches {
 pub struct Argument {
     pub name: Option<String>,
     #[serde(rename = "type")]
-    pub kind: Type,
+    pub kind: WrittenType,
     pub value: Option<Expressions>,
     pub local: Option<Expression>,
     pub count: Option<Expression>,
@@ -141,6 +145,9 @@ pub struct Argument {
     pub part: Option<[Expression; 2]>,
     pub expected: Option<Spanned<String>>,
     pub tolerance: Option<WrittenTolerance>,
+    #[serde(default)]
+    pub partial: bool,
+    pub portable: Option<bool>,
 }
 
 impl Argument {

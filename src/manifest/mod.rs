@@ -6,6 +6,7 @@ pub mod export;
 mod expression;
 mod include;
 mod keys;
+mod kind;
 mod mistake;
 mod npy;
 mod read;

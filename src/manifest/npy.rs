@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use strum::IntoEnumIterator;
 
 use super::read::{MAX_ARRAY_BYTES, read_bytes};
-use crate::plan::{Array, Element, checksum};
+use crate::plan::{Array, Element, Unsupported, checksum};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 const ALIGNMENT: usize = 64;
@@ -38,8 +38,8 @@ pub fn read(path: &Path) -> Result<Array> {
         !header.contains("fortran_order:True"),
         "it is in Fortran order; save numpy.ascontiguousarray of it"
     );
-    let mut sides = shape.split(',').filter(|side| !side.is_empty());
-    let needed = sides.try_fold(element.bytes(), |bytes, side| bytes.checked_mul(side.parse().ok()?));
+    let sides: Vec<_> = shape.split(',').filter(|side| !side.is_empty()).collect();
+    let needed = sides.iter().try_fold(element.bytes(), |bytes, side| bytes.checked_mul(side.parse().ok()?));
     let bytes = file.len() - start;
     ensure!(
         bytes > 0 && needed == Some(bytes),
@@ -53,7 +53,9 @@ pub fn read(path: &Path) -> Result<Array> {
         start,
         element,
         count: (bytes / element.bytes()) as u64,
+        columns: sides.iter().skip(1).next_back().and_then(|side| side.parse().ok()),
         checksum: checksum(&file[start..]),
+        needs_padding: false,
     })
 }
 
@@ -69,9 +71,23 @@ fn header(file: &[u8]) -> Option<(&str, usize)> {
 }
 
 /// The file that holds these numbers in one dimension.
-pub fn file(element: Element, mut numbers: Vec<u8>) -> Vec<u8> {
+pub fn file(element: Element, numbers: Vec<u8>) -> Vec<u8> {
     let count = numbers.len() / element.bytes();
-    let header = format!("{{'descr': '<{}', 'fortran_order': False, 'shape': ({count},), }}", code(element));
+    with_header(element, &format!("{count},"), numbers)
+}
+
+/// A file with the same numbers in the same columns.
+pub fn copy(array: &Array) -> Result<Vec<u8>, Unsupported> {
+    Ok(match array.columns {
+        Some(columns) => {
+            with_header(array.element, &format!("{}, {columns}", array.count / columns), array.read()?)
+        }
+        None => file(array.element, array.read()?),
+    })
+}
+
+fn with_header(element: Element, shape: &str, mut numbers: Vec<u8>) -> Vec<u8> {
+    let header = format!("{{'descr': '<{}', 'fortran_order': False, 'shape': ({shape}), }}", code(element));
     let width = (header.len() + 11).next_multiple_of(ALIGNMENT) - 11;
     let header = format!("{header:width$}\n");
     // The numbers may be gigabytes, which a new vector would hold a second time.

@@ -72,7 +72,9 @@ impl Rules<'_> {
 
     fn check_argument(&self, index: usize, spanned: &Spanned<Argument>) -> Result<(), Mistake> {
         let argument = spanned.get_ref();
-        let Argument { kind, output, .. } = *argument;
+        let Argument { output, .. } = *argument;
+        let kinds = argument.kind.all(&self.keys.sizes);
+        let kinds = kinds.map_err(|cause| self.texts.mistake(spanned.span(), cause))?;
         let has_size = argument.count.is_some() || argument.files().next().is_some();
         let forms = [argument.value.is_some(), argument.local.is_some(), has_size];
         let is_checked =
@@ -97,11 +99,17 @@ impl Rules<'_> {
             ),
             (output || !is_checked, "`expected`, `tolerance` and `part` need `output = true`"),
             (
+                output || (!argument.partial && argument.portable.is_none()),
+                "`partial` and `portable` need `output = true`",
+            ),
+            (
                 (0.0..1.0).contains(&tolerance.relative) && (0.0..f64::MAX).contains(&tolerance.absolute),
                 "a tolerance is 0 or more, and a relative one is below 1",
             ),
             (
-                argument.value.as_ref().is_none_or(|value| [1, kind.lanes].contains(&(value.0.len() as u64))),
+                argument.value.as_ref().is_none_or(|value| {
+                    kinds.iter().all(|kind| [1, kind.lanes].contains(&(value.0.len() as u64)))
+                }),
                 "`value` needs one number, or one for each lane of its type",
             ),
             (
@@ -112,7 +120,7 @@ impl Rules<'_> {
             (!output || !lacks_answers, "the reference does not take this output"),
         ];
         self.require(spanned.span(), &rules)?;
-        for name in argument.files() {
+        for (name, kind) in argument.files().cartesian_product(&kinds) {
             let held = self.texts.arrays[name.get_ref()].element;
             let cause = format!("{} holds {held}, and the argument's type is {kind}", name.get_ref());
             self.require(name.span(), &[(held == kind.element, &cause)])?;

@@ -8,10 +8,10 @@ use toml::Spanned;
 
 use super::expression::{Expression, Literal};
 use super::include::split_options;
-use super::keys::{LaunchKeys, Sizes};
+use super::keys::{Argument, LaunchKeys, Sizes};
 use super::{Manifest, Mistake};
 use crate::device::{Limits, Value};
-use crate::plan::{Arg, Declared, Launch, Passing, Range, Source};
+use crate::plan::{Arg, Declared, Launch, Passing, Range, Source, Type};
 use crate::units::size;
 
 /// No count may be larger, which keeps sums of sizes from overflowing.
@@ -33,6 +33,10 @@ impl Scope<'_> {
 
     pub fn depends_on_device(&self, expression: &Expression) -> bool {
         expression.names().iter().any(|name| look_up(&self.macros, name).is_none())
+    }
+
+    pub fn kind_of(&self, argument: &Argument) -> Type {
+        argument.kind.resolve(|name| look_up(&self.macros, name)).expect("the rules have tried each size")
     }
 
     /// A whole number from `least` on.
@@ -76,7 +80,7 @@ impl Scope<'_> {
         let taken = keys.taken_by(call);
         let declare = |&index: &usize| {
             let argument = &keys.args.get_ref()[index];
-            (passing(&args[index]), argument.get_ref().kind, texts.origin(argument.span()))
+            (passing(&args[index]), self.kind_of(argument.get_ref()), texts.origin(argument.span()))
         };
         let declared =
             Declared { origin: texts.origin(call.kernel.span()), args: taken.iter().map(declare).collect() };

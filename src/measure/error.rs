@@ -7,6 +7,10 @@ use strum::{Display, EnumString};
 
 use crate::plan::{Plan, PlanError, Support, Unsupported};
 
+/// What to say when a kernel ends badly that is not trusted to stay within its buffers.
+pub const CHECK_INDICES: &str =
+    "Check the kernel's indices against each buffer's `count`; if they are right, suspect the driver";
+
 /// How a row ended. Only `Ok` has a value.
 #[derive(Clone, Copy, Debug, Display, EnumString, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]

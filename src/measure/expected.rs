@@ -1,21 +1,17 @@
 //! The right outputs of a plan, where the host cannot compute them: they come from files, from a
 //! reference kernel, or from a majority vote among the variants.
-//!
-//! Those that a device has computed are cached in a folder, for the workers of later rounds and of other drivers.
 
-use std::fs;
-use std::io::{self, Read};
-use std::path::PathBuf;
 use std::rc::Rc;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::timer::Timer;
-use super::verify::{Check, Digests, Extent};
-use super::{Activity, Backend, Failure, MeasureError, Status, Words};
-use crate::plan::{Answers, ContentSource, Contents, Expected, Output, Plan, Tolerance};
-use crate::stats::median;
+use super::verify::{Check, Extent, Resolved};
+use super::{
+    Activity, Backend, Comparison, Computed, Failure, MeasureError, OutputCache, Status, Words, evidence,
+};
+use crate::plan::{ContentSource, Contents, Expected, Output, Plan};
 use crate::suite::Benchmark;
 
 /// This many variants that agree end a vote,
@@ -38,67 +34,27 @@ pub enum Provenance {
     CachedVote,
 }
 
-/// The words of each output that the device has to compute.
-type Computed = Vec<Rc<Vec<u32>>>;
-
-/// The folder of computed outputs that all workers of a run share.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct OutputCache {
-    pub folder: PathBuf,
-    /// Tells this device and driver from the others, since each runs a reference for itself.
-    pub owner: usize,
-}
-
-impl OutputCache {
-    fn path(&self, plan: &Plan, owner: &str) -> PathBuf {
-        self.folder.join(format!("{:x}-{owner}", plan.inputs_id))
-    }
-
-    /// The files that name the owner of this driver's outputs, and of the first that any driver gave.
-    fn markers(&self, plan: &Plan) -> [PathBuf; 2] {
-        [self.path(plan, &self.owner.to_string()), self.path(plan, "any")]
-    }
-
-    /// Where the outputs are that a plan is held to. With a reference, only this driver's count.
-    fn find(&self, plan: &Plan) -> io::Result<PathBuf> {
-        let [own, first] = self.markers(plan);
-        Ok(self.path(plan, &fs::read_to_string(if plan.reference.is_empty() { first } else { own })?))
-    }
-
-    fn read(&self, plan: &Plan) -> io::Result<Computed> {
-        let read = |(index, output): (usize, &Output)| {
-            let mut words = vec![0u32; output.words as usize];
-            let mut file = fs::File::open(self.find(plan)?.with_extension(index.to_string()))?;
-            file.read_exact(bytemuck::cast_slice_mut(&mut words)).map(|()| Rc::new(words))
-        };
-        to_compute(plan).enumerate().map(read).collect()
-    }
-
-    fn write(&self, plan: &Plan, computed: &Computed) -> io::Result<()> {
-        let markers = self.markers(plan);
-        for (index, words) in computed.iter().enumerate() {
-            fs::write(markers[0].with_extension(index.to_string()), bytemuck::cast_slice(words))?;
-        }
-        // The markers come last, so they also say that all outputs are whole.
-        markers
-            .iter()
-            .filter(|path| !path.exists())
-            .try_for_each(|path| fs::write(path, self.owner.to_string()))
-    }
-}
-
 /// Variants whose outputs agree.
 struct Party {
     /// That of the first of them.
     plan: Rc<Plan>,
     outputs: Computed,
     votes: usize,
+    /// Why the outputs would prove too little.
+    objection: Option<String>,
+}
+
+impl Party {
+    fn agrees_with(&self, other: &Self) -> bool {
+        itertools::izip!(self.plan.computed_outputs(), &self.outputs, &other.outputs)
+            .all(|(output, answers, found)| Comparison::new(output.clone(), answers.clone()).accepts(found))
+    }
 }
 
 pub struct ExpectedOutputs {
     cache: OutputCache,
     /// The outputs that were last used, and the [`Plan::inputs_id`] that they belong to.
-    outputs: Vec<(Output, Option<Rc<Digests>>)>,
+    outputs: Vec<Rc<Resolved>>,
     inputs_id: Option<u64>,
 }
 
@@ -117,7 +73,7 @@ impl ExpectedOutputs {
         let (mut parties, mut failures) = (Vec::<Party>::new(), Vec::<Failure>::new());
         for variant in voters {
             let plan = match benchmark.plan(variant, &timer.limits) {
-                Ok(plan) if to_compute(&plan).next().is_none() => return Ok(Provenance::Host),
+                Ok(plan) if plan.computed_outputs().next().is_none() => return Ok(Provenance::Host),
                 Ok(plan) => plan,
                 Err(error) => {
                     failures.push(MeasureError::from(error).into());
@@ -125,19 +81,18 @@ impl ExpectedOutputs {
                 }
             };
             let has_reference = !plan.reference.is_empty();
-            if self.cache.find(&plan).is_ok() {
+            if self.cache.source_of(&plan).is_some() {
                 return Ok(if has_reference { Provenance::CachedReference } else { Provenance::CachedVote });
             }
             match compute(timer, &plan).map_err(|error| error.failure_of(&plan)) {
-                Ok(outputs) if has_reference => {
-                    return self.keep(timer, &plan, outputs).map(|()| Provenance::Reference);
-                }
-                Ok(outputs) => {
-                    match parties.iter_mut().find(|party| agree(&plan, &outputs, &party.outputs)) {
-                        Some(party) => party.votes += 1,
-                        None => parties.push(Party { plan, outputs, votes: 1 }),
+                Ok(only) if has_reference => return self.keep(timer, only).map(|()| Provenance::Reference),
+                Ok(voter) => match parties.iter_mut().find(|party| party.agrees_with(&voter)) {
+                    Some(party) => {
+                        party.votes += 1;
+                        party.objection = voter.objection.and(party.objection.take());
                     }
-                }
+                    None => parties.push(voter),
+                },
                 // The parent goes on in a new worker.
                 Err(failure) if failure.variant.is_some() => return Err(failure),
                 Err(failure) => failures.push(failure),
@@ -154,8 +109,13 @@ impl ExpectedOutputs {
         if parties.is_empty() {
             return Err(Failure::gravest(failures).expect("there is a voter"));
         }
-        let Party { plan, outputs, votes } = majority(parties, &voters[0])?;
-        self.keep(timer, &plan, outputs).map(|()| Provenance::Vote(votes))
+        let plan = parties[0].plan.clone();
+        match majority(parties, &voters[0]) {
+            Ok(winner @ Party { votes, .. }) => self.keep(timer, winner).map(|()| Provenance::Vote(votes)),
+            // Another driver's outputs tell which of the variants are right.
+            Err(_) if self.cache.adopt_first(&plan) => Ok(Provenance::CachedVote),
+            Err(failure) => Err(failure),
+        }
     }
 
     /// The check of a plan whose outputs have been found.
@@ -165,20 +125,19 @@ impl ExpectedOutputs {
         }
         if self.inputs_id != Some(plan.inputs_id) {
             (self.outputs, self.inputs_id) = (Vec::new(), None);
-            self.resolve(plan, self.cache.read(plan).map_err(cache_error)?)?;
+            self.resolve(plan, self.cache.read(plan)?)?;
         }
         Ok(Check::of_outputs(self.outputs.clone(), &plan.guards, iterations))
     }
 
-    fn keep(
-        &mut self,
-        timer: &mut Timer<impl Backend>,
-        plan: &Plan,
-        computed: Computed,
-    ) -> Result<(), Failure> {
-        timer.announce(plan, Activity::Checking);
-        self.cache.write(plan, &computed).map_err(cache_error)?;
-        Ok(self.resolve(plan, computed)?)
+    fn keep(&mut self, timer: &mut Timer<impl Backend>, party: Party) -> Result<(), Failure> {
+        let Party { plan, outputs, objection, .. } = party;
+        if let Some(objection) = objection {
+            return Err(Failure::new(Status::WrongResult, objection));
+        }
+        timer.announce(&plan, Activity::Checking);
+        self.cache.write(&plan, &outputs)?;
+        Ok(self.resolve(&plan, outputs)?)
     }
 
     /// Gives each output of a plan its words.
@@ -186,12 +145,14 @@ impl ExpectedOutputs {
         let mut computed = computed.into_iter();
         let resolved = |output: &Output| {
             let words = match &output.expected {
-                Expected::Models(_) => return Ok((output.clone(), None)),
+                Expected::Models(_) => return Ok(Resolved::of_models(output)),
                 Expected::File(data) => Rc::new(words_of(data, output)?),
                 Expected::Computed => computed.next().expect("each has been computed"),
             };
-            let digests = Digests::of(output, &words).map(Rc::new);
-            Ok((with_answers(output, words), digests))
+            match evidence::mostly_missing(output, &words) {
+                Some(objection) => Err(MeasureError::WrongResult(objection)),
+                None => Ok(Resolved::of_words(output, words)),
+            }
         };
         self.outputs = plan.outputs.iter().map(resolved).collect::<Result<_, MeasureError>>()?;
         self.inputs_id = Some(plan.inputs_id);
@@ -213,7 +174,7 @@ fn majority(parties: Vec<Party>, first: &str) -> Result<Party, Failure> {
 }
 
 /// Runs the reference with a variant's program or, without one, the variant, and reads the outputs.
-fn compute(timer: &mut Timer<impl Backend>, plan: &Rc<Plan>) -> Result<Computed, MeasureError> {
+fn compute(timer: &mut Timer<impl Backend>, plan: &Rc<Plan>) -> Result<Party, MeasureError> {
     let has_reference = !plan.reference.is_empty();
     timer.load(&if has_reference {
         Rc::new(Plan { timed: plan.reference.clone(), ..Plan::clone(plan) })
@@ -221,7 +182,7 @@ fn compute(timer: &mut Timer<impl Backend>, plan: &Rc<Plan>) -> Result<Computed,
         plan.clone()
     })?;
     timer.announce(plan, Activity::Checking);
-    for output in to_compute(plan) {
+    for output in plan.computed_outputs() {
         timer.backend.fill(output.memory, &Words::Run(output.range()), output.blank)?;
     }
     let mut guards = Check::of_outputs(Vec::new(), &plan.guards, 1);
@@ -235,24 +196,23 @@ fn compute(timer: &mut Timer<impl Backend>, plan: &Rc<Plan>) -> Result<Computed,
     })?;
     timer.announce(plan, Activity::Checking);
     guards.verify(&mut timer.backend)?;
-    let read = |output: &Output| {
+    let (mut outputs, mut objection) = (Computed::new(), None);
+    for output in plan.computed_outputs() {
         let words = timer.backend.read(output.memory, &Words::Run(output.range()))?;
-        match gap_in(output, &words, has_reference) {
-            Some(gap) => Err(MeasureError::WrongResult(format!("{}{gap}", output.origin))),
-            None => Ok(Rc::new(words)),
+        if !has_reference {
+            evidence::require_all_written(output, &words)?;
         }
-    };
-    to_compute(plan).map(read).collect()
-}
-
-fn to_compute(plan: &Plan) -> impl Iterator<Item = &Output> {
-    plan.outputs.iter().filter(|output| matches!(output.expected, Expected::Computed))
-}
-
-fn cache_error(error: io::Error) -> MeasureError {
-    MeasureError::Host(format!(
-        "cannot keep the right outputs in a temporary file; set TMPDIR to a folder with room: {error}"
-    ))
+        objection = objection.or(evidence::objection_to(&mut timer.backend, plan, output, &words)?);
+        outputs.push(Rc::new(words));
+    }
+    // A reference has no use for the variant's scratch buffers, so only the variant tells them from inputs.
+    if has_reference && !plan.unfilled.is_empty() {
+        timer.load(plan)?;
+        timer.run(plan, 1)?;
+        timer.announce(plan, Activity::Checking);
+    }
+    let objection = evidence::unfilled_input(&mut timer.backend, plan)?.or(objection);
+    Ok(Party { plan: plan.clone(), outputs, votes: 1, objection })
 }
 
 /// One period of a file's numbers. Bytes that only fill the last word stay as they were wiped.
@@ -265,47 +225,4 @@ fn words_of(data: &Contents, output: &Output) -> Result<Vec<u32>, MeasureError> 
         Ok::<_, MeasureError>(())
     })?;
     Ok(words)
-}
-
-/// Where a sum nearly cancels, its error stays that of a typical sum.
-fn with_answers(output: &Output, words: Rc<Vec<u32>>) -> Output {
-    const SAMPLES: usize = 1009;
-    let elements = bytemuck::cast_slice::<u32, u8>(&words).chunks_exact(output.element.bytes());
-    let stride = (elements.len() / SAMPLES) | 1;
-    let sizes = elements.step_by(stride).map(|bytes| output.element.value(bytes).abs());
-    let typical =
-        median(&sizes.filter(|size| size.is_finite()).collect_vec()).filter(|_| output.scales_tolerance);
-    let widen = |tolerance: Tolerance| Tolerance {
-        absolute: tolerance.absolute + tolerance.relative * typical.unwrap_or(0.0),
-        ..tolerance
-    };
-    let model = Rc::new(move |_| Answers { first: words.clone(), step: 0 });
-    Output {
-        tolerance: output.tolerance.map(widen),
-        expected: Expected::Models(vec![model]),
-        ..output.clone()
-    }
-}
-
-fn agree(plan: &Plan, found: &Computed, answers: &Computed) -> bool {
-    itertools::izip!(to_compute(plan), found, answers)
-        .all(|(output, found, answers)| with_answers(output, answers.clone()).all_agree(found, answers))
-}
-
-/// Why these words cannot serve as the right output. Only a reference is believed if it leaves some out.
-fn gap_in(output: &Output, words: &[u32], is_reference: bool) -> Option<String> {
-    // An integer can have the bits of a wiped word by chance.
-    let by_chance = if output.element.is_float() { 0 } else { 3 };
-    let unwritten = words.iter().filter(|&&word| word == output.blank).count();
-    let mut elements = bytemuck::cast_slice::<u32, u8>(words).chunks(output.element.bytes());
-    let who = if is_reference { "the reference" } else { "the kernel" };
-    if unwritten == words.len() || !elements.any(|bytes| output.element.value(bytes).is_finite()) {
-        Some(format!("{who} writes no number to this output; if it reads the buffer too, give that a `fill`"))
-    } else if unwritten > by_chance && !is_reference {
-        Some(format!(
-            "{who} leaves {unwritten} words of this output unwritten; if it should, give the buffer a `fill`"
-        ))
-    } else {
-        None
-    }
 }

@@ -4,10 +4,13 @@
 
 mod backend;
 mod batch;
+mod cache;
 mod calibrate;
 mod clock;
+mod comparison;
 mod contention;
 mod error;
+mod evidence;
 mod executor;
 mod expected;
 mod policy;
@@ -22,10 +25,12 @@ mod verify;
 
 pub use backend::{Backend, Blocks, DIGEST_FACTORS, Footprint, Words};
 pub use batch::{Batch, Choice};
+pub use cache::{Computed, OutputCache};
 pub use clock::{Clock, EventTimes, Timing};
-pub use error::{Failure, MeasureError, Status};
+pub use comparison::Comparison;
+pub use error::{CHECK_INDICES, Failure, MeasureError, Status};
 pub use executor::{Executor, Goal};
-pub use expected::{MAX_FAILED_VOTERS, OutputCache, Provenance};
+pub use expected::{MAX_FAILED_VOTERS, Provenance};
 pub use policy::{SamplingPolicy, SamplingState};
 pub use reading::Reading;
 pub use timer::{Activity, DeviceProbe, Step};

@@ -19,6 +19,8 @@ pub struct Step {
     pub activity: Activity,
     /// Whether the variant has never run on such hardware.
     pub is_untried: bool,
+    /// Whether its kernels are not trusted to stay within their buffers.
+    pub is_guarded: bool,
 }
 
 #[derive(Clone, Copy, Debug, strum::Display, PartialEq, Serialize, Deserialize)]
@@ -80,7 +82,12 @@ impl<B: Backend> Timer<B> {
 
     pub fn announce(&mut self, plan: &Plan, activity: Activity) {
         let is_untried = plan.support == Support::Untried;
-        (self.on_step)(Step { variant: plan.variant.clone(), activity, is_untried });
+        (self.on_step)(Step {
+            variant: plan.variant.clone(),
+            activity,
+            is_untried,
+            is_guarded: !plan.guards.is_empty(),
+        });
     }
 
     pub fn adopt(&mut self, probe: DeviceProbe) {

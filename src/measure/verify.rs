@@ -6,11 +6,11 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::{Backend, Blocks, MeasureError, Words};
-use crate::plan::{Answers, Guard, Output, Plan};
+use super::comparison::{Differences, Mismatches};
+use super::{Backend, Blocks, Comparison, MeasureError, Words};
+use crate::plan::{Answers, Expected, Guard, Output, Plan};
 
 /// An output of up to this many words is checked whole after every launch.
 const SMALL: u64 = 1 << 13;
@@ -29,19 +29,38 @@ fn blocks_in(words: Range<u64>) -> Blocks {
 }
 
 /// The digests of the right words of an output whose answers do not repeat.
-pub struct Digests {
+struct Digests {
     blocks: Blocks,
     right: Vec<u32>,
 }
 
 impl Digests {
     /// It has none if `answers` are only a period of the output, or if reading is as quick.
-    pub fn of(output: &Output, answers: &[u32]) -> Option<Self> {
+    fn of(output: &Output, answers: &[u32]) -> Option<Self> {
         let blocks = blocks_in(output.range());
         let right =
             || answers.par_chunks_exact(BLOCK as usize).map(|block| blocks.digest(0, block)).collect();
         (answers.len() as u64 >= output.words && blocks.count > FEW_BLOCKS)
             .then(|| Self { blocks, right: right() })
+    }
+}
+
+/// An output whose answers the host has, with what all of its checks share.
+pub struct Resolved {
+    comparison: Comparison,
+    digests: Option<Digests>,
+}
+
+impl Resolved {
+    pub fn of_models(output: &Output) -> Rc<Self> {
+        Rc::new(Self { comparison: Comparison::new(output.clone(), Rc::default()), digests: None })
+    }
+
+    /// `words` are all of the right ones, or one period.
+    pub fn of_words(output: &Output, words: Rc<Vec<u32>>) -> Rc<Self> {
+        let (digests, answers) = (Digests::of(output, &words), Answers { first: words.clone(), step: 0 });
+        let expected = Expected::Models(vec![Rc::new(move |_| answers.clone())]);
+        Rc::new(Self { comparison: Comparison::new(Output { expected, ..output.clone() }, words), digests })
     }
 }
 
@@ -62,20 +81,18 @@ pub struct Check {
 impl Check {
     /// The check of a plan whose answers the host computes.
     pub fn new(plan: &Plan, iterations: u64) -> Self {
-        Self::of_outputs(
-            plan.outputs.iter().map(|output| (output.clone(), None)).collect(),
-            &plan.guards,
-            iterations,
-        )
+        Self::of_outputs(plan.outputs.iter().map(Resolved::of_models).collect(), &plan.guards, iterations)
     }
 
-    pub(super) fn of_outputs(
-        outputs: Vec<(Output, Option<Rc<Digests>>)>,
-        guards: &[Guard],
-        iterations: u64,
-    ) -> Self {
-        let of_output =
-            |(output, digests)| OutputCheck { output, iterations, answers: None, drawn: None, digests };
+    pub(super) fn of_outputs(outputs: Vec<Rc<Resolved>>, guards: &[Guard], iterations: u64) -> Self {
+        let of_output = |resolved| OutputCheck {
+            resolved,
+            iterations,
+            answers: None,
+            drawn: None,
+            imprecise: Mismatches::default(),
+            compared: 0,
+        };
         let of_guard = |guard: &Guard| GuardCheck {
             guard: guard.clone(),
             blocks: blocks_in(guard.words.clone()),
@@ -115,7 +132,7 @@ impl Check {
         }
         self.outputs.iter_mut().try_for_each(|output| match output.drawn.take() {
             Some(drawn) => output.read_and_compare(backend, &drawn).map(drop),
-            None => output.verify_whole(backend),
+            None => output.verify_whole(backend).and_then(|()| output.require_precision()),
         })
     }
 }
@@ -141,27 +158,35 @@ impl GuardCheck {
 }
 
 struct OutputCheck {
-    output: Output,
+    resolved: Rc<Resolved>,
     iterations: u64,
     /// The answers of the model that the device has turned out to follow.
     answers: Option<Answers>,
     /// The words that were wiped, unless all were.
     drawn: Option<Words>,
-    digests: Option<Rc<Digests>>,
+    /// The imprecise elements among the words that have been compared since the wipe, and the number of those.
+    imprecise: Mismatches,
+    compared: u64,
 }
 
 impl OutputCheck {
+    fn output(&self) -> &Output {
+        &self.resolved.comparison.output
+    }
+
     fn run(&self, words: Range<u64>) -> Words {
-        Words::Run(self.output.offset + words.start..self.output.offset + words.end.min(self.output.words))
+        Words::Run(
+            self.output().offset + words.start..self.output().offset + words.end.min(self.output().words),
+        )
     }
 
     /// One element from each of many equal stretches, so that no pattern can avoid them.
     fn draw(&self) -> Words {
-        let Output { offset, words, element, .. } = self.output;
+        let Output { offset, words, element, is_padded, .. } = *self.output();
         if words <= SMALL {
             return self.run(0..words);
         }
-        let each = element.bytes().div_ceil(4) as u64;
+        let each = (element.bytes() * if is_padded { 4 } else { 1 }).div_ceil(4) as u64;
         let start = |stretch: u64| stretch * (words / each) / DRAWN;
         let drawn =
             (0..DRAWN).map(|stretch| offset + each * fastrand::u64(start(stretch)..start(stretch + 1)));
@@ -169,12 +194,10 @@ impl OutputCheck {
     }
 
     fn wipe(&mut self, backend: &mut impl Backend, extent: Extent) -> Result<(), MeasureError> {
-        let Output { memory, words, blank, .. } = self.output;
+        let Output { memory, words, blank, is_wiped_whole, .. } = *self.output();
         let drawn = self.draw();
-        match extent {
-            Extent::Whole => backend.fill(memory, &self.run(0..words), blank)?,
-            Extent::Drawn => backend.fill(memory, &drawn, blank)?,
-        }
+        let is_whole = extent == Extent::Whole || is_wiped_whole;
+        backend.fill(memory, &if is_whole { self.run(0..words) } else { drawn.clone() }, blank)?;
         let found = backend.read(memory, &drawn)?;
         if found.len() != drawn.indices().count() || found.iter().any(|&word| word != blank) {
             return Err(MeasureError::WrongResult(
@@ -182,14 +205,15 @@ impl OutputCheck {
             ));
         }
         self.drawn = (extent == Extent::Drawn).then_some(drawn);
+        (self.imprecise, self.compared) = Default::default();
         Ok(())
     }
 
     /// The host judges the first block. The device's digests then vouch for the blocks that are
     /// like it, and the host judges all others too.
     fn verify_whole(&mut self, backend: &mut impl Backend) -> Result<(), MeasureError> {
-        let Output { memory, offset, words, .. } = self.output;
-        if let Some(known) = self.digests.clone() {
+        let Output { memory, offset, words, .. } = *self.output();
+        if let Some(known) = &self.resolved.clone().digests {
             let found = backend.digests(memory, known.blocks)?;
             let is_right =
                 |index: usize| found.get(index).is_some_and(|digest| known.right.get(index) == Some(digest));
@@ -223,7 +247,8 @@ impl OutputCheck {
         block: u64,
         is_right: impl Fn(usize) -> bool,
     ) -> Result<(), MeasureError> {
-        let mut doubtful = (0..self.output.words.div_ceil(block)).filter(|&index| !is_right(index as usize));
+        let mut doubtful =
+            (0..self.output().words.div_ceil(block)).filter(|&index| !is_right(index as usize));
         doubtful.try_for_each(|index| {
             self.read_and_compare(backend, &self.run(index * block..(index + 1) * block)).map(drop)
         })
@@ -234,12 +259,13 @@ impl OutputCheck {
         backend: &mut impl Backend,
         words: &Words,
     ) -> Result<Vec<u32>, MeasureError> {
-        let found = backend.read(self.output.memory, words)?;
-        if let Some(answers) = &self.answers {
-            return self.compare(answers, words, &found).map(|()| found).map_err(|(_, error)| error);
+        let found = backend.read(self.output().memory, words)?;
+        if let Some(answers) = self.answers.clone() {
+            return self.compare(&answers, words, &found).map(|()| found).map_err(|(_, error)| error);
         }
         let mut mistakes = Vec::new();
-        for answers in self.output.models().iter().map(|model| model(self.iterations)) {
+        for model in self.output().models().to_vec() {
+            let answers = model(self.iterations);
             match self.compare(&answers, words, &found) {
                 Ok(()) => {
                     self.answers = Some(answers);
@@ -252,37 +278,41 @@ impl OutputCheck {
     }
 
     /// Fails with the number of wrong elements, and a fault that names the first.
-    fn compare(&self, answers: &Answers, words: &Words, found: &[u32]) -> Result<(), (usize, MeasureError)> {
-        let Output { offset, element, .. } = self.output;
+    fn compare(
+        &mut self,
+        answers: &Answers,
+        words: &Words,
+        found: &[u32],
+    ) -> Result<(), (u64, MeasureError)> {
+        let offset = self.output().offset;
         let right = match words {
             Words::Run(run) => answers_in(answers, run.start - offset..run.end - offset),
             Words::Scattered(indices) => indices.iter().map(|index| answers.word(index - offset)).collect(),
         };
-        if self.output.all_agree(found, &right) {
-            return Ok(());
+        let word_at = |index| words.indices().nth(index).unwrap_or_default() - offset;
+        let Differences { wrong, imprecise } = self.resolved.comparison.differences(found, &right, word_at);
+        if let Some(example) = wrong.example() {
+            let (count, checked) = (wrong.count, self.output().element.all_in(found).len());
+            return Err((
+                count,
+                self.fault(format!("{example}; {count} of {checked} checked with it are wrong")),
+            ));
         }
-        let elements = |words| bytemuck::cast_slice::<u32, u8>(words).chunks(element.bytes());
-        let mut wrong = elements(found)
-            .zip_eq(elements(&right))
-            .enumerate()
-            .filter(|(_, (found, right))| !self.output.agrees(found, right));
-        let Some((index, (found_there, right_there))) = wrong.next() else { return Ok(()) };
-        let byte = index * element.bytes();
-        let word = words.indices().nth(byte / 4).unwrap_or_default() - offset;
-        let index = (word as usize * 4 + byte % 4) / element.bytes();
-        let count = 1 + wrong.count();
-        let is = if found[byte / 4] == self.output.blank {
-            "was not written".to_owned()
-        } else {
-            format!("is {}, not {}", element.text(found_there), element.text(right_there))
-        };
-        let checked = elements(found).len();
-        Err((
-            count,
-            MeasureError::WrongResult(format!(
-                "element {index} of the output {is}; {count} of {checked} checked with it are wrong"
-            )),
-        ))
+        self.imprecise.extend(imprecise);
+        self.compared += found.len() as u64;
+        Ok(())
+    }
+
+    /// A sample cannot tell whether the imprecise elements are too many, so this takes the whole output.
+    fn require_precision(&self) -> Result<(), MeasureError> {
+        self.resolved
+            .comparison
+            .require_precision(&self.imprecise, self.compared)
+            .map_err(|why| self.fault(why))
+    }
+
+    fn fault(&self, what: String) -> MeasureError {
+        MeasureError::WrongResult(format!("{}{what}", self.output().origin))
     }
 }
 

@@ -3,12 +3,13 @@
 use opencl3::error_codes::*;
 use serde::{Deserialize, Serialize};
 
-use crate::measure::MeasureError;
+use crate::measure::{CHECK_INDICES, MeasureError};
 use crate::plan::{Launch, Plan};
 use crate::units::MIB;
 
 /// What is being done when a driver refuses a launch, before anything has run.
 pub const LAUNCHING: &str = "launching";
+pub const RUNNING: &str = "running";
 
 /// Why there is no device.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
@@ -75,6 +76,9 @@ impl Error {
         let may_be_the_group = if plan.is_resizable { !is_memory } else { self.doing == LAUNCHING };
         match launch {
             Some(launch) if may_be_the_group => self.of_launch(launch),
+            Some(_) if self.doing == RUNNING && !plan.guards.is_empty() => {
+                MeasureError::Driver(format!("{}. {CHECK_INDICES}", describe(self.doing, &self.code)))
+            }
             _ => self.into(),
         }
     }

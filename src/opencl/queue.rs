@@ -9,7 +9,7 @@ use opencl3::context::Context;
 use opencl3::event::{CL_COMPLETE, Event};
 use opencl3::types::cl_command_queue_properties;
 
-use super::error::{Doing, Result};
+use super::error::{Doing, RUNNING, Result};
 use crate::measure::Timing;
 use crate::plan::Span;
 
@@ -39,12 +39,12 @@ impl Queue {
     /// Waits for the last command in the queue. Only its event can say that it is done: `clFinish`
     /// may return early, and some drivers report a failed command nowhere else.
     pub fn complete(&self, last: &Event) -> Result<()> {
-        self.commands.finish().doing("running")?;
+        self.commands.finish().doing(RUNNING)?;
         loop {
-            match last.command_execution_status().doing("running")?.0 {
+            match last.command_execution_status().doing(RUNNING)?.0 {
                 CL_COMPLETE => return Ok(()),
-                error @ ..CL_COMPLETE => return Err(error.into()).doing("running"),
-                _ => last.wait().doing("running")?,
+                error @ ..CL_COMPLETE => return Err(error.into()).doing(RUNNING),
+                _ => last.wait().doing(RUNNING)?,
             }
         }
     }

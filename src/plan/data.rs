@@ -20,20 +20,32 @@ pub struct Array {
     pub start: usize,
     pub element: Element,
     pub count: u64,
+    /// The length of its last dimension, if it has several.
+    pub columns: Option<u64>,
     pub checksum: u64,
+    /// Whether its rows are 3-vectors, which take the room of four numbers in a buffer.
+    pub needs_padding: bool,
 }
 
 impl Array {
+    /// The size of what [`Array::read`] gives.
     pub fn bytes(&self) -> u64 {
-        self.count * self.element.bytes() as u64
+        let numbers = if self.needs_padding { self.count / 3 * 4 } else { self.count };
+        numbers * self.element.bytes() as u64
     }
 
     /// The numbers, unless the file has changed.
     pub fn read(&self) -> Result<Vec<u8>, Unsupported> {
         let mut bytes = fs::read(&self.path).unwrap_or_default();
         bytes.drain(..self.start.min(bytes.len()));
-        let changed = || Unsupported(format!("{} has changed since the run began", self.path.display()));
-        if checksum(&bytes) == self.checksum { Ok(bytes) } else { Err(changed()) }
+        if checksum(&bytes) != self.checksum {
+            return Err(Unsupported(format!("{} has changed since the run began", self.path.display())));
+        }
+        if !self.needs_padding {
+            return Ok(bytes);
+        }
+        let padding = vec![0; self.element.bytes()];
+        Ok(bytes.chunks(3 * padding.len()).flat_map(|row| row.iter().chain(&padding)).copied().collect())
     }
 }
 

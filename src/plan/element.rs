@@ -1,5 +1,7 @@
 //! The scalar types of OpenCL C.
 
+use std::slice::ChunksExact;
+
 use bytemuck::{Pod, cast_slice, pod_read_unaligned};
 use half::f16;
 use num_traits::AsPrimitive;
@@ -72,6 +74,16 @@ elements!(
 impl Element {
     pub fn is_float(self) -> bool {
         matches!(self, Self::Half | Self::Float | Self::Double)
+    }
+
+    /// The bytes of each element in some words.
+    pub fn all_in(self, words: &[u32]) -> ChunksExact<'_, u8> {
+        cast_slice(words).chunks_exact(self.bytes())
+    }
+
+    /// The bytes of one of them.
+    pub fn at(self, words: &[u32], index: usize) -> &[u8] {
+        &cast_slice(words)[index * self.bytes()..][..self.bytes()]
     }
 
     /// The bytes of an integer, if this integer type holds it.

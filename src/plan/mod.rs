@@ -125,6 +125,8 @@ pub struct Plan {
     /// Whether it gets smaller groups or less memory if it is planned again with lower limits.
     pub is_resizable: bool,
     pub guards: Vec<Guard>,
+    /// Zeroed buffers that are inputs without contents, unless the timed commands change them.
+    pub unfilled: Vec<Guard>,
     /// The launches that give the [computed](Expected::Computed) outputs, if there are any.
     pub reference: Vec<Command>,
     /// Plans with the same id must give the same outputs, unless the host computes those.
@@ -161,6 +163,7 @@ impl Plan {
             support: Support::Standard,
             is_resizable: true,
             guards: Vec::new(),
+            unfilled: Vec::new(),
             reference: Vec::new(),
             inputs_id: 0,
         }
@@ -183,6 +186,11 @@ impl Plan {
         self.setup.iter().chain(&self.restore).chain(&self.timed)
     }
 
+    /// The outputs whose answers the device has to give.
+    pub fn computed_outputs(&self) -> impl Iterator<Item = &Output> {
+        self.outputs.iter().filter(|output| matches!(output.expected, Expected::Computed))
+    }
+
     /// How many queues its timed commands use.
     pub fn queues(&self) -> usize {
         let index = |command: &Command| if let Command::UseQueue(index) = command { *index } else { 0 };
@@ -198,7 +206,7 @@ impl Plan {
         // A second pass must find its inputs as the first did, and leave the same output.
         let repeats = self.timed.iter().all(Command::fits_a_sequence)
             && self.restore.is_empty()
-            && !self.outputs.iter().any(Output::is_accumulated);
+            && !self.outputs.iter().any(|output| output.is_accumulated() || output.is_wiped_whole);
         match self.scale {
             Scale::Trips(most) => most,
             Scale::Queued => MAX_REPEATS,

@@ -76,9 +76,17 @@ pub struct Output {
     /// What words are set to before a launch, so that an earlier launch cannot vouch for it.
     pub blank: u32,
     pub expected: Expected,
-    /// Whether answers near 0 are allowed the error of a typical one.
+    /// Whether an element may also be off by the relative tolerance times the output's large values.
     pub scales_tolerance: bool,
-    /// The file and the line that declare it, if any, to start a message with.
+    /// Whether every fourth element is the padding of a 3-vector, which may hold anything.
+    pub is_padded: bool,
+    /// Whether a kernel could skip work for what it finds there, so that no launch may leave it any word.
+    pub is_wiped_whole: bool,
+    /// Whether most of it may be unwritten, unchanged or NaN.
+    pub is_partial: bool,
+    /// Whether all drivers must give the same, but for rounding.
+    pub is_portable: bool,
+    /// The file, the line and the argument that declare it, if any, to start a message with.
     pub origin: String,
 }
 
@@ -92,12 +100,12 @@ pub enum Expected {
     Computed,
 }
 
-/// Words that the timed commands must leave alone: an input, or the margin behind a buffer.
+/// Words that are watched for a change: an input, or the margin behind a buffer.
 #[derive(Clone, Debug)]
 pub struct Guard {
     pub memory: usize,
     pub words: Range<u64>,
-    /// What to say if they change.
+    /// What to say if that goes wrong.
     pub complaint: String,
 }
 
@@ -139,6 +147,10 @@ impl Output {
             blank: Self::UNWRITTEN,
             expected,
             scales_tolerance: false,
+            is_padded: false,
+            is_wiped_whole: false,
+            is_partial: false,
+            is_portable: true,
             origin: String::new(),
         }
     }
@@ -177,27 +189,8 @@ impl Output {
         self.blank != Self::UNWRITTEN
     }
 
-    /// Whether all elements in some words agree with their answers.
-    pub fn all_agree(&self, found: &[u32], answers: &[u32]) -> bool {
-        let elements = |words| bytemuck::cast_slice::<u32, u8>(words).chunks(self.element.bytes());
-        let mut floats = found.iter().zip(answers);
-        match (self.element, self.tolerance) {
-            _ if found == answers => true,
-            _ if found.len() != answers.len() => false,
-            // The usual case, which is several times as quick when the type is known.
-            (Element::Float, Some(tolerance)) => floats.all(|(&found, &answer)| {
-                tolerance.allows(f32::from_bits(found).into(), f32::from_bits(answer).into())
-                    || found == answer
-            }),
-            _ => elements(found).zip(elements(answers)).all(|(found, answer)| self.agrees(found, answer)),
-        }
-    }
-
-    /// Whether the bytes of one element agree with those of its answer.
-    pub fn agrees(&self, found: &[u8], answer: &[u8]) -> bool {
-        let is_near =
-            |tolerance: Tolerance| tolerance.allows(self.element.value(found), self.element.value(answer));
-        found == answer || self.tolerance.is_some_and(is_near)
+    pub fn is_padding(&self, element: usize) -> bool {
+        self.is_padded && element % 4 == 3
     }
 }
 

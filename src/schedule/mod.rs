@@ -1,5 +1,6 @@
 //! Decides what is measured when and by which worker, and what a failure costs.
 
+mod agreement;
 mod budget;
 mod config;
 mod cross_check;

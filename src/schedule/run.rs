@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use super::agreement::compare_outputs;
 use super::budget::Budget;
 use super::group::InterleavedGroup;
 use super::row::{Phase, RowState};
@@ -15,6 +16,7 @@ use crate::drivers::Target;
 use crate::files::FileError;
 use crate::results::Record;
 use crate::sensors::control::ControlLoops;
+use crate::worker::RowId;
 
 const MOST_ROUNDS: u32 = 100;
 
@@ -36,6 +38,8 @@ struct Run<'a, P> {
     control: Option<ControlLoops>,
     /// The rows that further rounds are for, by their record and id.
     open: HashSet<(usize, String)>,
+    /// The records and rows whose right outputs have been held against those of the others.
+    compared: HashSet<(usize, RowId)>,
     progress: P,
 }
 
@@ -51,7 +55,15 @@ pub fn run(
     let groups: Vec<_> = counterparts(&config.targets).into_iter().map(group).collect();
     let further_rounds = config.further_rounds.filter(|_| groups.iter().any(|group| group.sides.len() > 1));
     let writer = RunWriter::create(config, further_rounds.is_some(), folder)?;
-    let mut run = Run { config, groups, writer, control: None, open: HashSet::new(), progress };
+    let mut run = Run {
+        config,
+        groups,
+        writer,
+        control: None,
+        open: HashSet::new(),
+        compared: HashSet::new(),
+        progress,
+    };
 
     (1..=config.rounds).try_for_each(|round| run.round(Phase::Main, round))?;
     run.sides().for_each(|side| side.pool.reuse_workers());
@@ -101,7 +113,7 @@ impl<'a, P: FnMut(Progress)> Run<'a, P> {
             self.sides().for_each(|side| side.monitor.wait_for_sensors());
             self.allow_for_exclusive_cards();
         }
-        let Self { config, groups, writer, control, open, progress } = self;
+        let Self { config, groups, writer, control, open, compared, progress } = self;
         // A fixed order would always favour the same device.
         fastrand::shuffle(groups);
         let count = groups.len() as f64;
@@ -119,6 +131,11 @@ impl<'a, P: FnMut(Progress)> Run<'a, P> {
                 let done = done(config, phase, round, (f64::from(earlier) + share) / count);
                 progress(Progress { done, round, device: &device.identity.device, benchmark: Some(&id.0) });
             })?;
+        }
+        let mut sides: Vec<_> = groups.iter_mut().flat_map(|group| &mut group.sides).collect();
+        if compare_outputs(&mut sides, compared) {
+            sides.iter().try_for_each(|side| side.publish_all(writer))?;
+            writer.save_summary()?;
         }
         Ok(())
     }

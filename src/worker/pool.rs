@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 use super::protocol::Worker;
 use super::{BuildJob, DriverOutput, Environment, Launcher, Request, WorkerConfig};
-use crate::measure::{DeviceProbe, Failure};
+use crate::measure::{DeviceProbe, Failure, OutputCache};
 use crate::threads::on_each;
 
 /// Starts workers on one device, from any thread.
@@ -124,6 +124,10 @@ impl<'a> WorkerPool<'a> {
             worker.close().inspect_err(|_| self.shuts_down = false)?;
         }
         Ok(())
+    }
+
+    pub fn output_cache(&self) -> &OutputCache {
+        &self.factory.config.output_cache
     }
 
     /// What the driver has printed since the last call.

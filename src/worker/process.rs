@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 
 use super::protocol::{HEARTBEAT, MARK, Reply, VERSION, WORKER_ARGUMENT, WORKER_VARIABLE, Worker};
 use super::{DriverOutput, Environment, Launcher, Request};
-use crate::measure::{Activity, Failure, Status, Step};
+use crate::measure::{Activity, CHECK_INDICES, Failure, Status, Step};
 use crate::units::MIB;
 
 /// The longest line that is read in one piece.
@@ -155,7 +155,7 @@ impl Process {
                 Err(_) => {
                     let how =
                         self.wait().map_or("closed its streams".into(), |exit| format!("crashed ({exit})"));
-                    return Err(self.lost(Status::Crashed, &format!("the driver {how}")));
+                    return Err(self.crashed(&how));
                 }
             }
             if self.launcher.is_stopped() {
@@ -185,11 +185,22 @@ impl Process {
         Ok(None)
     }
 
+    fn crashed(&mut self, how: &str) -> Failure {
+        let may_overrun = |step: &Step| {
+            step.is_guarded && matches!(step.activity, Activity::Running | Activity::RunningReference)
+        };
+        if !self.step.as_ref().is_some_and(may_overrun) {
+            return self.lost(Status::Crashed, &format!("the driver {how}"));
+        }
+        let failure = self.lost(Status::Crashed, &format!("the kernel {how}"));
+        Failure { reason: format!("{}. {CHECK_INDICES}", failure.reason), ..failure }
+    }
+
     /// Says `what` happened to the worker, during which step, and which variant is to blame.
     fn lost(&mut self, status: Status, what: &str) -> Failure {
         let saying =
             if self.last_words.is_empty() { String::new() } else { format!(", saying: {}", self.last_words) };
-        let Some(Step { variant, activity, is_untried }) = self.step.take() else {
+        let Some(Step { variant, activity, is_untried, .. }) = self.step.take() else {
             return Failure::new(status, format!("{what} while {}{saying}", self.activity));
         };
         let failure = Failure::new(status, format!("{what} while {activity} {variant}{saying}"));

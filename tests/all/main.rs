@@ -24,6 +24,7 @@ mod planning;
 mod saved;
 mod sides;
 mod support;
+mod user_checks;
 mod user_sources;
 mod vendors;
 mod wrong_numbers;

@@ -106,9 +106,10 @@ fn a_variant_that_fails_in_any_way_costs_only_itself() {
     assert_eq!((measured.pilots.len(), measured.rounds.len()), (2, 2));
     for told in [
         "k.cl:4:",
-        "element 123456 of the output was not written",
-        "k.toml:5: the kernel changes this input",
-        "k.toml:6: the kernel writes past the end",
+        "k.toml:6: argument 2: element 123456 of the output was not written",
+        "k.toml:5: argument 1: the kernel changes this input",
+        "k.toml:6: argument 2: the kernel writes past the end",
+        "Check the kernel's indices",
         "10 variants: 2 verified",
     ] {
         assert_has(&outcome.stdout, told);
@@ -140,7 +141,7 @@ fn without_a_reference_sides_check_each_other() {
         records.iter().map(|record| record.rows[0].status).collect_vec(),
         [Status::Ok, Status::WrongResult]
     );
-    assert_has(&records[1].rows[0].reason(), "checked against the output of the first side");
+    assert_has(&records[1].rows[0].reason(), "as held against the side 'a'");
 }
 
 #[test]
