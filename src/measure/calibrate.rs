@@ -87,14 +87,16 @@ impl<B: Backend> Timer<B> {
         Ok(iterations)
     }
 
-    /// The host's clock also counts the wait, so enough passes go into a sample to dwarf it.
+    /// The host's clock also counts the wait, which varies. So enough passes go into a sample to dwarf it.
     fn passes(&mut self, plan: &Plan) -> Result<u64, MeasureError> {
         let single = best_of_two(|| self.host_time(plan, 1))?;
-        let target = (self.policy.overheads * self.wait_ns).min(LONGEST_TARGET);
-        let passes =
-            target.div_ceil(single.saturating_sub(self.wait_ns).max(1)).clamp(1, plan.max_iterations());
+        let target = (self.policy.overheads * self.waits.typical).min(LONGEST_TARGET);
+        // A pass that is lost in the wait still takes a gap, and the time to queue it.
+        let gap = self.probe.as_ref().map_or(0, |probe| probe.gap_ns);
+        let each = (single.saturating_sub(self.waits.typical) + gap).max(single.div_ceil(MAX_GROWTH));
+        let passes = target.div_ceil(each.max(1)).clamp(1, plan.max_iterations());
         // All passes leave the same output, so only the time can show that the driver merges them.
-        let work = single.saturating_sub(2 * self.wait_ns);
+        let work = single.saturating_sub(2 * self.waits.typical);
         let all_count = passes == 1 || self.host_time(plan, passes)? >= passes * work / 4 * 3;
         Ok(if all_count { passes } else { 1 })
     }

@@ -41,8 +41,10 @@ pub struct Timing {
     pub at_ns: u64,
     /// Nanoseconds from the call until the host knew that it was done.
     pub host_ns: u64,
-    /// How much of that a launch that does nothing would have taken too.
+    /// How much of that the wait for the device usually takes.
     pub wait_ns: u64,
+    /// Where the host's clock stands in for events: how much of it the device was idle, at the least.
+    pub idle_ns: u64,
     /// The processor time that the process used meanwhile, under [`Span::Waiting`].
     pub processor_ns: Option<u64>,
     /// The event times, if the driver gave any.
@@ -71,7 +73,9 @@ impl Timing {
             return processor_ns.max(1) as f64 * 1e6 / self.host_ns.max(1) as f64;
         }
         let believed = clock == Clock::Event && (span == Span::Dispatch || self.agrees());
-        self.by_events(span).filter(|_| believed).unwrap_or(self.host_ns).max(1) as f64
+        // The idle time is an estimate, whose error must not outweigh what is left.
+        let by_host = self.host_ns - self.idle_ns.min(self.host_ns / 2);
+        self.by_events(span).filter(|_| believed).unwrap_or(by_host).max(1) as f64
     }
 
     fn agrees(self) -> bool {

@@ -8,7 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use super::policy::MS;
-use super::timer::{Timer, Waits, best_of_two};
+use super::timer::{Timer, best_of_two};
 use super::{Backend, DeviceProbe, MeasureError};
 use crate::plan::{Plan, Scale, Span};
 
@@ -20,8 +20,8 @@ const SHORT: u64 = TIME_SLICE * 3 / 4;
 const FULL_SPEED: f64 = 0.02;
 /// Few drivers take this long over an empty launch when they are alone.
 const SLOW_WAIT: u64 = MS / 2;
-/// A wait that is this many times another has had to queue.
-const QUEUED: u64 = 4;
+/// A wait that is this many times the driver's own has had to queue.
+const QUEUED: u64 = 2;
 /// Short launches that beat long ones by this factor show that long ones are interrupted.
 const INTERRUPTED: f64 = 1.25;
 /// How often one worker looks again whether the other process has finished.
@@ -40,14 +40,14 @@ enum Contention {
 
 pub struct ContentionDetector {
     contention: Contention,
-    /// What an empty launch cost the host with nobody else on the device.
-    wait_alone: Option<u64>,
+    /// The longest wait that has turned out to be the driver's own.
+    wait_alone: u64,
     pub retries: u32,
 }
 
 impl ContentionDetector {
     pub fn new() -> Self {
-        Self { contention: Contention::Alone, wait_alone: None, retries: RETRIES }
+        Self { contention: Contention::Alone, wait_alone: 0, retries: RETRIES }
     }
 
     /// How long a launch may be, if the device is shared.
@@ -57,14 +57,12 @@ impl ContentionDetector {
 
     /// Looks who else is there. It may load another plan.
     pub fn detect(&mut self, timer: &mut Timer<impl Backend>) -> Result<(), MeasureError> {
-        self.contention = match self.seems_shared(timer)? {
-            None => Contention::Alone,
-            Some(waits) if self.contention == Contention::Alone && self.is_just_slow(timer, waits)? => {
-                self.wait_alone = Some(waits.typical);
-                Contention::Alone
-            }
-            Some(_) if runs_at_full_speed(timer)? => Contention::TimeSliced,
-            Some(_) => Contention::Heavy,
+        self.contention = if !self.is_shared(timer)? {
+            Contention::Alone
+        } else if runs_at_full_speed(timer)? {
+            Contention::TimeSliced
+        } else {
+            Contention::Heavy
         };
         Ok(())
     }
@@ -77,7 +75,7 @@ impl ContentionDetector {
         while self.contention != Contention::Alone {
             self.retries = self.retries.checked_sub(1).ok_or(MeasureError::Busy)?;
             thread::sleep(RETRY_AFTER);
-            if self.seems_shared(timer)?.is_none() {
+            if !self.waits_are_slow(timer)? {
                 self.contention = Contention::Alone;
             }
         }
@@ -88,7 +86,7 @@ impl ContentionDetector {
     pub fn require_unchanged(&mut self, timer: &mut Timer<impl Backend>) -> Result<(), MeasureError> {
         let is_worse = match self.contention {
             // One look may have met a moment in which the host was held up.
-            Contention::Alone => self.seems_shared(timer)?.is_some() && self.seems_shared(timer)?.is_some(),
+            Contention::Alone => self.waits_are_slow(timer)? && self.is_shared(timer)?,
             _ => !runs_at_full_speed(timer)?,
         };
         (!is_worse).ok_or(MeasureError::Busy)
@@ -96,31 +94,32 @@ impl ContentionDetector {
 
     /// The probe kernel's rate in short launches, if nobody else is there.
     pub fn rate_alone(&mut self, timer: &mut Timer<impl Backend>) -> Result<Option<f64>, MeasureError> {
-        if self.seems_shared(timer)?.is_some() {
+        if self.is_shared(timer)? {
             return Ok(None);
         }
         let rate = probe_rate(timer, SHORT)?;
-        Ok(self.seems_shared(timer)?.is_none().then_some(rate))
+        Ok((!self.is_shared(timer)?).then_some(rate))
     }
 
-    /// Whether empty launches wait as they do beside another process. A desktop's light load
+    /// Whether most empty launches wait as they do beside another process. A desktop's light load
     /// delays few of them.
-    fn seems_shared(&mut self, timer: &mut Timer<impl Backend>) -> Result<Option<Waits>, MeasureError> {
-        let waits = timer.waits()?;
-        let is_slow = waits.typical > SLOW_WAIT.max(QUEUED * self.wait_alone.unwrap_or(0));
-        if !is_slow {
-            self.wait_alone = Some(waits.typical);
-        }
-        Ok((is_slow && timer.policy.may_be_shared).then_some(waits))
+    fn waits_are_slow(&self, timer: &mut Timer<impl Backend>) -> Result<bool, MeasureError> {
+        Ok(timer.time_waits()?.typical > SLOW_WAIT.max(QUEUED * self.wait_alone)
+            && timer.policy.may_be_shared)
     }
 
-    /// Whether long waits are the driver's own: they have always been so, and long launches are
-    /// not interrupted.
-    fn is_just_slow(&self, timer: &mut Timer<impl Backend>, waits: Waits) -> Result<bool, MeasureError> {
-        if self.wait_alone.is_some() || waits.typical > QUEUED * waits.shortest {
+    /// Slow waits are the driver's own, unless long launches are interrupted too.
+    fn is_shared(&mut self, timer: &mut Timer<impl Backend>) -> Result<bool, MeasureError> {
+        if !self.waits_are_slow(timer)? {
             return Ok(false);
         }
-        Ok(probe_rate(timer, SHORT)? < INTERRUPTED * probe_rate(timer, 8 * TIME_SLICE)?)
+        let rate_alone = timer.probe.as_ref().and_then(|probe| probe.rate_alone).unwrap_or(0.0);
+        let uninterrupted = probe_rate(timer, SHORT)?.max(rate_alone);
+        let is_shared = uninterrupted >= INTERRUPTED * probe_rate(timer, 8 * TIME_SLICE)?;
+        if !is_shared {
+            self.wait_alone = timer.waits.typical;
+        }
+        Ok(is_shared)
     }
 }
 

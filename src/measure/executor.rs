@@ -27,6 +27,8 @@ const COOLS_DOWN: Duration = Duration::from_millis(100);
 const FIRST_LAUNCH_BYTES: u64 = 80 * MIB;
 /// Cold caches make no difference to a launch of this length.
 const LONG_LAUNCH: u64 = 10 * MS;
+/// A first launch that takes this many times as long as the next is no sample.
+const LATE_COMPILATION: f64 = 1.05;
 /// Under a lasting load, loops are this many times as long, which leaves the device idle for less of the time.
 const LONGER_LOOPS: u64 = 5;
 
@@ -164,6 +166,14 @@ impl<B: Backend> Executor<B> {
         let mut sampling = self.prepare(benchmark, choice, preparation)?;
         if matches!(goal, Goal::Load(_)) {
             sampling.batch.timings.clear();
+        }
+        if goal == Goal::Round && !sampling.batch.timings.is_empty() {
+            // The launch of the whole check is the kernel's first in this process, and may have paid for its compilation.
+            self.add_sample(&mut sampling)?;
+            let timings = &mut sampling.batch.timings;
+            if timings[0].host_ns as f64 > LATE_COMPILATION * timings[1].host_ns as f64 {
+                timings.remove(0);
+            }
         }
         while rule.state_of(&sampling.batch) == SamplingState::NeedsMore || start.elapsed() < time {
             self.add_sample(&mut sampling)?;

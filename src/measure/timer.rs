@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Backend, MeasureError, SamplingPolicy, Timing};
 use crate::device::Limits;
-use crate::plan::{Plan, Span, Support, require};
+use crate::plan::{Plan, Scale, Span, Support, require};
 use crate::suite;
 use crate::units::size;
 
@@ -45,6 +45,10 @@ pub struct DeviceProbe {
     pub clock_problem: Option<String>,
     /// The probe kernel's rate on a GPU that nobody else was using.
     pub rate_alone: Option<f64>,
+    /// With sound events: how long after the end of a long launch the host hears of it.
+    pub long_wait_ns: u64,
+    /// Without them: how long the device idles between two launches that are queued.
+    pub gap_ns: u64,
 }
 
 impl DeviceProbe {
@@ -56,7 +60,7 @@ impl DeviceProbe {
 }
 
 /// The host's time for some launches that do nothing.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Waits {
     pub shortest: u64,
     pub typical: u64,
@@ -70,14 +74,22 @@ pub struct Timer<B> {
     /// Whether the device's clock has stopped rising.
     pub is_warm: bool,
     /// What an empty launch lately cost the host.
-    pub wait_ns: u64,
+    pub waits: Waits,
     on_step: Box<dyn FnMut(Step)>,
 }
 
 impl<B: Backend> Timer<B> {
     pub fn new(backend: B, limits: Limits, on_step: Box<dyn FnMut(Step)>) -> Self {
         let policy = SamplingPolicy::of(limits.kind);
-        Self { backend, limits, is_warm: !policy.needs_warming, policy, probe: None, wait_ns: 0, on_step }
+        Self {
+            backend,
+            limits,
+            is_warm: !policy.needs_warming,
+            policy,
+            probe: None,
+            waits: Waits::default(),
+            on_step,
+        }
     }
 
     pub fn announce(&mut self, plan: &Plan, activity: Activity) {
@@ -127,7 +139,13 @@ impl<B: Backend> Timer<B> {
     /// Times one launch of the loaded plan.
     pub fn run(&mut self, plan: &Plan, iterations: u64) -> Result<Timing, MeasureError> {
         self.announce(plan, Activity::Running);
-        Ok(Timing { wait_ns: self.wait_ns, ..self.backend.run(iterations)? })
+        let timing = self.backend.run(iterations)?;
+        let (long_wait_ns, gap_ns) =
+            self.probe.as_ref().map_or_default(|probe| (probe.long_wait_ns, probe.gap_ns));
+        let gaps = if plan.scale == Scale::Passes { iterations.saturating_sub(1) } else { 0 };
+        let stands_in_for_events = plan.span == Span::Device && self.clock_problem().is_some();
+        let idle_ns = if stands_in_for_events { self.waits.shortest + gaps * gap_ns } else { 0 };
+        Ok(Timing { wait_ns: self.waits.typical.max(long_wait_ns), idle_ns, ..timing })
     }
 
     pub fn host_time(&mut self, plan: &Plan, iterations: u64) -> Result<u64, MeasureError> {
@@ -138,15 +156,15 @@ impl<B: Backend> Timer<B> {
     /// difference, by the host.
     pub fn device_time(&mut self, plan: &Plan, iterations: u64) -> Result<u64, MeasureError> {
         let timing = self.run(plan, iterations)?;
-        let possible = timing.host_ns.saturating_sub(2 * self.wait_ns) / 2..=timing.host_ns;
+        let possible = timing.host_ns.saturating_sub(2 * timing.wait_ns) / 2..=timing.host_ns;
         Ok(timing.by_events(Span::Device).filter(|event| possible.contains(event)).unwrap_or(timing.host_ns))
     }
 
-    pub fn waits(&mut self) -> Result<Waits, MeasureError> {
+    pub fn time_waits(&mut self) -> Result<Waits, MeasureError> {
         let mut times: Vec<u64> = (0..5).map(|_| self.backend.wait()).try_collect()?;
         times.sort_unstable();
-        self.wait_ns = times[2];
-        Ok(Waits { shortest: times[0], typical: times[2] })
+        self.waits = Waits { shortest: times[0], typical: times[2] };
+        Ok(self.waits)
     }
 }
 

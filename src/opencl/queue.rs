@@ -69,6 +69,7 @@ impl Stopwatch {
             at_ns: self.at.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |time| time.as_nanos() as u64),
             host_ns,
             wait_ns: 0,
+            idle_ns: 0,
             processor_ns: self.processor.map(|start| start.elapsed().as_nanos() as u64),
             events: None,
         }

@@ -9,6 +9,7 @@
 //   FAULT_ROUND    only in the workers with these numbers, as counted in the file FAULT_COUNTER
 //   FAULT_WHILE    only while this file exists
 //   FAULT_LIMITS   beside any fault, device queries and their answers, as in "0x1004=12 0x1002=0"
+//   FAULT_CLOCK    likewise, the rate of the event clock
 //   FAULT_NAME, FAULT_EXTENSIONS   likewise, the device's name and extensions
 
 #define _GNU_SOURCE
@@ -258,12 +259,13 @@ cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel
 }
 
 static size_t largest_argument;
-static cl_uint last_number;
+static cl_uint last_number, queued_launches;
 
-// The faults `wide` and `shared` make times up: FAULT_VALUE groups run at once, and take this long
-// for a trip. Under `shared`, every launch waits for a turn and a long one takes twice as long.
+// Some faults make times up: FAULT_VALUE groups run at once, and take this long for a trip.
+// Under `shared`, every launch waits for a turn and a long one takes twice as long. Under `uneven`, most
+// launches wait as long, and none is interrupted. Under `late`, the host hears late of a long launch.
 static const double TRIP = 50e-6, TURN = 1e-3, QUEUEING = 2.4e-3;
-static double made_up_start, made_up_end;
+static double made_up_start, made_up_end, lateness;
 
 static void make_up_times(cl_kernel kernel, size_t groups)
 {
@@ -271,8 +273,10 @@ static void make_up_times(cl_kernel kernel, size_t groups)
     double length = kernel_is_chosen(kernel) ? waves * last_number * TRIP * (is("wide") ? 8 : 1) : 1e-6;
     if (is("shared") && length > TURN)
         length *= 2;
-    made_up_start = now() + (is("shared") ? QUEUEING : 0);
+    static int launches;
+    made_up_start = now() + (is("shared") || (is("uneven") && launches++ % 5) ? QUEUEING : 0);
     made_up_end = made_up_start + length;
+    lateness = is("late") && length > TURN ? TURN : 0;
 }
 
 cl_int clSetKernelArg(cl_kernel kernel, cl_uint place, size_t size, const void *argument)
@@ -304,10 +308,18 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
         return CL_INVALID_OPERATION;
     if (is("drop-items") && kernel_is_chosen(kernel) && group)
         *launched = (*items / *group + 1) / 2 * *group;
-    if (is("wide") || is("shared"))
+    static int is_compiled;
+    if (is("late-compile") && kernel_is_chosen(kernel) && !is_compiled++)
+        usleep(value());
+    if (is("wide") || is("shared") || is("uneven") || is("late"))
         make_up_times(kernel, *items / *group);
     if (!busy_since)
         busy_since = now();
+    // The device idles between launches that are queued.
+    if (is("gaps") && queued_launches++) {
+        REAL(clFinish)(queue);
+        for (const double end = now() + value() * 1e-6; now() < end;) {}
+    }
     return REAL(clEnqueueNDRangeKernel)(queue, kernel, dimensions, offset, launched, group, waits, wait_list, event);
 }
 
@@ -360,10 +372,12 @@ cl_int clFinish(cl_command_queue queue)
         usleep(20000);
         skip_time(0);
     }
-    while (now() < made_up_end) {}
+    while (now() < made_up_end + lateness) {}
     if (is("slow") && busy_since)
         for (const double end = busy_since + (now() - busy_since) * value(); now() < end;) {}
-    busy_since = 0;
+    if (is("gaps"))
+        for (const double end = now() + value() * 1e-6; now() < end;) {}
+    busy_since = queued_launches = 0;
     return status;
 }
 
@@ -379,6 +393,8 @@ cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info query, size_t r
         *time = query == CL_PROFILING_COMMAND_END ? 3 : 2;
     if (time && (is("events-scaled") || is("slow")))
         *time *= value();
+    if (time && getenv("FAULT_CLOCK"))
+        *time *= atof(variable("FAULT_CLOCK"));
     if (time && is("events-coarse"))
         *time -= *time % (cl_ulong)value();
     return status;

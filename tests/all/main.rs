@@ -6,6 +6,7 @@
 mod audit;
 mod checks;
 mod cli;
+mod clocks;
 mod docs;
 mod drivers;
 mod export;

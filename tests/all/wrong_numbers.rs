@@ -12,7 +12,7 @@ use itertools::Itertools;
 use crate::support::{BINARY, Machine, POCL, RUSTICL, assert_has, in_own_process};
 
 /// A GPU with one compute unit, and the clock that suits the times which `faults.c` makes up.
-const SMALL_GPU: &str = "0x1000=4 0x1002=1 0x100c=1393";
+pub const SMALL_GPU: &str = "0x1000=4 0x1002=1 0x100c=1393";
 
 fn statuses(record: &Record) -> Vec<Status> {
     record.rows.iter().map(|row| row.status).collect()
@@ -23,7 +23,7 @@ fn value(row: &Row) -> f64 {
 }
 
 /// A number of each sample that counts for a benchmark.
-fn sampled(machine: &Machine, benchmark: &str, column: &str) -> Vec<f64> {
+pub fn sampled(machine: &Machine, benchmark: &str, column: &str) -> Vec<f64> {
     let samples = machine.rows("run/samples.csv").into_iter();
     let counted = samples.filter(|sample| sample["benchmark"] == benchmark && sample["round"] != "0");
     counted.map(|sample| sample[column].parse().unwrap()).collect()

@@ -81,7 +81,7 @@ fn bad_events_give_the_true_value_by_the_host_clock() {
         let reading = read(Scripted { events, ..Scripted::default() });
         assert_eq!(reading.clock, Clock::Host, "{why}");
         assert!(reading.notes[0].contains(why), "{:?} does not say: {why}", reading.notes);
-        assert!((99.0..100.0).contains(&reading.value), "{why}: {}", reading.value);
+        assert!((99.0..=100.0).contains(&reading.value), "{why}: {}", reading.value);
     }
 }
 
@@ -230,10 +230,10 @@ fn short_passes_are_batched_until_the_wait_does_not_count() {
         events: |start, end| Some((start / 42, end / 42)),
         ..Scripted::default()
     };
-    for span in [Span::Device, Span::Host] {
-        let reading = executor(apple()).read(&pass(100, span)).unwrap();
-        assert!((99.0..100.0).contains(&reading.value), "{}", reading.value);
-    }
+    assert_eq!(executor(apple()).read(&pass(100, Span::Device)).unwrap().value, 100.0);
+    // A row that is about the host's time counts the wait.
+    let with_wait = executor(apple()).read(&pass(100, Span::Host)).unwrap().value;
+    assert!((99.0..100.0).contains(&with_wait), "{with_wait}");
     // Events leave the wait out by themselves.
     let mut executor = executor(Scripted { overhead: 150_007, ..Scripted::default() });
     assert_eq!(executor.read(&pass(100, Span::Device)).unwrap().value, 100.0);
@@ -319,4 +319,55 @@ fn sampling_stops_once_the_fastest_samples_agree() {
     let samples = |pace| read(Scripted { pace, ..Scripted::default() }).samples.count;
     assert_eq!(samples(|_, _| 10_000), 3);
     assert!(samples(|_, now| 10_000 + now * 7919 % 3001) > 5);
+}
+
+#[test]
+fn a_host_that_hears_late_of_long_launches_is_not_taken_for_a_slow_clock() {
+    let latenesses: [fn(u64) -> u64; 2] = [|length| 30 * length.isqrt(), |length| (length / 3).min(800_000)];
+    for lateness in latenesses {
+        let device = || Scripted { overhead: 100_007, lateness, ..Scripted::default() };
+        for benchmark in [benchmark(), pass(270, Span::Device)] {
+            let reading = executor(device()).read(&benchmark).unwrap();
+            assert_eq!((reading.value, reading.clock), (100.0, Clock::Event));
+        }
+        for events in [
+            |start, end| Some((start * 92 / 100, end * 92 / 100)),
+            |start, end| Some((start, end - (end - start) / 100)),
+        ] as [EventClock; 2]
+        {
+            assert_eq!(read(Scripted { events, ..device() }).clock, Clock::Host);
+        }
+    }
+}
+
+#[test]
+fn the_host_clock_counts_neither_the_wait_nor_the_gaps_between_passes() {
+    let device = Scripted { overhead: 150_007, gap: 200_000, events: |_, _| None, ..Scripted::default() };
+    let mut executor = executor(device);
+    assert!(executor.search(&pass(100, Span::Device)).unwrap().iterations > 1);
+    assert_eq!(executor.read(&pass(100, Span::Device)).unwrap().value, 100.0);
+}
+
+#[test]
+fn a_launch_that_pays_for_late_compilation_is_no_sample() {
+    let choice = Choice { iterations: 200, ..Choice::first_try("fast") };
+    let compiling = |launch| if launch == 10_000 { 30 * MS } else { 0 };
+    let mut executor = executor(Scripted { preemption: compiling, ..Scripted::default() });
+    executor.probe(None);
+    executor.timer.backend.launches.replace(vec![0; 10_000]);
+    let round = executor.measure(&benchmark(), choice, Goal::Round).unwrap();
+    assert_eq!(Reading::of(&[round], Unit::Gflops).unwrap().samples.min, 100.0);
+}
+
+#[test]
+fn quick_waits_now_and_then_do_not_make_a_slow_driver_busy() {
+    let now_and_then: [fn(usize, usize) -> u64; 2] = [
+        |_, wait| if wait % 5 == 0 { 50_007 } else { 900_007 },
+        |launches, _| if launches < 3 { 50_007 } else { 900_007 },
+    ];
+    for waits in now_and_then {
+        let mut executor = executor(Scripted { waits: Some(waits), ..Scripted::default() });
+        executor.detector.retries = 0;
+        assert_eq!(executor.read(&pass(300, Span::Device)).unwrap().value, 100.0);
+    }
 }

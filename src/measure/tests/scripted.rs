@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use crate::measure::policy::MS;
 use crate::measure::{Backend, Blocks, EventTimes, MeasureError, Timing, Words};
-use crate::plan::{Answers, Plan};
+use crate::plan::{Answers, Plan, Scale};
 
 /// Launching costs the host this long beyond the device's own time.
 const OVERHEAD: u64 = 10_007;
@@ -26,6 +26,13 @@ pub struct Scripted {
     /// How many groups make a wave.
     pub units: u64,
     pub overhead: u64,
+    /// What an empty launch costs instead, from the number of launches so far and of such waits.
+    pub waits: Option<fn(usize, usize) -> u64>,
+    pub wait_count: usize,
+    /// How much later the host hears of a launch, from its length.
+    pub lateness: fn(u64) -> u64,
+    /// The idle time between two launches that are queued.
+    pub gap: u64,
     /// The host's extra delay, from the launch's number.
     pub preemption: fn(usize) -> u64,
     /// Whether the launch with this number does only half of its work.
@@ -47,6 +54,10 @@ impl Default for Scripted {
             pace: |variant, _| if variant == "fast" { 10_000 } else { 25_000 },
             units: 1,
             overhead: OVERHEAD,
+            waits: None,
+            wait_count: 0,
+            lateness: |_| 0,
+            gap: 0,
             preemption: |_| 0,
             cheats: |_, _| false,
             is_shared: |_| false,
@@ -82,11 +93,15 @@ impl Backend for Scripted {
         let launch = plan.launch().unwrap();
         let done = if (self.cheats)(&plan.variant, number) { iterations / 2 } else { iterations };
         let waves = (launch.items() / launch.range.group().unwrap()).div_ceil(self.units);
-        let length = done * waves * (self.pace)(&plan.variant, self.now);
+        let in_sequence = plan.timed.len() as u64;
+        let launches = if plan.scale == Scale::Passes { done } else { in_sequence };
+        let length = done * in_sequence * waves * (self.pace)(&plan.variant, self.now)
+            + launches.saturating_sub(1) * self.gap;
         let length = if (self.is_shared)(number) && length > MS { 2 * length } else { length };
         let is_wiping = self.freed_at.is_some_and(|freed_at| self.now < freed_at + 20 * MS);
         let length = if is_wiping { length * 7 / 6 } else { length };
-        let (start, host_ns) = (self.now, length + self.wait()? + (self.preemption)(number));
+        let (start, host_ns) =
+            (self.now, length + (self.lateness)(length) + self.wait()? + (self.preemption)(number));
         self.now += host_ns;
         if launch.kernel == "k" {
             self.launches.borrow_mut().push(length);
@@ -94,11 +109,14 @@ impl Backend for Scripted {
         }
         let events =
             (self.events)(start, start + length).map(|(start, end)| EventTimes { queued: start, start, end });
-        Ok(Timing { at_ns: start, host_ns, wait_ns: 0, processor_ns: None, events })
+        Ok(Timing { at_ns: start, host_ns, wait_ns: 0, idle_ns: 0, processor_ns: None, events })
     }
 
     fn wait(&mut self) -> Result<u64, MeasureError> {
-        Ok(if (self.is_shared)(self.launches.borrow().len()) { 2_400_007 } else { self.overhead })
+        let (launches, waits) = (self.launches.borrow().len(), self.wait_count);
+        self.wait_count += 1;
+        let alone = self.waits.map_or(self.overhead, |wait| wait(launches, waits));
+        Ok(if (self.is_shared)(launches) { 2_400_007 } else { alone })
     }
 
     fn fill(&mut self, _: usize, _: &Words, blank: u32) -> Result<(), MeasureError> {
