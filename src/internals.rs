@@ -8,7 +8,7 @@ pub use crate::drivers::Inventory;
 pub use crate::measure::{Backend, Blocks, Check, Clock, Extent, MeasureError, Timing, Words};
 pub use crate::opencl::{DeviceHandle, Session, discover};
 pub use crate::plan::{
-    Answers, Arg, Command, Launch, Operation, Output, Plan, Range, Scale, Source, Transfer,
+    Answers, Arg, Command, Launch, Operation, Output, Plan, Range, Scale, Source, Support, Transfer,
 };
 pub use crate::results::format::MAX_FILE_BYTES;
 pub use crate::results::{

@@ -2,7 +2,7 @@
 
 use strum::Display;
 
-use super::ptx::NVIDIA_INSTRUCTIONS;
+use super::ptx::{self, NVIDIA_INSTRUCTIONS};
 use super::shapes::{Grid, Shapes};
 use super::{Axis, Benchmark, Variant, Variants};
 use crate::device::Limits;
@@ -123,7 +123,7 @@ fn method(space: AddressSpace, op: Op, limits: &Limits) -> Method {
         // NVIDIA's local memory has no float adder: there, its own instruction is a swap loop too.
         Op::AddFloat if space == AddressSpace::Global && limits.has_ptx(20) => Method {
             name: "ptx",
-            support: Support::Vendor,
+            support: ptx::on_this_card(Support::Vendor, limits),
             ..native(cell("float").append(NVIDIA_INSTRUCTIONS).define("ADD", "ptx_add_global"), "red")
         },
         Op::AddFloat => Method {

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::chains::{Recurrence, multiply_add};
 use super::orbit::Orbit;
-use super::ptx::NVIDIA_INSTRUCTIONS;
+use super::ptx::{self, NVIDIA_INSTRUCTIONS};
 use super::rounding::{FloatFormat, Fusion, Rounding};
 use super::shapes::{Shape, Shapes};
 use super::spelling::Spelling;
@@ -29,8 +29,9 @@ pub fn benchmarks() -> Vec<Benchmark> {
 /// The start of a program that uses half, which NVIDIA runs without listing it.
 pub fn half_support(limits: &Limits) -> Result<(Source, Support), Unsupported> {
     let listed = limits.has("cl_khr_fp16");
-    require(listed || limits.has_ptx(53), "the device has no cl_khr_fp16")?;
-    let support = if listed { Support::Standard } else { Support::Unlisted("cl_khr_fp16") };
+    (listed || limits.has_ptx(53)).ok_or_else(|| ptx::lacking("the device has no cl_khr_fp16", limits))?;
+    let support =
+        if listed { Support::Standard } else { ptx::on_this_card(Support::Unlisted("cl_khr_fp16"), limits) };
     Ok((Source::default().enable("cl_khr_fp16"), support))
 }
 
@@ -71,7 +72,8 @@ pub fn candidate_shapes(format: FloatFormat, limits: &Limits) -> impl Iterator<I
 
 /// Each lane is a word with two equal bfloat16 values.
 fn bfloat16(limits: &Limits) -> Variants {
-    require(limits.has_ptx(80), "needs a driver that compiles for NVIDIA's compute capability 8.0")?;
+    const NEEDS: &str = "needs a driver that compiles for NVIDIA's compute capability 8.0";
+    limits.has_ptx(80).ok_or_else(|| ptx::lacking(NEEDS, limits))?;
     const BOTH: u64 = 0x1_0001;
     let replay = Spelling::Square.replay(Rounding::nearest(FloatFormat::Bf16, Fusion::Fused));
     let recurrence = Recurrence {

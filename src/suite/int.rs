@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use super::chains::{Recurrence, multiply_add};
 use super::orbit::{Orbit, Replay};
-use super::ptx::NVIDIA_INSTRUCTIONS;
+use super::ptx::{self, NVIDIA_INSTRUCTIONS};
 use super::random::random_word;
 use super::shapes::{Shape, Shapes};
 use super::{Benchmark, Resource, Variants};
@@ -87,7 +87,8 @@ fn dot_instructions(limits: &Limits, plain: &Recurrence) -> Vec<(Recurrence, Sup
     let mut ways = Vec::new();
     if limits.has_ptx(61) {
         let prelude = Source::default().append(NVIDIA_INSTRUCTIONS);
-        ways.push((by("ptx", prelude, "ptx_dp4a(last, a, before)"), Support::Vendor));
+        let support = ptx::on_this_card(Support::Vendor, limits);
+        ways.push((by("ptx", prelude, "ptx_dp4a(last, a, before)"), support));
     }
     // llvmpipe offers the function too, but turns it into the plain code.
     if limits.has_feature("__opencl_c_integer_dot_product_input_4x8bit")

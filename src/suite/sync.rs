@@ -2,11 +2,11 @@
 
 use itertools::Itertools;
 
-use super::ptx::NVIDIA_INSTRUCTIONS;
+use super::ptx::{self, NVIDIA_INSTRUCTIONS};
 use super::shapes::Shapes;
 use super::{Benchmark, Variant, Variants};
 use crate::device::Limits;
-use crate::plan::{Arg, Launch, Operation, Output, Plan, Range, Source, Support, Unsupported, Work};
+use crate::plan::{Arg, Launch, Operation, Output, Plan, Range, Source, Support, Work};
 use crate::units::Unit;
 
 const STEPS: u64 = 8;
@@ -59,15 +59,13 @@ fn shuffle(limits: &Limits) -> Option<SubGroupCall> {
     by_extension("cl_khr_subgroup_shuffle", "sub_group_shuffle_xor(x, 1u)", limits)
         .or_else(|| by_extension("cl_intel_subgroups", "intel_sub_group_shuffle_xor(x, 1u)", limits))
         .or_else(|| by_extension("cl_qcom_subgroup_shuffle", QUALCOMM, limits).map(untried))
-        .or_else(|| limits.has_ptx(30).then(|| by_instruction("ptx", "ptx_shuffle(x)", NVIDIA_INSTRUCTIONS)))
-        .or_else(|| limits.amd_target().map(|_| untried(by_instruction("amd", AMD, ""))))
+        .or_else(|| by_ptx(30, "ptx_shuffle(x)", limits))
+        .or_else(|| limits.amd_target().map(|_| by_instruction("amd", AMD, "", Support::Untried)))
 }
 
 fn reduce(limits: &Limits) -> Option<SubGroupCall> {
     let portable = SUB_GROUPS.iter().find_map(|name| by_extension(name, "sub_group_reduce_max(x)", limits));
-    portable.or_else(|| {
-        limits.has_ptx(80).then(|| by_instruction("ptx", "ptx_reduce_max(x)", NVIDIA_INSTRUCTIONS))
-    })
+    portable.or_else(|| by_ptx(80, "ptx_reduce_max(x)", limits))
 }
 
 /// A call that comes with an extension or a feature, if the device has that and sub-groups at all.
@@ -83,15 +81,20 @@ fn by_extension(name: &'static str, call: &'static str, limits: &Limits) -> Opti
     (has(name) && has_sub_groups && limits.version() >= (2, 0)).then_some(offered)
 }
 
-fn by_instruction(name: &'static str, call: &'static str, helpers: &str) -> SubGroupCall {
+fn by_ptx(capability: u64, call: &'static str, limits: &Limits) -> Option<SubGroupCall> {
+    let support = ptx::on_this_card(Support::Vendor, limits);
+    limits.has_ptx(capability).then(|| by_instruction("ptx", call, NVIDIA_INSTRUCTIONS, support))
+}
+
+fn by_instruction(name: &'static str, call: &'static str, helpers: &str, support: Support) -> SubGroupCall {
     let source = Source::default().append(helpers).define("LANE", "(uint)get_local_id(0)");
-    SubGroupCall { name, call, source, support: Support::Vendor }
+    SubGroupCall { name, call, source, support }
 }
 
 /// It takes `steps_per_count` steps to raise every lane by one.
 fn exchange(offered: Option<SubGroupCall>, steps_per_count: u64, limits: &Limits) -> Variants {
     let group = limits.group(Shapes::of(limits).group);
-    let lacking = || Unsupported("the device has no such sub-group operation".into());
+    let lacking = || ptx::lacking("the device has no such sub-group operation", limits);
     let SubGroupCall { name, call, source, support } = offered.filter(|_| group >= 32).ok_or_else(lacking)?;
     let plan = move |limits: &Limits| {
         exchange_plan(call, steps_per_count, source.clone(), Range::filling(group, limits))

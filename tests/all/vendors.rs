@@ -2,7 +2,7 @@
 //! and that their failures are not held against a driver. They are emulated here.
 
 use clgauge::Status;
-use clgauge::internals::{AMD, Limits, POCL, Record, Suite, Value, read_devices};
+use clgauge::internals::{AMD, Limits, POCL, Record, Suite, Support, Value, read_devices};
 
 use crate::support::{Machine, assert_has, conda_driver, gpu, project};
 
@@ -40,6 +40,52 @@ fn nvidias_cards_get_the_instructions_that_they_and_their_compilers_have() {
     assert_eq!(variants("matrix/f16", &pocl), ["wmma-c4", "wmma-c8"]);
     assert_eq!(variants("int/dot-i8", &pocl)[0], "ptx-w1-c8");
     assert!(variants("flops/bf16", &pocl).is_empty());
+}
+
+fn why_not(id: &str, limits: &Limits) -> String {
+    Suite::built_in().find(id).unwrap().variants(limits).unwrap_err().to_string()
+}
+
+#[test]
+fn only_the_turing_cards_with_tensor_cores_get_matrix_rows() {
+    let turing = |units| nvidia(75, "OpenCL 3.0 CUDA").with_compute_units(units);
+    let (gtx_1660_ti, rtx_2060) = (turing(24), turing(30));
+    for id in ["matrix/f16", "matrix/i8"] {
+        assert_eq!(why_not(id, &gtx_1660_ti), "the card has no tensor cores");
+        assert_eq!(variants(id, &rtx_2060), ["wmma-c4", "wmma-c8"]);
+    }
+}
+
+#[test]
+fn nvidias_code_is_untried_on_every_card_below_capability_8() {
+    let has_untried = |id, limits: &Limits| {
+        let plans = Suite::built_in().find(id).unwrap().plans(limits).unwrap();
+        plans.iter().any(|plan| plan.support == Support::Untried)
+    };
+    let (t4, h100_under_pocl) = (nvidia(75, "OpenCL 3.0 CUDA"), nvidia(90, "OpenCL 3.0 PoCL CUDA-sm_75"));
+    for id in ["flops/f16", "int/dot-i8", "sync/shuffle", "matrix/f16", "atomics/global/add-f32/private"] {
+        assert!(has_untried(id, &t4) && !has_untried(id, &h100_under_pocl), "{id}");
+    }
+}
+
+#[test]
+fn a_dump_without_the_compute_capability_says_so() {
+    let mut dump = nvidia(90, "OpenCL 3.0 CUDA");
+    dump.properties.0.retain(|name, _| !name.contains("COMPUTE_CAPABILITY"));
+    for id in ["matrix/f16", "flops/f16", "flops/bf16", "sync/shuffle"] {
+        assert_has(&why_not(id, &dump), "compute capability, which this device's properties lack");
+    }
+}
+
+#[test]
+fn cdna_4_gets_the_instructions_that_have_its_full_rate() {
+    let mi355 = gpu("gfx950:sramecc+:xnack-", AMD, "OpenCL 2.0", "");
+    for (element, depth) in [("f16", 32), ("bf16", 32), ("i8", 64), ("fp8", 128)] {
+        let plan =
+            Suite::built_in().find(&format!("matrix/{element}")).unwrap().plans(&mi355).unwrap().remove(0);
+        assert_has(&plan.launch().unwrap().source.text, &format!("_16x16x{depth}_"));
+        assert_eq!(plan.work.worth, 2 * 16 * 16 * depth);
+    }
 }
 
 #[test]
@@ -171,6 +217,7 @@ fn conda_the_matrix_instructions_of_amd_and_intel_give_what_the_host_expects() {
         ("gfx1201", "RDNA4", "fp8@wmma", "uchar", "from_e4m3"),
         ("gfx942:sramecc+", "CDNA", "fp8@mfma", "uchar", "from_fnuz"),
         ("gfx942", "CDNA", "tf32@mfma", "uint", "from_float"),
+        ("gfx950", "CDNA", "fp8@mfma", "uchar", "from_e4m3"),
         ("lanes 8", "ARC", "i8@xmx", "uchar", "from_byte"),
         ("lanes 16", "ARC", "bf16@xmx", "ushort", "from_bfloat"),
     ] {

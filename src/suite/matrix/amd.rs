@@ -12,7 +12,10 @@ const SIDE: u64 = 16;
 enum Family {
     Rdna3,
     Rdna4,
+    /// Its first three generations.
     Cdna,
+    /// It still has their instructions, which reach half of its rate.
+    Cdna4,
 }
 
 pub fn instruction(element: TileType, limits: &Limits) -> Option<Instruction> {
@@ -20,13 +23,17 @@ pub fn instruction(element: TileType, limits: &Limits) -> Option<Instruction> {
     let family = match target {
         0x1100..0x1170 => Family::Rdna3,
         0x1200..0x1250 => Family::Rdna4,
-        0x908 | 0x90a | 0x940..=0x950 => Family::Cdna,
+        0x908 | 0x90a | 0x940..0x950 => Family::Cdna,
+        0x950 => Family::Cdna4,
         _ => return None,
     };
     let (function, share, depth) = built_in(family, element, target)?;
     let (name, lanes, arguments) = match (family, element) {
+        // Both tiles are in E4M3, and both are scaled by 2 to the power of 127 - 127.
+        (Family::Cdna4, TileType::FP8) => ("mfma", 64, "a, b, sums, 0, 0, 0, 127, 0, 127"),
+        (Family::Cdna4, TileType::Bf16) => ("mfma", 64, "AS_BFLOAT8(a), AS_BFLOAT8(b), sums, 0, 0, 0"),
         // The numbers ask for no broadcast between lanes.
-        (Family::Cdna, _) => ("mfma", 64, "a, b, sums, 0, 0, 0"),
+        (Family::Cdna | Family::Cdna4, _) => ("mfma", 64, "a, b, sums, 0, 0, 0"),
         // The flags say that both tiles are signed, and that the sums do not saturate.
         (_, TileType::I8) => ("wmma", 32, "true, a, true, b, sums, false"),
         _ => ("wmma", 32, "a, b, sums"),
@@ -37,6 +44,7 @@ pub fn instruction(element: TileType, limits: &Limits) -> Option<Instruction> {
     };
     let source = with_types(share, share, element, SIDE * SIDE / lanes)
         .enable("cl_khr_fp16")
+        .define("AS_BFLOAT8(x)", "__builtin_astype(x, __bf16 __attribute__((ext_vector_type(8))))")
         .define("MULTIPLY(a, b, sums)", format!("__builtin_amdgcn_{function}({arguments})"));
     let layout = layout(family, lanes, depth);
     Some(Instruction { name, support: Support::Untried, element, layout, source })
@@ -57,8 +65,12 @@ fn built_in(family: Family, element: TileType, target: u64) -> Option<(&'static 
         (Cdna, Bf16, 0x90a..) => ("mfma_f32_16x16x16bf16_1k", "short4", 16),
         (Cdna, I8, ..0x940) => ("mfma_i32_16x16x16i8", "int", 16),
         (Cdna, I8, _) => ("mfma_i32_16x16x32_i8", "long", 32),
-        (Cdna, Tf32, 0x940..0x950) => ("mfma_f32_16x16x8_xf32", "float2", 8),
-        (Cdna, Fp8 { .. }, 0x940..0x950) => ("mfma_f32_16x16x32_fp8_fp8", "long", 32),
+        (Cdna, Tf32, 0x940..) => ("mfma_f32_16x16x8_xf32", "float2", 8),
+        (Cdna, Fp8 { .. }, 0x940..) => ("mfma_f32_16x16x32_fp8_fp8", "long", 32),
+        (Cdna4, F16, _) => ("mfma_f32_16x16x32_f16", "half8", 32),
+        (Cdna4, Bf16, _) => ("mfma_f32_16x16x32_bf16", "short8", 32),
+        (Cdna4, I8, _) => ("mfma_i32_16x16x64_i8", "int4", 64),
+        (Cdna4, Fp8 { .. }, _) => ("mfma_scale_f32_16x16x128_f8f6f4", "int8", 128),
         _ => return None,
     })
 }

@@ -12,7 +12,7 @@ use std::rc::Rc;
 use itertools::{Itertools, iproduct};
 
 use self::tiles::TileType;
-use super::{Benchmark, Resource, Variant, Variants};
+use super::{Benchmark, Resource, Variant, Variants, ptx};
 use crate::device::Limits;
 use crate::plan::require;
 use crate::units::Unit;
@@ -35,6 +35,7 @@ pub fn benchmarks() -> Vec<Benchmark> {
 }
 
 fn variants(element: TileType, limits: &Limits) -> Variants {
+    require(!nvidia::lacks_tensor_cores(limits), "the card has no tensor cores")?;
     let offered =
         [nvidia::instruction, amd::instruction, intel::instruction].iter().find_map(|of| of(element, limits));
     let fitting = offered.filter(|instruction| instruction.layout.lanes <= limits.max_group).map(Rc::new);
@@ -43,6 +44,6 @@ fn variants(element: TileType, limits: &Limits) -> Variants {
         Variant::new(name, move |limits| instruction.in_chains(chains, limits))
     });
     let variants = nvidia::wgmma(element, limits).into_iter().chain(in_chains).collect_vec();
-    require(!variants.is_empty(), "this driver offers no matrix instruction for this type")?;
-    Ok(variants)
+    let lacking = || ptx::lacking("this driver offers no matrix instruction for this type", limits);
+    (!variants.is_empty()).then_some(variants).ok_or_else(lacking)
 }

@@ -8,11 +8,23 @@ use super::instruction::{Instruction, with_types};
 use super::tiles::{Position, TileLayout, TileType, by_lane};
 use crate::device::Limits;
 use crate::plan::{Plan, Range, Source, Support};
-use crate::suite::Variant;
+use crate::suite::{Variant, ptx};
 
 const WARP: u64 = 32;
 /// `mma.sync` and `wgmma` multiply rows and columns of this many bytes.
 const DEPTH_BYTES: u64 = 32;
+
+/// Whether this is one of NVIDIA's cards without tensor cores. The small Turing chips, as in the
+/// GTX 16 series, take the instructions all the same and run them on other units.
+pub fn lacks_tensor_cores(limits: &Limits) -> bool {
+    /// A GTX 1660 Ti has this many, and the smallest Turing with tensor cores has 30.
+    const SMALL_TURING_UNITS: u64 = 24;
+    match limits.properties.nvidia_capability() {
+        Some(..70) => true,
+        Some(75) => limits.compute_units <= SMALL_TURING_UNITS,
+        _ => false,
+    }
+}
 
 /// The newest instruction for one warp that the card and its compiler have.
 pub fn instruction(element: TileType, limits: &Limits) -> Option<Instruction> {
@@ -21,8 +33,8 @@ pub fn instruction(element: TileType, limits: &Limits) -> Option<Instruction> {
     match element {
         TileType::Fp8 { .. } => has_fp8.then(|| Instruction { support: Support::Untried, ..mma(element) }),
         _ if limits.has_ptx(80) => Some(mma(element)),
-        TileType::F16 if limits.has_ptx(70) => Some(wmma(element)),
-        TileType::I8 if limits.has_ptx(72) => Some(wmma(element)),
+        TileType::F16 if limits.has_ptx(70) => Some(wmma(element, limits)),
+        TileType::I8 if limits.has_ptx(72) => Some(wmma(element, limits)),
         _ => None,
     }
 }
@@ -41,7 +53,7 @@ fn mma(element: TileType) -> Instruction {
     }
 }
 
-fn wmma(element: TileType) -> Instruction {
+fn wmma(element: TileType, limits: &Limits) -> Instruction {
     let (factor, sum) = names(element);
     let types =
         if element == TileType::I8 { format!("{sum}.{factor}.{factor}.{sum}") } else { [sum; 2].join(".") };
@@ -54,7 +66,7 @@ fn wmma(element: TileType) -> Instruction {
     let sums = whole.repeat(WARP as usize);
     let layout =
         TileLayout { lanes: WARP, rows: 16, columns: 16, depth: 16, a: whole.clone(), b: whole, sums };
-    Instruction { name: "wmma", support: Support::Vendor, element, layout, source }
+    Instruction { name: "wmma", support: ptx::on_this_card(Support::Vendor, limits), element, layout, source }
 }
 
 /// Only Hopper has `wgmma`, and only NVIDIA's driver takes back the PTX that it needs.
