@@ -24,7 +24,10 @@ pub fn discover(library: Option<&str>) -> Result<Vec<DeviceHandle>, DiscoveryErr
     let is_rusticl = |platform: &Platform| platform.name().is_ok_and(|name| name == "rusticl");
     let mut why_none = match &platforms[..] {
         [] => DiscoveryError::Driver,
-        some if some.iter().any(is_rusticl) => DiscoveryError::NotEnabled,
+        some if some.iter().any(is_rusticl) => match std::env::var("RUSTICL_ENABLE") {
+            Ok(enabled) if !enabled.is_empty() => DiscoveryError::NoneFound(enabled),
+            _ => DiscoveryError::NotEnabled,
+        },
         _ => DiscoveryError::Device,
     };
     let mut found = Vec::new();

@@ -23,12 +23,15 @@ pub enum DiscoveryError {
     /// The driver loads, and has no device.
     #[error("it loads, but has no device here")]
     Device,
-    /// rusticl loads, and has no device.
+    /// rusticl loads, and has not been told which devices to offer.
     #[error(
         "it loads, but offers only the devices that RUSTICL_ENABLE names. Set that to `radeonsi` for AMD, \
          `iris` for Intel, `zink` for any GPU with Vulkan, or `llvmpipe` for the processor"
     )]
     NotEnabled,
+    /// rusticl has been told, and finds none of them.
+    #[error("it loads, but finds no device for RUSTICL_ENABLE={0}")]
+    NoneFound(String),
     /// The driver has platforms that the loader does not offer.
     #[error(
         "the system's OpenCL loader does not load it, and would measure another driver in its place. \

@@ -62,6 +62,9 @@ fn rusticl_without_a_device_names_its_variable() {
         &machine.clgauge(&format!("devices --icd {POCL} --icd {RUSTICL}")).expect(0).stdout,
         "RUSTICL_ENABLE",
     );
+    let when_set = machine.with("RUSTICL_ENABLE", "panfrost").clgauge("").expect(2).stderr;
+    assert_has(&when_set, "finds no device for RUSTICL_ENABLE=panfrost");
+    assert!(!when_set.contains("Set that"), "{when_set}");
 }
 
 #[test]
