@@ -37,6 +37,24 @@ pub fn of_driver(library: &str) -> Result<Vec<Platform>, DiscoveryError> {
     if platforms.is_empty() && !own.is_empty() { Err(DiscoveryError::Ignored) } else { Ok(platforms) }
 }
 
+/// Opens a library as Khronos's loader does. On Windows, a driver then finds the libraries beside it.
+///
+/// # Safety
+///
+/// This runs the library's initialisers.
+unsafe fn open(path: &str) -> Result<libloading::Library, libloading::Error> {
+    #[cfg(windows)]
+    {
+        use libloading::os::windows::{LOAD_WITH_ALTERED_SEARCH_PATH, Library};
+        // SAFETY: the caller answers for it. Windows may refuse this flag, as for a relative path.
+        if let Ok(library) = unsafe { Library::load_with_flags(path, LOAD_WITH_ALTERED_SEARCH_PATH) } {
+            return Ok(library.into());
+        }
+    }
+    // SAFETY: the caller answers for it.
+    unsafe { libloading::Library::new(path) }
+}
+
 /// A driver's library, as a loader sees it: one function, which finds the others by name.
 struct Driver(unsafe extern "system" fn(*const c_char) -> *mut c_void);
 
@@ -49,7 +67,7 @@ impl Driver {
             )
         };
         // SAFETY: this runs the library's initialisers, as the loader does. It is never unloaded.
-        let library = Box::leak(Box::new(unsafe { libloading::Library::new(library) }.map_err(broken)?));
+        let library = Box::leak(Box::new(unsafe { open(library) }.map_err(broken)?));
         // SAFETY: the extension cl_khr_icd gives the function this signature.
         Ok(Self(*unsafe { library.get("clGetExtensionFunctionAddress") }.map_err(broken)?))
     }
