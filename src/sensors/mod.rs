@@ -67,15 +67,19 @@ impl Sensors {
 
 fn find(device: &Properties) -> Option<Box<dyn Reader>> {
     let root = Path::new("/sys");
-    let address = ["CL_DEVICE_PCI_BUS_INFO_KHR", "CL_DEVICE_TOPOLOGY_AMD"]
-        .into_iter()
-        .find_map(|name| device.text(name).strip_prefix("PCI-E, "));
+    let address_in = |name| device.text(name).strip_prefix("PCI-E, ");
+    let address = address_in("CL_DEVICE_PCI_BUS_INFO_KHR");
     Some(if device.number("CL_DEVICE_VENDOR_ID") == Some(NVIDIA) {
         Box::new(nvml::NvmlReader::find(address)?)
     } else if Kind::of(device) == Kind::Cpu {
         Box::new(sysfs::SysfsReader::of_processor(root))
     } else {
-        Box::new(sysfs::SysfsReader::of_card(&root.join("bus/pci/devices").join(address?)))
+        let devices = root.join("bus/pci/devices");
+        let folder = match address {
+            Some(address) => devices.join(address),
+            None => sysfs::amd_card_in_any_domain(&devices, address_in("CL_DEVICE_TOPOLOGY_AMD")?)?,
+        };
+        Box::new(sysfs::SysfsReader::of_card(&folder))
     })
 }
 

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use itertools::Itertools;
 
 use super::reading::{Reader, SensorReading, Throttle};
+use crate::device::AMD;
 
 /// An energy counter gives the power only over a time within these bounds.
 const ENERGY_SPAN: std::ops::Range<Duration> = Duration::from_millis(50)..Duration::from_secs(1);
@@ -96,6 +97,17 @@ impl Reader for SysfsReader {
     }
 }
 
+/// The folder of the AMD card that has this address in some PCI domain, since AMD's own query has no
+/// domain. If several domains have such a card, nothing tells which it is.
+pub fn amd_card_in_any_domain(devices: &Path, address: &str) -> Option<PathBuf> {
+    let within_domain = &address[address.rmatch_indices(':').nth(1)?.0..];
+    let is_it = |folder: &PathBuf| {
+        folder.to_string_lossy().ends_with(within_domain)
+            && fs::read_to_string(folder.join("vendor")).is_ok_and(|id| id.trim() == format!("{AMD:#x}"))
+    };
+    folders(devices, "").into_iter().filter(is_it).exactly_one().ok()
+}
+
 fn folders(parent: &Path, start: &str) -> Vec<PathBuf> {
     let entries = fs::read_dir(parent).into_iter().flatten().flatten();
     entries
@@ -156,6 +168,20 @@ mod tests {
         assert_eq!(numbers(SysfsReader::of_card, A380_UNDER_I915), [600.0, -1.0, -1.0, 55.0, 55.0]);
         assert_eq!(numbers(SysfsReader::of_card, B580_UNDER_XE), [-1.0, -1.0, -1.0, 190.0, 54.0]);
         assert_eq!(numbers(SysfsReader::of_card, "hwmon/hwmon0/freq1_input=N/A"), [-1.0; 5]);
+    }
+
+    #[test]
+    #[cfg(unix)]
+    fn an_amd_card_is_found_in_any_domain_and_never_taken_for_another() {
+        let root = tempfile::tempdir().unwrap();
+        let found = || amd_card_in_any_domain(root.path(), "0000:02:00.0");
+        write(
+            root.path(),
+            "0000:02:00.0/vendor=0x8086 0001:02:00.0/vendor=0x1002 0001:12:00.0/vendor=0x1002",
+        );
+        assert_eq!(found(), Some(root.path().join("0001:02:00.0")));
+        write(root.path(), "0002:02:00.0/vendor=0x1002");
+        assert_eq!(found(), None);
     }
 
     #[test]
