@@ -1,14 +1,16 @@
 //! Builds programs once, and launches their kernels.
 
 use std::collections::hash_map::{Entry, HashMap};
+use std::ffi::CString;
 use std::ptr;
 use std::rc::Rc;
 
 use itertools::Itertools;
 use opencl3::context::Context;
+use opencl3::error_codes::ClError;
 use opencl3::event::Event;
 use opencl3::kernel;
-use opencl3::program::Program;
+use opencl3::program::{Program, build_program};
 use serde::{Deserialize, Serialize};
 
 use super::error::{self, Doing, LAUNCHING, describe};
@@ -65,11 +67,10 @@ impl Programs {
                     .declared
                 {
                     Some(declared) if error.is_unknown_kernel() => {
-                        let known = program.kernel_names().replace(';', ", ");
-                        build_error(format!(
-                            "{}there is no kernel {}; the file has: {known}",
-                            declared.origin, launch.kernel
-                        ))
+                        let known = program
+                            .get_kernel_names()
+                            .map_or_default(|names| format!("; the file has: {}", names.replace(';', ", ")));
+                        build_error(format!("{}there is no kernel {}{known}", declared.origin, launch.kernel))
                     }
                     _ => error.into(),
                 });
@@ -79,7 +80,7 @@ impl Programs {
         if let Some(declared) = &launch.declared {
             let count = kernel.handle.num_args().doing("counting a kernel's parameters")? as usize;
             declared
-                .check(&launch.kernel, count, &kernel.parameters())
+                .check(&launch.kernel, count, &kernel.parameters(&launch.source))
                 .map_err(|error| build_error(error.to_string()))?;
         }
         Ok(kernel.clone())
@@ -102,10 +103,11 @@ impl Programs {
     ) -> Result<CompiledKernel, MeasureError> {
         let binaries =
             build(&self.context, source, &self.options)?.get_binaries().doing("reading a binary")?;
-        let telling = build(&self.context, &source.clone().telling_parameters(version), &self.options)?;
+        let telling = source.clone().telling_parameters(version);
+        let program = build(&self.context, &telling, &self.options)?;
         Ok(CompiledKernel {
             binary: binaries.concat(),
-            parameters: Kernel::of(&self.context, &telling, kernel)?.parameters(),
+            parameters: Kernel::of(&self.context, &program, kernel)?.parameters(&telling),
         })
     }
 }
@@ -115,9 +117,12 @@ fn build_error(message: String) -> MeasureError {
 }
 
 fn build(context: &Context, source: &Source, options: &str) -> Result<Program, MeasureError> {
-    let options = format!("{} {options}", source.options);
-    let finish = |mut program: Program| {
-        let Err(error) = program.build(context.devices(), options.trim()) else { return Ok(program) };
+    let options = CString::new(format!("{} {options}", source.options).trim())
+        .map_err(|_| build_error("the compiler's options hold a null byte".into()))?;
+    let finish = |program: Program| {
+        // `Program::build` would go on to ask for the kernels' names, which OpenCL 1.1 refuses.
+        let built = build_program(program.get(), context.devices(), &options, None, ptr::null_mut());
+        let Err(error) = built.map_err(ClError) else { return Ok(program) };
         let log = program.get_build_log(context.default_device()).unwrap_or_default();
         let complaint = log.lines().find(|line| line.to_lowercase().contains("error"));
         let message = describe("building", &error)
@@ -180,7 +185,10 @@ impl Kernel {
     }
 
     /// Its parameters, or none if the driver does not tell.
-    fn parameters(&self) -> Vec<Parameter> {
+    fn parameters(&self, source: &Source) -> Vec<Parameter> {
+        if !source.tells_parameters() {
+            return Vec::new();
+        }
         let parameter = |index| {
             let passing = match self.handle.get_arg_address_qualifier(index)? {
                 kernel::CL_KERNEL_ARG_ADDRESS_PRIVATE => Passing::Value,

@@ -4,6 +4,8 @@ use std::fmt::Display;
 
 use itertools::Itertools;
 
+const PARAMETERS_OPTION: &str = " -cl-kernel-arg-info";
+
 /// The text of a program and its build options.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Source {
@@ -60,8 +62,13 @@ impl Source {
 
     /// Has a device with this version of OpenCL keep the names and types of the kernels' parameters.
     pub fn telling_parameters(self, version: (u32, u32)) -> Self {
-        let option = if version >= (1, 2) { " -cl-kernel-arg-info" } else { "" };
+        let option = if version >= (1, 2) { PARAMETERS_OPTION } else { "" };
         Self { options: self.options + option, ..self }
+    }
+
+    /// Whether the driver can be asked about the kernels' parameters. OpenCL 1.1 has no such call.
+    pub fn tells_parameters(&self) -> bool {
+        self.options.contains(PARAMETERS_OPTION)
     }
 
     /// Appends a kernel file.

@@ -3,7 +3,7 @@
 use clgauge::internals::{Clock, Record, Suite};
 use clgauge::{Kind, Status};
 
-use crate::support::{Machine, POCL, RUSTICL, conda_driver};
+use crate::support::{Machine, POCL, RUSTICL, conda_driver, project};
 
 /// No row and no variant failed, and exactly these benchmarks are unsupported. Whether a curve's
 /// far points are depends on the machine.
@@ -36,9 +36,14 @@ fn every_benchmark_runs_on_debians_pocl() {
 }
 
 #[test]
-fn the_core_kernels_also_build_as_opencl_c_1_1() {
-    let machine = Machine::new().with("POCL_EXTRA_BUILD_FLAGS", "-cl-std=CL1.1");
-    assert_sound(&machine.measure("flops global local atomics code --quick --timeout 120", 0)[0], &["f16"]);
+fn a_driver_for_opencl_1_1_runs_all_but_images() {
+    let machine = Machine::with_fault("opencl-1.1", "").with("POCL_EXTRA_BUILD_FLAGS", "-cl-std=CL1.1");
+    let rows = "flops global image local atomics transfer launch code";
+    assert_sound(&machine.measure(&format!("{rows} --quick --timeout 120"), 0)[0], &["f16", "image"]);
+
+    let manifest = format!("--kernels '{}'", project("examples/kernels/saxpy.toml").display());
+    assert_sound(&machine.measure(&format!("{manifest} --quick"), 0)[0], &[]);
+    machine.clgauge("export code/stencil --out exported").expect(0);
 }
 
 #[test]

@@ -144,6 +144,10 @@ static cl_int reply(const char *text, size_t room, void *answer, size_t *size)
 
 cl_int clGetDeviceInfo(cl_device_id device, cl_device_info query, size_t room, void *answer, size_t *size)
 {
+    if (is("opencl-1.1") && query == CL_DEVICE_VERSION)
+        return reply("OpenCL 1.1", room, answer, size);
+    if (is("opencl-1.1") && query > CL_DEVICE_OPENCL_C_VERSION)
+        return CL_INVALID_VALUE;
     if (is("name") && query == CL_DEVICE_NAME)
         return reply(variable("FAULT_VALUE"), room, answer, size);
     if (getenv("FAULT_NAME") && query == CL_DEVICE_NAME)
@@ -242,6 +246,8 @@ cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *dev
         abort();
     if (is("build-error") && program_is_chosen(program))
         return CL_BUILD_PROGRAM_FAILURE;
+    if (is("opencl-1.1") && (strstr(options, "-cl-kernel-arg-info") || strstr(options, "-cl-std")))
+        return CL_INVALID_BUILD_OPTIONS;
     if (is("chatter")) {
         fputs("chatter on stderr\n", stderr);
         fputs("chatter on stdout \xff\n{\"Opened\": without a newline", stdout);
@@ -249,6 +255,22 @@ cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *dev
     }
     return REAL(clBuildProgram)(program, count, devices, options, notify, data);
 }
+
+cl_int clGetProgramInfo(cl_program program, cl_program_info query, size_t room, void *answer, size_t *size)
+{
+    if (is("opencl-1.1") && query >= CL_PROGRAM_NUM_KERNELS)
+        return CL_INVALID_VALUE;
+    return REAL(clGetProgramInfo)(program, query, room, answer, size);
+}
+
+// A driver for OpenCL 1.1 has no entry for a later call, and the loader jumps there all the same.
+#define SINCE_1_2(name)                                                                                      \
+    static typeof(&name) choose_##name(void) { return is("opencl-1.1") ? (typeof(&name))die : REAL(name); } \
+    typeof(name) name __attribute__((ifunc("choose_" #name)));
+SINCE_1_2(clCreateSubDevices) SINCE_1_2(clRetainDevice) SINCE_1_2(clReleaseDevice) SINCE_1_2(clCreateImage)
+SINCE_1_2(clCompileProgram) SINCE_1_2(clLinkProgram) SINCE_1_2(clGetKernelArgInfo) SINCE_1_2(clEnqueueFillBuffer)
+SINCE_1_2(clEnqueueFillImage) SINCE_1_2(clEnqueueMigrateMemObjects) SINCE_1_2(clEnqueueMarkerWithWaitList)
+SINCE_1_2(clEnqueueBarrierWithWaitList)
 
 cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info query, size_t room, void *answer, size_t *size)
 {
