@@ -3,7 +3,7 @@
 use crate::device::{AMD, Device, INTEL, Kind, NVIDIA, Properties};
 use crate::measure::Status;
 use crate::results::{Row, TheoreticalPeak};
-use crate::sensors::Board;
+use crate::sensors::{Board, PcieLink, SensorReading};
 use crate::suite::Resource::{self, *};
 use crate::suite::resource_of;
 use crate::units::{figure, percent};
@@ -33,9 +33,6 @@ const AMD_LANES: &[(&[&str], Lanes)] = &[
     (&["gfx11"], &[(Float, 256)]),
 ];
 
-/// The GB/s of one lane in each generation of PCIe, after its encoding.
-const PCIE_LANE: [f64; 5] = [0.25, 0.5, 8.0 / 8.125, 16.0 / 8.125, 32.0 / 8.125];
-
 /// A value is impossible beyond this many times its limit at the highest clock that the card has.
 const BEYOND_TOP: f64 = 1.25;
 /// Where that clock is not known, this one stands in. No GPU reaches it, and drivers report anything.
@@ -51,8 +48,10 @@ const BEYOND_LOOP: f64 = 1.05;
 pub struct Ceilings {
     /// The card as its sensors' library knows it.
     pub board: Board,
-    /// The highest clock that was seen under load.
+    /// The highest clocks and the fastest link that were seen under load.
     pub seen_megahertz: Option<f64>,
+    pub seen_memory_megahertz: Option<f64>,
+    pub seen_link: Option<PcieLink>,
     /// Whether the device has turned out to have more compute units than its driver reports.
     pub hides_units: bool,
     /// For a processor, the best GFLOP/s of a loop that uses no driver.
@@ -65,6 +64,28 @@ impl Ceilings {
         resource_of(id).and_then(share_of_native_loop).is_some()
     }
 
+    pub fn note_native_loop(&mut self, rate: Option<f64>) {
+        self.native_float = higher(self.native_float, rate);
+    }
+
+    /// Takes in a reading from right after a load.
+    pub fn note(&mut self, sensed: &SensorReading) {
+        self.seen_megahertz = higher(self.seen_megahertz, sensed.megahertz);
+        self.seen_memory_megahertz = higher(self.seen_memory_megahertz, sensed.memory_megahertz);
+        if rate_of(sensed.link) > rate_of(self.seen_link) {
+            self.seen_link = sensed.link;
+        }
+    }
+
+    /// Whether a reading after this row may show a faster link or memory. Cards slow both while they are idle.
+    pub fn may_rise_under(&self, id: &str) -> bool {
+        match resource_of(id) {
+            Some(Link) => rate_of(self.seen_link) < rate_of(self.board.link),
+            Some(Memory | MemoryReads) => self.seen_memory_megahertz < self.board.memory.map(|(_, top)| top),
+            _ => false,
+        }
+    }
+
     /// Gives a row its limit, if that is known. A value that no such device can reach becomes a wrong result.
     pub fn apply(&self, device: &Device, row: &mut Row) {
         let (Some(measured), Some(resource)) = (&mut row.measured, resource_of(&row.benchmark)) else {
@@ -74,9 +95,8 @@ impl Ceilings {
             _ if device.identity.kind == Kind::Cpu => {
                 self.of_native_loop(resource).filter(|(limit, _)| measured.value <= BEYOND_LOOP * limit.value)
             }
-            Memory | MemoryReads => self.of_memory().filter(|_| !measured.may_fit_cache),
-            // More than the link can carry has taken another path, such as NVLink.
-            Link => self.of_link().filter(|(limit, _)| measured.value <= limit.value),
+            Memory | MemoryReads => self.of_memory(measured.value).filter(|_| !measured.may_fit_cache),
+            Link => self.of_link(measured.value),
             _ => self.of_lanes(resource, &device.limits.properties),
         };
         let Some((limit, impossible)) = found else { return };
@@ -104,35 +124,61 @@ impl Ceilings {
         let at = |megahertz: f64| units as f64 * f64::from(lanes * work) * megahertz / 1000.0;
         let fastest = BEYOND_TOP * self.board.top_megahertz.unwrap_or(ANY_TOP_MEGAHERTZ).max(clock);
         let basis = format!("{units} units × {lanes} lanes × {work}");
-        Some((TheoreticalPeak { value: at(clock), basis, megahertz: Some(clock) }, at(fastest)))
-    }
-
-    fn of_memory(&self) -> Option<(TheoreticalPeak, f64)> {
-        let (bits, megahertz) = self.board.memory?;
-        let value = f64::from(bits / 8) * 2.0 * megahertz / 1000.0;
         Some((
-            TheoreticalPeak { value, basis: format!("{bits} bits × 2"), megahertz: Some(megahertz) },
-            BEYOND_TOP * value,
+            TheoreticalPeak { value: at(clock), basis, megahertz: Some(clock), at_best: None },
+            at(fastest),
         ))
     }
 
-    fn of_link(&self) -> Option<(TheoreticalPeak, f64)> {
-        let (generation, lanes) = self.board.link?;
-        let value = PCIE_LANE.get((generation as usize).checked_sub(1)?)? * f64::from(lanes);
-        Some((
-            TheoreticalPeak { value, basis: format!("PCIe {generation} ×{lanes}"), megahertz: None },
-            f64::INFINITY,
-        ))
+    /// A clock that cannot carry the `measured` value was not the one under load.
+    fn of_memory(&self, measured: f64) -> Option<(TheoreticalPeak, f64)> {
+        let (bits, top) = self.board.memory?;
+        let at = |megahertz: f64| f64::from(bits / 8) * 2.0 * megahertz / 1000.0;
+        let clock = self.seen_memory_megahertz.filter(|&seen| measured <= at(seen)).unwrap_or(top);
+        let limit = TheoreticalPeak {
+            value: at(clock),
+            basis: format!("{bits} bits × 2"),
+            megahertz: Some(clock),
+            at_best: (clock < top).then(|| at(top)),
+        };
+        Some((limit, BEYOND_TOP * at(top.max(clock))))
+    }
+
+    /// The same goes for a link. More than the best one can carry has taken another path, such as NVLink.
+    fn of_link(&self, measured: f64) -> Option<(TheoreticalPeak, f64)> {
+        let best = self.board.link?;
+        let link = self.seen_link.into_iter().chain([best]).find(|link| link.rate() >= Some(measured))?;
+        let value = link.rate()?;
+        let at_best = best.rate().filter(|&rate| rate > value);
+        let basis = if at_best.is_some() {
+            format!("{link}, where the card allows {best}")
+        } else {
+            link.to_string()
+        };
+        Some((TheoreticalPeak { value, basis, megahertz: None, at_best }, f64::INFINITY))
     }
 
     /// The loop is itself measured, and may have been disturbed, so it proves no value wrong.
     fn of_native_loop(&self, resource: Resource) -> Option<(TheoreticalPeak, f64)> {
         let (share, basis) = share_of_native_loop(resource)?;
         Some((
-            TheoreticalPeak { value: share * self.native_float?, basis: basis.into(), megahertz: None },
+            TheoreticalPeak {
+                value: share * self.native_float?,
+                basis: basis.into(),
+                megahertz: None,
+                at_best: None,
+            },
             f64::INFINITY,
         ))
     }
+}
+
+fn higher(a: Option<f64>, b: Option<f64>) -> Option<f64> {
+    a.into_iter().chain(b).reduce(f64::max)
+}
+
+fn rate_of(link: Option<PcieLink>) -> Option<f64> {
+    link?.rate()
 }
 
 fn share_of_native_loop(resource: Resource) -> Option<(f64, &'static str)> {
@@ -173,8 +219,11 @@ mod tests {
     use crate::device::{Host, Listing, Value};
     use crate::results::testing::measured;
 
-    const H100_BOARD: Board =
-        Board { top_megahertz: Some(1980.0), memory: Some((5120, 2619.0)), link: Some((5, 16)) };
+    const H100_BOARD: Board = Board {
+        top_megahertz: Some(1980.0),
+        memory: Some((5120, 2619.0)),
+        link: Some(PcieLink { generation: 5, lanes: 16 }),
+    };
 
     fn gpu(vendor: u64, platform: &str, name: &str, units: u64, megahertz: u64) -> Device {
         let properties = Properties::from([
@@ -278,6 +327,19 @@ mod tests {
         };
         assert_eq!([share("flops/f32", 100.0), share("flops/f64", 100.0)], [Some(0.5), Some(1.0)]);
         assert_eq!(share("flops/f32", 900.0), None);
+    }
+
+    #[test]
+    fn a_reading_from_an_idle_card_sets_no_limit() {
+        let mut ceilings = Ceilings { board: H100_BOARD, ..Ceilings::default() };
+        let link = Some(PcieLink { generation: 1, lanes: 16 });
+        ceilings.note(&SensorReading { memory_megahertz: Some(405.0), link, ..SensorReading::default() });
+        for (id, value, best) in [("global/read", 3200.0, 3352.0), ("transfer/upload/pinned", 55.0, 63.0)] {
+            assert!(ceilings.may_rise_under(id));
+            let mut row = measured(id, &[value]);
+            ceilings.apply(&h100(), &mut row);
+            assert_eq!(row.limit().map(|limit| (limit.value.round(), limit.at_best)), Some((best, None)));
+        }
     }
 
     #[test]

@@ -84,7 +84,7 @@ fn unsteadiness(speeds: &[Vec<f64>], round_speeds: &[f64]) -> Option<String> {
     let drift = if falling { within.max(loss(round_speeds)) } else { within };
     if drift >= DRIFT {
         return Some(format!(
-            "samples slow down by {} over time; check cooling and power limits",
+            "samples slow down by {} over time; `clgauge soak` shows whether that lasts",
             percent(drift)
         ));
     }

@@ -104,7 +104,7 @@ fn why_slow(series: &LoadSeries) -> String {
         (None, Some((first, last))) if last < 0.97 * first => {
             format!("its clock fell from {first:.0} to {last:.0} MHz")
         }
-        _ => "no sensor tells why, so suspect heat, a power limit or other work".into(),
+        _ => "no sensor tells why".into(),
     }
 }
 

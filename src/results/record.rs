@@ -275,6 +275,15 @@ pub struct TheoreticalPeak {
     pub basis: String,
     /// The clock that it holds for, if it follows from one.
     pub megahertz: Option<f64>,
+    /// The value with the best link or memory clock that the card allows, if it had a lesser one.
+    pub at_best: Option<f64>,
+}
+
+impl TheoreticalPeak {
+    /// The clock that `at_best` holds for.
+    pub fn best_megahertz(&self) -> Option<f64> {
+        Some(self.megahertz? * self.at_best? / self.value)
+    }
 }
 
 /// One round of one row.

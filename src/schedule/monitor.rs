@@ -44,13 +44,14 @@ impl SensorMonitor {
     pub fn after_sampling(&mut self, benchmark: &str, round: u32, record: &mut Record) {
         if round > self.sensed_in {
             self.sensed_in = round;
-            let sensed = self.read();
-            self.ceilings.seen_megahertz = higher(self.ceilings.seen_megahertz, sensed.megahertz);
+            let sensed = SensorReading { link: None, ..self.read() };
             record.sensed.extend((sensed != SensorReading::default()).then_some((round, sensed)));
+        } else if self.ceilings.may_rise_under(benchmark) {
+            self.read();
         }
         if round > self.timed_in && self.device.limits.is_cpu() && Ceilings::uses_native_loop(benchmark) {
             self.timed_in = round;
-            self.ceilings.native_float = higher(self.ceilings.native_float, native::float_rate(self.cores));
+            self.ceilings.note_native_loop(native::float_rate(self.cores));
         }
     }
 
@@ -67,10 +68,7 @@ impl SensorMonitor {
         if sensed.throttles.is_empty() && sensed.megahertz.is_some_and(|clock| clock < least) {
             (sensed.megahertz, sensed.memory_megahertz) = (None, None);
         }
+        self.ceilings.note(&sensed);
         sensed
     }
-}
-
-fn higher(a: Option<f64>, b: Option<f64>) -> Option<f64> {
-    a.into_iter().chain(b).reduce(f64::max)
 }

@@ -12,7 +12,7 @@ use std::thread;
 use std::time::Duration;
 
 use reading::Reader;
-pub use reading::{Board, SensorReading, Throttle};
+pub use reading::{Board, PcieLink, SensorReading, Throttle};
 
 use crate::device::{Kind, NVIDIA, Properties};
 
@@ -72,7 +72,7 @@ fn find(device: &Properties) -> Option<Box<dyn Reader>> {
     Some(if device.number("CL_DEVICE_VENDOR_ID") == Some(NVIDIA) {
         Box::new(nvml::NvmlReader::find(address)?)
     } else if Kind::of(device) == Kind::Cpu {
-        Box::new(sysfs::SysfsReader::of_processor(root))
+        Box::new(sysfs::SysfsReader::of_processor(root, has_cpu_quota()))
     } else {
         let devices = root.join("bus/pci/devices");
         let folder = match address {
@@ -81,6 +81,17 @@ fn find(device: &Properties) -> Option<Box<dyn Reader>> {
         };
         Box::new(sysfs::SysfsReader::of_card(&folder))
     })
+}
+
+/// Whether a cgroup allows less time than this process's cores have. The standard library's count heeds that.
+fn has_cpu_quota() -> bool {
+    #[cfg(target_os = "linux")]
+    if let (Ok(allowed), Ok(cores)) =
+        (thread::available_parallelism(), rustix::thread::sched_getaffinity(None))
+    {
+        return allowed.get() < cores.count() as usize;
+    }
+    false
 }
 
 #[cfg(test)]

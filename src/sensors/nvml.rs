@@ -4,9 +4,10 @@ use std::sync::LazyLock;
 
 use nvml_wrapper::bitmasks::device::ThrottleReasons as Reasons;
 use nvml_wrapper::enum_wrappers::device::{Clock, TemperatureSensor};
+use nvml_wrapper::error::NvmlError;
 use nvml_wrapper::{Device, Nvml};
 
-use super::reading::{Board, Reader, SensorReading, Throttle};
+use super::reading::{Board, PcieLink, Reader, SensorReading, Throttle};
 
 static LIBRARY: LazyLock<Option<Nvml>> = LazyLock::new(|| Nvml::init().ok());
 
@@ -41,7 +42,7 @@ impl Reader for NvmlReader {
         Board {
             top_megahertz: top(Clock::SM),
             memory: bus_bits.zip(top(Clock::Memory)),
-            link: card.max_pcie_link_gen().ok().zip(card.max_pcie_link_width().ok()),
+            link: link(card.max_pcie_link_gen(), card.max_pcie_link_width()),
         }
     }
 
@@ -57,6 +58,11 @@ impl Reader for NvmlReader {
             power_limit: card.enforced_power_limit().ok().map(watts),
             celsius: card.temperature(TemperatureSensor::Gpu).ok().map(f64::from),
             throttles: raised.map(|(_, why)| why).collect(),
+            link: link(card.current_pcie_link_gen(), card.current_pcie_link_width()),
         }
     }
+}
+
+fn link(generation: Result<u32, NvmlError>, lanes: Result<u32, NvmlError>) -> Option<PcieLink> {
+    Some(PcieLink { generation: generation.ok()?, lanes: lanes.ok().filter(|&lanes| lanes > 0)? })
 }

@@ -1,8 +1,10 @@
 //! What sensors tell, whichever way they are read.
 
+use std::fmt;
+
 use strum::{Display, EnumString};
 
-/// Why a device holds its clock down, the gravest first.
+/// Why a device is held back, the gravest first.
 #[derive(Clone, Copy, Debug, Display, EnumString, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Throttle {
@@ -12,6 +14,30 @@ pub enum Throttle {
     Power,
     /// Somebody has set a lower clock.
     Setting,
+    /// This process has a CPU quota, as in a container.
+    Quota,
+}
+
+/// A PCIe link.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PcieLink {
+    pub generation: u32,
+    pub lanes: u32,
+}
+
+impl PcieLink {
+    /// Its GB/s in one direction, if the generation is known.
+    pub fn rate(self) -> Option<f64> {
+        /// One lane in each generation, after its encoding.
+        const LANE: [f64; 5] = [0.25, 0.5, 8.0 / 8.125, 16.0 / 8.125, 32.0 / 8.125];
+        Some(LANE.get((self.generation as usize).checked_sub(1)?)? * f64::from(self.lanes))
+    }
+}
+
+impl fmt::Display for PcieLink {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "PCIe {} ×{}", self.generation, self.lanes)
+    }
 }
 
 /// One reading of all that a device's sensors tell.
@@ -23,6 +49,8 @@ pub struct SensorReading {
     pub power_limit: Option<f64>,
     pub celsius: Option<f64>,
     pub throttles: Vec<Throttle>,
+    /// The link at this moment. It is saved only as the limit of transfers.
+    pub link: Option<PcieLink>,
 }
 
 /// What a card is built for, as far as its sensors' library tells.
@@ -31,8 +59,8 @@ pub struct Board {
     pub top_megahertz: Option<f64>,
     /// The width of its memory bus in bits, and that memory's highest clock.
     pub memory: Option<(u32, f64)>,
-    /// The generation and the lanes of the best PCIe link that it and its slot allow.
-    pub link: Option<(u32, u32)>,
+    /// The best link that it allows. A laptop or a slot may have fewer lanes.
+    pub link: Option<PcieLink>,
 }
 
 pub trait Reader {

@@ -27,6 +27,7 @@ pub struct SysfsReader {
     temperature: Vec<File>,
     throttles: Vec<(File, Throttle)>,
     last_energy: Option<(Instant, f64)>,
+    has_quota: bool,
 }
 
 impl SysfsReader {
@@ -55,12 +56,12 @@ impl SysfsReader {
             power_limit: first(&monitors, &["power1_cap", "power1_max", "power2_max"], 1e6),
             temperature: first(&monitors, &["temp1_input", "temp2_input"], 1e3),
             throttles: reasons.into_iter().flat_map(|(reason, why)| flags(reason, why)).collect(),
-            last_energy: None,
+            ..Self::default()
         }
     }
 
     /// The fastest core's clock and the hottest package's temperature, under the root of sysfs.
-    pub fn of_processor(root: &Path) -> Self {
+    pub fn of_processor(root: &Path, has_quota: bool) -> Self {
         let is_ours = |monitor: &PathBuf| {
             fs::read_to_string(monitor.join("name"))
                 .is_ok_and(|name| PROCESSOR_THERMOMETERS.contains(&name.trim()))
@@ -70,6 +71,7 @@ impl SysfsReader {
         Self {
             clock: first(&cores, &["scaling_cur_freq"], 1e3),
             temperature: first(&monitors, &["temp1_input"], 1e3),
+            has_quota,
             ..Self::default()
         }
     }
@@ -91,7 +93,8 @@ impl Reader for SysfsReader {
             memory_megahertz: highest(&self.memory_clock),
             power_limit: highest(&self.power_limit),
             celsius: highest(&self.temperature),
-            throttles: raised.map(|&(_, why)| why).collect(),
+            throttles: raised.map(|&(_, why)| why).chain(self.has_quota.then_some(Throttle::Quota)).collect(),
+            link: None,
             watts: highest(&self.power).or_else(|| self.power_from_energy(Instant::now())),
         }
     }
@@ -190,7 +193,11 @@ mod tests {
             devices/system/cpu/cpufreq/policy1/scaling_cur_freq=4200000
             class/hwmon/hwmon0/name=nvme class/hwmon/hwmon0/temp1_input=80000
             class/hwmon/hwmon1/name=k10temp class/hwmon/hwmon1/temp1_input=63500";
-        assert_eq!(numbers(SysfsReader::of_processor, files), [4200.0, -1.0, -1.0, -1.0, 63.5]);
+        assert_eq!(
+            numbers(|root| SysfsReader::of_processor(root, false), files),
+            [4200.0, -1.0, -1.0, -1.0, 63.5]
+        );
+        assert_eq!(SysfsReader::of_processor(Path::new("none"), true).read().throttles, [Throttle::Quota]);
     }
 
     #[test]

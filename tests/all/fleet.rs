@@ -123,7 +123,12 @@ fn a_card_that_stays_busy_is_named_and_not_blamed() {
 fn there_is_no_all_clear_where_values_or_a_side_are_missing() {
     let report = |change: fn(&mut Vec<Record>)| {
         let machine = fleet(&["a"], 1, |_, _, cards| {
-            let limit = TheoreticalPeak { value: 66_908.0, basis: "its lanes".into(), megahertz: None };
+            let limit = TheoreticalPeak {
+                value: 66_908.0,
+                basis: "its lanes".into(),
+                megahertz: None,
+                at_best: None,
+            };
             for card in cards.iter_mut() {
                 card.rows[0].measured.as_mut().unwrap().limit = Some(limit.clone());
             }

@@ -83,11 +83,27 @@ fn each_round_has_a_reading_and_compare_names_another_clock() {
         power_limit: Some(700.0),
         celsius: Some(40.0),
         throttles: Vec::new(),
+        link: None,
     };
     assert_eq!(cool, [(1, expected.clone()), (2, expected)]);
     machine.write("hot", "");
     assert_has(&machine.clgauge("int/i32 --rounds 2 --out later").expect(0).stdout, "throttled (heat)");
     assert_has(&machine.clgauge("compare run later").expect(0).stdout, "Changed: clock 1980 → 495 MHz");
+}
+
+#[test]
+fn a_card_is_held_to_the_link_and_the_memory_clock_that_it_has_under_load() {
+    // A GPU with little memory and a small cache.
+    let machine = with_sensors("none", "")
+        .with("FAULT_LIMITS", "0x1000=4 0x1001=0x10de 0x101e=0x10000 0x101f=0x10000000")
+        .with("CARD_LANES", "12")
+        .with("CARD_MEMORY_MHZ", "2400");
+    let record = machine.measure("global/read transfer/upload/pinned --quick", 0).remove(0);
+    let limits = record.rows.iter().map(|row| {
+        let limit = row.limit().unwrap_or_else(|| panic!("{row:?}"));
+        (limit.value.round(), limit.at_best.map(f64::round))
+    });
+    assert_eq!(limits.collect::<Vec<_>>(), [(3072.0, Some(3352.0)), (47.0, Some(63.0))]);
 }
 
 #[test]

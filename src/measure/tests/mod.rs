@@ -157,7 +157,9 @@ fn throttling_and_disagreeing_rounds_are_noted_with_a_remedy() {
         Reading::of(&paces.iter().map(round).collect::<Vec<_>>(), Unit::Gflops).unwrap()
     };
     let throttling: fn(&str, u64) -> u64 = |_, now| 10_000 + now / 3000;
-    assert!(reading(&[throttling; 3]).notes[0].ends_with("check cooling and power limits"));
+    assert!(
+        reading(&[throttling; 3]).notes[0].ends_with("over time; `clgauge soak` shows whether that lasts")
+    );
     let disturbed = reading(&[|_, _| 10_000, |_, _| 20_000, |_, _| 10_000]);
     assert!(disturbed.notes[0].ends_with("raise --rounds"));
     assert_eq!(disturbed.value, 100.0);

@@ -202,7 +202,12 @@ fn limit(line: &Line) -> Result<Option<TheoreticalPeak>, FormatError> {
         return Ok(None);
     };
     let basis = line.optional("limit_basis", Line::string)?;
-    Ok(Some(TheoreticalPeak { value, basis, megahertz: line.optional("limit_mhz", Line::number)? }))
+    Ok(Some(TheoreticalPeak {
+        value,
+        basis,
+        megahertz: line.optional("limit_mhz", Line::number)?,
+        at_best: line.optional("limit_at_best", Line::number)?,
+    }))
 }
 
 fn rounds(line: &Line) -> Result<Vec<Round>, FormatError> {

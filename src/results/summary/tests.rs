@@ -189,6 +189,7 @@ fn filled(texts: Vec<String>, numbers: Vec<f64>, bytes: u64) -> Record {
         granted_bytes: Some(bytes / 2),
         pilots: vec![("a".into(), number()), ("b".into(), number())],
         limit: Some(crate::results::TheoreticalPeak {
+            at_best: Some(number()),
             value: number(),
             basis: text(),
             megahertz: Some(number()),
@@ -228,6 +229,7 @@ fn filled(texts: Vec<String>, numbers: Vec<f64>, bytes: u64) -> Record {
         power_limit: Some(number()),
         celsius: Some(number()),
         throttles: vec![Throttle::Heat, Throttle::Power],
+        link: None,
     };
     record.sensed = vec![(2, sensed)];
     record.side = Side {

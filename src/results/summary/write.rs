@@ -85,6 +85,7 @@ pub(super) fn lines(record: &Record, rows: &[Row], run_rows: usize) -> Table {
         "limit" => row.limit().map(|limit| limit.value),
         "limit_basis" => row.limit().map(|limit| &limit.basis),
         "limit_mhz" => row.limit().and_then(|limit| limit.megahertz),
+        "limit_at_best" => row.limit().and_then(|limit| limit.at_best),
         "round_mhz" => &mhz,
         "round_memory_mhz" => &memory_mhz,
         "round_watts" => &watts,
