@@ -61,7 +61,9 @@ pub fn verdict(record: &Record) -> Option<Answer> {
 fn failures(record: &Record) -> Option<String> {
     let was_wrong = |row: &&Row| {
         let of_rounds = row.lost_rounds.iter().map(|&(_, status)| status);
-        let of_variants = row.failed_variants.iter().map(|&(_, status)| status);
+        // A user's search may well hold variants that are wrong on any device.
+        let of_variants =
+            row.failed_variants.iter().filter(|_| row.user.is_none()).map(|&(_, status)| status);
         chain!([row.status], of_rounds, of_variants).contains(&Status::WrongResult)
     };
     let (wrong, others): (Vec<_>, Vec<_>) =

@@ -157,7 +157,9 @@ fn a_wrong_result_comes_before_other_failures_and_low_shares() {
     let mut record = Card { value: 5000.0, ..published("A100", "flops/f32") }.record();
     let mut in_a_variant = measured("int/i16", &[1.0]);
     in_a_variant.failed_variants.push(("square".into(), Status::WrongResult));
+    let of_a_user = Row { benchmark: "user/gemm".into(), user: Some(Box::default()), ..in_a_variant.clone() };
     record.rows.extend([
+        of_a_user,
         failed("int/i8", Status::Crashed),
         in_a_variant,
         failed("int/i32", Status::WrongResult),
