@@ -83,15 +83,22 @@ impl Case {
         Some(sources.collect::<Option<Vec<_>>>()?.iter().unique().join(" and "))
     }
 
-    /// The operations per byte, with the type that they are taken to be in, if the manifest gives both.
-    pub fn intensity(&self, limits: &Limits) -> Option<(f64, Element)> {
+    /// The operations per byte, if the manifest gives both.
+    pub fn intensity(&self, limits: &Limits) -> Option<f64> {
         let (keys, scope) = (&self.manifest.keys, self.scope(&[], limits));
-        let [flops, bytes] =
-            [&keys.flops, &keys.bytes].map(|work| scope.amount(work.as_ref()?.get_ref()).ok());
+        let [operations, bytes] = [keys.flops.as_ref().or(keys.operations.as_ref()), keys.bytes.as_ref()]
+            .map(|work| scope.amount(work?.get_ref()).ok());
+        Some(operations? as f64 / bytes? as f64)
+    }
+
+    /// The built-in benchmarks that bound its `flops` and its `bytes`, for those that the manifest gives.
+    pub fn peaks(&self, limits: &Limits) -> [Option<&'static str>; 2] {
+        let (keys, scope) = (&self.manifest.keys, self.scope(&[], limits));
         let has_doubles = keys
             .arguments()
             .any(|argument| argument.is_buffer() && scope.kind_of(argument).element == Element::Double);
-        Some((flops? as f64 / bytes? as f64, if has_doubles { Element::Double } else { Element::Float }))
+        let arithmetic = if has_doubles { "flops/f64" } else { "flops/f32" };
+        [keys.flops.as_ref().map(|_| arithmetic), keys.bytes.as_ref().map(|_| "global/read")]
     }
 
     /// Up to `most` of the variants that meet `require`.

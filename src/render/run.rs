@@ -59,16 +59,16 @@ fn section(heading: String, record: &Record, properties: &Properties) -> Vec<Blo
         health::derivations(record),
         health::sensors(record)
     );
+    let opening = chain!([Block::Heading(heading)], record.rows.iter().flat_map(variants::answer));
     let blocks = [
-        Block::Heading(heading),
         Block::List(headlines(&values).filter(|_| plain.len() > SHORT).into_iter().collect()),
         Block::Table(table(&rows, &footnotes, plain.len() > SHORT)),
         Block::List(footnotes.iter().zip(1..).map(|(note, number)| format!("[{number}] {note}")).collect()),
         Block::Table(values::curves(&rows)),
         Block::List(facts.collect()),
     ];
-    let user_kernels = record.rows.iter().flat_map(variants::blocks);
-    chain!(blocks, health::verdict(record).map(Block::Answer), user_kernels).collect()
+    let user_kernels = record.rows.iter().flat_map(variants::details);
+    chain!(opening, blocks, health::verdict(record).map(Block::Answer), user_kernels).collect()
 }
 
 fn headlines(values: &[(&Row, f64)]) -> Option<String> {

@@ -159,29 +159,30 @@ pub struct UserKernel {
     pub variants_estimated: bool,
     /// What the winner takes.
     pub footprint: Footprint,
-    /// Its place on the device's roofline, if the manifest counts operations and bytes.
+    /// Its place on the device's roofline, if the manifest counts `flops` or `bytes`.
     pub roofline: Option<Roofline>,
 }
 
-/// A kernel against the peaks of its device.
+/// A kernel against the peaks of its device. It has the peak of each kind of work that its manifest counts.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Roofline {
-    /// The kernel's operations per byte.
-    pub intensity: f64,
+    /// The kernel's operations per byte, if it counts both.
+    pub intensity: Option<f64>,
     /// The device's measured GFLOP/s.
-    pub arithmetic: f64,
+    pub arithmetic: Option<f64>,
     /// Its measured GB/s.
-    pub memory: f64,
+    pub memory: Option<f64>,
 }
 
 impl Roofline {
-    /// The GFLOP/s that the peaks allow this kernel.
+    /// The value that the peaks allow this kernel, in its row's unit.
     pub fn attainable(self) -> f64 {
-        self.arithmetic.min(self.intensity * self.memory)
+        let by_memory = self.memory.map(|memory| memory * self.intensity.unwrap_or(1.0));
+        self.arithmetic.into_iter().chain(by_memory).fold(f64::INFINITY, f64::min)
     }
 
     pub fn is_bound_by_memory(self) -> bool {
-        self.attainable() < self.arithmetic
+        self.arithmetic.is_none_or(|arithmetic| self.attainable() < arithmetic)
     }
 }
 

@@ -8,7 +8,6 @@ use super::search::best_variant;
 use crate::drivers::Target;
 use crate::manifest::Case;
 use crate::measure::{Failure, Goal, Provenance, Reading};
-use crate::plan::Element;
 use crate::results::Roofline;
 use crate::suite;
 use crate::worker::{Request, RowId, WorkerPool};
@@ -27,10 +26,9 @@ pub fn describe<'a>(
     let (Some(case), Some(user)) = (&row.benchmark.user, &mut row.user) else { return };
     user.checked_against =
         row.provenance.map_or_default(|provenance| checked_against(config, case, provenance));
-    let Some((intensity, element)) = case.intensity(&target.device.limits).filter(|_| row.choice.is_some())
-    else {
+    if row.choice.is_none() {
         return;
-    };
+    }
     let mut peak = |id| {
         let measure = || measure_peak(config, target, pool, id).inspect_err(|_| pool.kill_active());
         let peak = peaks.entry(id).or_insert_with(measure).as_ref();
@@ -40,9 +38,12 @@ pub fn describe<'a>(
         );
         peak.ok().copied()
     };
-    let arithmetic = peak(if element == Element::Double { "flops/f64" } else { "flops/f32" });
-    user.roofline = arithmetic
-        .and_then(|arithmetic| Some(Roofline { intensity, arithmetic, memory: peak("global/read")? }));
+    // The lower of two roofs cannot be told from one of them.
+    let wanted = case.peaks(&target.device.limits);
+    let [arithmetic, memory] = wanted.map(|id| peak(id?));
+    let has_all = [arithmetic.is_some(), memory.is_some()] == wanted.map(|id| id.is_some());
+    let roofline = Roofline { intensity: case.intensity(&target.device.limits), arithmetic, memory };
+    user.roofline = arithmetic.or(memory).filter(|_| has_all).map(|_| roofline);
 }
 
 fn checked_against(config: &RunConfig, case: &Case, provenance: Provenance) -> String {

@@ -149,7 +149,8 @@ fn row(line: &Line) -> Result<Row, FormatError> {
 }
 
 fn user(line: &Line) -> Result<UserKernel, FormatError> {
-    let figures = [line.number("intensity")?, line.number("peak_arithmetic")?, line.number("peak_memory")?];
+    let (arithmetic, memory) = (line.number("peak_arithmetic")?, line.number("peak_memory")?);
+    let roofline = Roofline { intensity: line.number("intensity")?, arithmetic, memory };
     Ok(UserKernel {
         fingerprint: line.string("fingerprint")?,
         checked_against: line.string("checked_against")?,
@@ -160,12 +161,7 @@ fn user(line: &Line) -> Result<UserKernel, FormatError> {
             private_bytes: line.integer("private_bytes")?,
             local_bytes: line.integer("local_bytes")?,
         },
-        roofline: match figures {
-            [Some(intensity), Some(arithmetic), Some(memory)] => {
-                Some(Roofline { intensity, arithmetic, memory })
-            }
-            _ => None,
-        },
+        roofline: arithmetic.or(memory).map(|_| roofline),
     })
 }
 

@@ -208,7 +208,11 @@ fn filled(texts: Vec<String>, numbers: Vec<f64>, bytes: u64) -> Record {
             variants: 72,
             variants_estimated: true,
             footprint: Footprint { private_bytes: Some(0), local_bytes: Some(bytes) },
-            roofline: Some(Roofline { intensity: number(), arithmetic: number(), memory: number() }),
+            roofline: Some(Roofline {
+                intensity: Some(number()),
+                arithmetic: Some(number()),
+                memory: Some(number()),
+            }),
         })),
         ..failed("flops/f32", Status::Ok)
     };

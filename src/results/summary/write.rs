@@ -97,9 +97,9 @@ pub(super) fn lines(record: &Record, rows: &[Row], run_rows: usize) -> Table {
         "variants" => user.map(|user| user.variants),
         "private_bytes" => user.and_then(|user| user.footprint.private_bytes),
         "local_bytes" => user.and_then(|user| user.footprint.local_bytes),
-        "intensity" => user.and_then(|user| user.roofline).map(|roofline| roofline.intensity),
-        "peak_arithmetic" => user.and_then(|user| user.roofline).map(|roofline| roofline.arithmetic),
-        "peak_memory" => user.and_then(|user| user.roofline).map(|roofline| roofline.memory),
+        "intensity" => user.and_then(|user| user.roofline?.intensity),
+        "peak_arithmetic" => user.and_then(|user| user.roofline?.arithmetic),
+        "peak_memory" => user.and_then(|user| user.roofline?.memory),
         "variants_estimated" => user.map(|user| user.variants_estimated),
         // This one stays last. It is never empty, so it shows a cut anywhere in the line.
         "complete" => origin.complete,
