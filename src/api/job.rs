@@ -7,11 +7,10 @@ use itertools::Itertools;
 
 use super::{Error, Kernel, Lab, Measurement};
 use crate::analysis::tuning::Tuning;
-use crate::files::FileError;
 use crate::schedule;
 use crate::schedule::RunConfig;
 use crate::suite::{BadFilter, Filter, Suite};
-use crate::worker::ProcessLauncher;
+use crate::worker::{ProcessLauncher, TemporaryFolder};
 
 /// Benchmarks and the devices to measure them on. Without any, it has the default set on every device.
 #[must_use]
@@ -96,9 +95,7 @@ impl Job<'_> {
         let (config, mut scratch) = (self.config()?, None);
         let folder = match &self.folder {
             Some(folder) => folder.as_path(),
-            None => scratch
-                .insert(tempfile::tempdir().map_err(|error| FileError::new(&std::env::temp_dir(), error))?)
-                .path(),
+            None => scratch.insert(TemporaryFolder::new(&self.launcher)?).path(),
         };
         let records = schedule::run(&config, folder, |_| ())?;
         let of_record = |record: crate::results::Record| {

@@ -134,7 +134,7 @@ impl Kernel {
             .chain(self.choices.clone());
         let has_settings = self.keys.len() + self.choices.len() + self.args.len() + self.rules.len() > 0;
         match &self.source {
-            Some(source) => match Manifest::of_text(&self.file, lines.join("\n"), Some(source)) {
+            Some(source) => match Manifest::of_text(&self.file, lines.join("\n"), source) {
                 Ok(manifest) => Ok(vec![manifest]),
                 Err(mut mistake) => {
                     // The lines are of a text that the caller never sees.
@@ -145,7 +145,7 @@ impl Kernel {
             None if has_settings => {
                 Err(Mistake::in_file(&self.file, "a kernel from a manifest takes no further settings"))
             }
-            None => Manifest::read_all(std::slice::from_ref(&self.file)),
+            None => Manifest::read_all(std::slice::from_ref(&self.file), &[]),
         }
     }
 }

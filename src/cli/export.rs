@@ -69,7 +69,7 @@ impl Args {
             plan.variant,
             config.targets[0].device.identity.title()
         );
-        let options = &config.targets[0].side.options;
+        let options = &config.targets[0].device.limits.options;
         let runnable = match &benchmark.user {
             Some(case) => case.files(&plan.variant, options),
             None => Export::new(&plan, iterations, &parameters).files(&stem, &title, benchmark.unit, options),
@@ -87,9 +87,10 @@ impl Args {
                 format!("There is no manifest to run it with, because {why}.")
             }
         };
-        fs::create_dir_all(&self.out).with_context(|| format!("cannot make {out}"))?;
         for (name, contents) in &files {
-            fs::write(self.out.join(name), contents)
+            let path = self.out.join(name);
+            fs::create_dir_all(path.parent().expect("it is in the folder"))
+                .and_then(|()| fs::write(&path, contents))
                 .with_context(|| format!("cannot write {name} in {out}"))?;
         }
         tell(format!(

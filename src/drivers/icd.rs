@@ -23,6 +23,18 @@ const LOADER: &str = "OPENCL_DYLIB_PATH";
 const LOADERS: &str = "libOpenCL.so.1;/run/opengl-driver/lib/libOpenCL.so.1;libOpenCL.so;libOpenCL-pixel.so;\
                        /vendor/lib64/libOpenCL.so;/vendor/lib64/egl/libGLES_mali.so";
 
+/// The paths that a driver may first use when it builds. By then, a worker may have left the working folder.
+const PATH_VARIABLES: &[&str] = &[
+    "LD_LIBRARY_PATH",
+    "TMPDIR",
+    "XDG_CACHE_HOME",
+    "POCL_CACHE_DIR",
+    "CUDA_CACHE_PATH",
+    "MESA_SHADER_CACHE_DIR",
+    "NEO_CACHE_DIR",
+    "AMD_COMGR_CACHE_DIR",
+];
+
 /// Where a driver was found.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum FoundIn {
@@ -77,7 +89,16 @@ impl Driver {
         };
         let of_side = self.variables.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let all = loaders.into_iter().chain(of_side).chain(isolation);
-        all.map(|(name, value)| (name.into(), value.into())).collect()
+        let absolute =
+            PATH_VARIABLES.iter().filter_map(|&name| Some((name.into(), self.made_absolute(name)?)));
+        all.map(|(name, value)| (name.into(), value.into())).chain(absolute).collect()
+    }
+
+    /// A variable's list of paths, if it is set.
+    fn made_absolute(&self, name: &str) -> Option<String> {
+        let value = self.variables.get(name).cloned().or_else(|| env::var(name).ok())?;
+        let paths = env::split_paths(&value).map(|path| std::path::absolute(&path).unwrap_or(path));
+        env::join_paths(paths).ok()?.into_string().ok()
     }
 }
 

@@ -11,6 +11,7 @@ use super::side::relaxes_math;
 use crate::device::{Device, Host, Limits, Listing, NoDevice, Properties, select, unify_hardware};
 use crate::measure::Status;
 use crate::opencl::DiscoveryError;
+use crate::plan::split_options;
 use crate::results::{DevicesFile, FORMAT, FailedDriver, Side};
 use crate::threads::on_each;
 use crate::worker::{DriverOutput, Launcher, Request, WorkerConfig};
@@ -214,8 +215,12 @@ impl Inventory {
                     && known.device.identity.title() == identity.title()
             });
             if !is_known {
-                let limits =
-                    Limits { options: side.options.clone(), relaxed_math: relaxes_math(side), ..limits };
+                // What `-I` names reaches the compiler with each manifest's copy of its headers.
+                let limits = Limits {
+                    options: split_options(&side.options).1,
+                    relaxed_math: relaxes_math(side),
+                    ..limits
+                };
                 self.targets.push(Target {
                     index: self.targets.len(),
                     device: Device { identity, limits },

@@ -8,6 +8,7 @@ use std::str::FromStr;
 
 use anyhow::{Context, bail};
 
+use crate::plan::split_options;
 use crate::results::Side;
 
 /// The variables by which drivers are known to change their speed or their results. A name that
@@ -64,6 +65,11 @@ impl SideConfig {
     /// A side that is only a driver.
     pub fn of_icd(icd: impl Into<PathBuf>) -> Self {
         Self { icd: Some(icd.into()), ..Self::default() }
+    }
+
+    /// The folders that `-I` names in its options. Like all paths on a command line, they start at the working folder.
+    pub fn include_folders(&self) -> Vec<PathBuf> {
+        split_options(&self.options).0.into_iter().flat_map(std::path::absolute).collect()
     }
 
     /// A variable as its workers see it, unless it is empty.

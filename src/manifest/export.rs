@@ -9,12 +9,15 @@ use super::expression::Literal;
 use super::{Case, npy};
 use crate::plan::{
     Arg, Command, Element, Launch, Memory, Output, Parameter, Plan, Source, Tolerance, Type, Unsupported,
-    require,
+    require, split_options,
 };
 use crate::units::{MIB, Unit};
 
 /// Answers that do not repeat are left out beyond this size.
 const LARGEST_ANSWERS: u64 = 16 * MIB;
+
+/// The folder of a user's sources, if they include anything.
+const TREE: &str = "source";
 
 pub type Files = Vec<(String, Vec<u8>)>;
 
@@ -217,14 +220,26 @@ fn by_value(bytes: &[u8], told: Option<Type>) -> [(&'static str, Value); 2] {
 }
 
 impl Case {
-    /// The manifest at this row's sizes and with one variant, its sources with their includes, and its arrays.
+    /// The manifest at this row's sizes and with one variant, its sources, their headers and its arrays.
     /// A side's `options` are added to the manifest's.
     pub fn files(&self, variant: &str, options: &str) -> Result<Files, Unsupported> {
         let (keys, texts) = (&self.manifest.keys, &self.manifest.texts);
         let (mut files, mut edits) = (Files::new(), Vec::new());
-        for (index, name) in keys.sources().enumerate() {
-            edits.push((name.span(), source_file(index).into()));
-            files.push((source_file(index), texts.sources[name.get_ref()].clone().into()));
+        let mut options = options.to_owned();
+        if let Some(tree) = &texts.tree {
+            files.extend(
+                tree.files.iter().map(|(path, text)| (format!("{TREE}/{path}"), text.clone().into())),
+            );
+            edits.extend(
+                keys.sources()
+                    .map(|name| (name.span(), format!("{TREE}/{}", tree.sources[name.get_ref()]).into())),
+            );
+            options.extend(tree.searched.iter().map(|folder| format!(" -I \"{TREE}/{folder}\"")));
+        } else {
+            for (index, name) in keys.sources().enumerate() {
+                edits.push((name.span(), source_file(index).into()));
+                files.push((source_file(index), texts.marked(name.get_ref()).into()));
+            }
         }
         for (name, number) in keys.arrays().zip(1..) {
             let (array, file) = (&texts.arrays[name.get_ref()], format!("array-{number}.npy"));
@@ -243,8 +258,10 @@ impl Case {
         let mut manifest = String::new();
         match &keys.options {
             _ if options.is_empty() => (),
-            Some(written) => edits.push((written.span(), joined(written.get_ref(), options))),
-            None => manifest = DocumentMut::from(Table::from_iter([("options", options)])).to_string(),
+            Some(written) => {
+                edits.push((written.span(), joined(&split_options(written.get_ref()).1, &options)))
+            }
+            None => manifest = DocumentMut::from(Table::from_iter([("options", options.trim())])).to_string(),
         }
         // All else stays as the user wrote it.
         let mut copied = 0;

@@ -2,9 +2,11 @@
 
 mod buffers;
 mod case;
+mod clash;
+mod directives;
 pub mod export;
 mod expression;
-mod include;
+mod find;
 mod keys;
 mod kind;
 mod mistake;
@@ -17,8 +19,8 @@ mod space;
 #[cfg(test)]
 mod tests;
 mod texts;
+mod tree;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -48,10 +50,12 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    /// The manifests at `paths`, each a file or a folder of them.
-    pub fn read_all(paths: &[PathBuf]) -> Result<Vec<Arc<Self>>, Mistake> {
-        let files: Vec<Vec<PathBuf>> = paths.iter().map(|path| files_at(path)).try_collect()?;
-        let all: Vec<_> = files.iter().flatten().unique().map(|file| Self::read(file)).try_collect()?;
+    /// The manifests at `paths`, each a file or a folder of them. Their includes are also looked for in
+    /// the absolute folders of `searched`.
+    pub fn read_all(paths: &[PathBuf], searched: &[PathBuf]) -> Result<Vec<Arc<Self>>, Mistake> {
+        let files: Vec<_> = paths.iter().map(|path| find::manifests_at(path)).flatten_ok().try_collect()?;
+        let files = files.into_iter().unique_by(|(file, _)| file.clone());
+        let all: Vec<_> = files.map(|(file, name)| Self::read(&file, name, searched)).try_collect()?;
         Self::must_differ(&all).map(|()| all)
     }
 
@@ -65,7 +69,7 @@ impl Manifest {
         }
     }
 
-    fn read(file: &Path) -> Result<Arc<Self>, Mistake> {
+    fn read(file: &Path, name: String, searched: &[PathBuf]) -> Result<Arc<Self>, Mistake> {
         if file.extension().is_some_and(|extension| extension == "cl") {
             return Err(Mistake::in_file(
                 file,
@@ -74,12 +78,12 @@ impl Manifest {
         }
         let manifest = read_text(file, MAX_MANIFEST_BYTES)
             .map_err(|error| Mistake::in_file(file, &error).caused_by(error))?;
-        Self::of_text(file, manifest, None)
+        Self::of(ManifestFiles::read(file, name, manifest, None, searched)?)
     }
 
-    /// A manifest as if it were in `file`. With a `source`, the kernel's file is not read.
-    pub fn of_text(file: &Path, manifest: String, source: Option<&str>) -> Result<Arc<Self>, Mistake> {
-        Self::of(ManifestFiles::read(file, manifest, source)?)
+    /// A manifest as if it were in `file`, and its kernel's file held `source`.
+    pub fn of_text(file: &Path, manifest: String, source: &str) -> Result<Arc<Self>, Mistake> {
+        Self::of(ManifestFiles::read(file, find::name_of(file), manifest, Some(source), &[])?)
     }
 
     pub fn of(texts: ManifestFiles) -> Result<Arc<Self>, Mistake> {
@@ -110,14 +114,4 @@ impl Manifest {
     pub fn texts(&self) -> &ManifestFiles {
         &self.texts
     }
-}
-
-fn files_at(path: &Path) -> Result<Vec<PathBuf>, Mistake> {
-    let Ok(entries) = fs::read_dir(path) else { return Ok(vec![path.into()]) };
-    let is_manifest = |file: &PathBuf| {
-        file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
-            && !file.ends_with("Cargo.toml")
-    };
-    let files = entries.flatten().map(|entry| entry.path()).filter(is_manifest).sorted().collect_vec();
-    if files.is_empty() { Err(Mistake::in_file(path, "this folder holds no .toml file")) } else { Ok(files) }
 }

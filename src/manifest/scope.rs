@@ -7,11 +7,10 @@ use itertools::Itertools;
 use toml::Spanned;
 
 use super::expression::{Expression, Literal};
-use super::include::split_options;
 use super::keys::{Argument, LaunchKeys, Sizes};
 use super::{Manifest, Mistake};
 use crate::device::{Limits, Value};
-use crate::plan::{Arg, Declared, Launch, Passing, Range, Source, Type};
+use crate::plan::{Arg, Declared, Launch, Passing, Range, Source, Type, split_options};
 use crate::units::size;
 
 /// No count may be larger, which keeps sums of sizes from overflowing.
@@ -99,7 +98,7 @@ impl Scope<'_> {
         let options = split_options(self.manifest.keys.options()).1;
         let start = Source { options, ..Source::default() }.telling_parameters(self.limits.version());
         let defined = self.macros.iter().fold(start, |source, (name, value)| source.define(name, value));
-        defined.append(&self.manifest.texts.sources[file.get_ref()])
+        self.manifest.texts.append_to(defined, file.get_ref())
     }
 
     fn sizes(&self, listed: &Sizes) -> Result<Vec<u64>> {

@@ -1,3 +1,5 @@
+use std::fs;
+
 use itertools::Itertools;
 
 use super::*;
@@ -36,7 +38,7 @@ fn limits() -> Limits {
 }
 
 fn rows(manifest: &str, source: &str) -> Result<Vec<Benchmark>, Mistake> {
-    Ok(Manifest::of_text("my k.toml".as_ref(), manifest.into(), Some(source))?
+    Ok(Manifest::of_text("my k.toml".as_ref(), manifest.into(), source)?
         .cases()
         .map(Benchmark::of_case)
         .collect())
@@ -193,7 +195,7 @@ fn the_fingerprint_follows_every_file_but_not_its_line_endings_or_its_folder() {
         write("k.cl", b"#include \"k.h\"");
         write("k.h", header.as_bytes());
         write("x.npy", &npy::file(crate::plan::Element::Float, vec![input; 4096]));
-        Manifest::read_all(&[home.path().into()]).unwrap()[0].fingerprint.clone()
+        Manifest::read_all(&[home.path().into()], &[]).unwrap()[0].fingerprint.clone()
     };
     let usual = fingerprint(GOOD, "a\nb", 0);
     assert_eq!(usual, fingerprint(&format!("\u{feff}{}", GOOD.replace('\n', "\r\n")), "a\r\nb\r\n", 0));
@@ -207,7 +209,7 @@ fn the_fingerprint_follows_every_file_but_not_its_line_endings_or_its_folder() {
 
 #[test]
 fn a_file_that_cannot_be_read_keeps_the_systems_error() {
-    let missing = Manifest::read_all(&["gone.toml".into()]).err();
+    let missing = Manifest::read_all(&["gone.toml".into()], &[]).err();
     let named = rows(&GOOD.replace("fill = \"random\"", "file = \"gone.npy\""), "").err();
     for mistake in [missing.unwrap(), named.unwrap()] {
         let source = std::error::Error::source(&mistake).unwrap();

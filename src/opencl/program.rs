@@ -123,7 +123,10 @@ fn build(context: &Context, source: &Source, options: &str) -> Result<Program, M
         // `Program::build` would go on to ask for the kernels' names, which OpenCL 1.1 refuses.
         let built = build_program(program.get(), context.devices(), &options, None, ptr::null_mut());
         let Err(error) = built.map_err(ClError) else { return Ok(program) };
-        let log = program.get_build_log(context.default_device()).unwrap_or_default();
+        let mut log = program.get_build_log(context.default_device()).unwrap_or_default();
+        if let Some(folder) = &source.folder {
+            log = log.replace(&format!("./{folder}/"), "").replace(&format!("{folder}/"), "");
+        }
         let complaint = log.lines().find(|line| line.to_lowercase().contains("error"));
         let message = describe("building", &error)
             + &complaint.map(|line| format!(": {:.200}", line.trim())).unwrap_or_default();

@@ -17,7 +17,7 @@ pub use element::{Element, Number};
 pub use launch::{Arg, Launch, Range};
 pub use output::{Answers, Expected, Guard, Model, Output, Tolerance};
 pub use signature::{Declared, Parameter, Passing, Type};
-pub use source::Source;
+pub use source::{Source, split_options};
 pub use support::{Support, Unsupported, require};
 pub use validate::PlanError;
 

@@ -1,6 +1,7 @@
 //! Puts a program together from kernel files and the constants that a plan gives them.
 
 use std::fmt::Display;
+use std::path::PathBuf;
 
 use itertools::Itertools;
 
@@ -13,6 +14,8 @@ pub struct Source {
     pub text: String,
     /// Options for the compiler.
     pub options: String,
+    /// The folder with copies of the files that it includes, which messages leave out.
+    pub folder: Option<String>,
 }
 
 impl Source {
@@ -76,4 +79,26 @@ impl Source {
         self.text.extend([text, "\n"]);
         self
     }
+}
+
+/// The folders that `-I` names among a compiler's options, and the other options as they are written.
+pub fn split_options(options: &str) -> (Vec<PathBuf>, String) {
+    let mut quote = None;
+    let is_between_words = |c: char| {
+        quote = match quote {
+            None => Some(c).filter(|c| "\"'".contains(*c)),
+            Some(opening) => (c != opening).then_some(opening),
+        };
+        quote.is_none() && c.is_whitespace()
+    };
+    let mut words = options.split(is_between_words).filter(|word| !word.is_empty());
+    let (mut folders, mut others) = (Vec::new(), Vec::new());
+    while let Some(word) = words.next() {
+        match word.strip_prefix("-I") {
+            Some("") => folders.extend(words.next()),
+            Some(folder) => folders.push(folder),
+            None => others.push(word),
+        }
+    }
+    (folders.iter().map(|folder| folder.trim_matches(['"', '\'']).into()).collect(), others.join(" "))
 }

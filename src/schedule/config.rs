@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use itertools::Itertools;
-use tempfile::TempDir;
 
 use super::{KernelVersions, new_origin};
 use crate::analysis::tuning::Tuning;
@@ -15,7 +14,7 @@ use crate::plan::Unsupported;
 use crate::results::Origin;
 use crate::suite::Benchmark;
 use crate::units::{GIB, MIB};
-use crate::worker::{Launcher, WorkerConfig, WorkerPool};
+use crate::worker::{Launcher, TemporaryFolder, WorkerConfig, WorkerPool};
 
 /// What a worker that has built ahead may hold while it waits, on the host and on a card.
 const WORKER_HOST_BYTES: u64 = 512 * MIB;
@@ -109,14 +108,28 @@ impl<'a> RunConfig<'a> {
         (jobs / self.targets.len()).max(usize::from(jobs > 1))
     }
 
-    /// The folder of the workers' [`OutputCache`]. Only the kernels of manifests need one.
-    pub(super) fn cache_folder(&self) -> Result<Option<TempDir>, FileError> {
-        let made = manifests(&self.benchmarks).next().map(|_| TempDir::with_prefix("clgauge-")).transpose();
-        made.map_err(|error| FileError::new(&std::env::temp_dir(), error))
+    /// The folder of the workers' [`OutputCache`], with the copies of all headers. Only the kernels of
+    /// manifests need one.
+    pub(super) fn cache_folder(&self) -> Result<Option<TemporaryFolder>, FileError> {
+        let benchmarks = self.targets.iter().flat_map(|target| self.benchmarks_of(target)).collect_vec();
+        let cases = benchmarks.iter().flat_map(|benchmark| &benchmark.user).collect_vec();
+        if cases.is_empty() {
+            return Ok(None);
+        }
+        let folder = TemporaryFolder::new(self.launcher)?;
+        for tree in cases.iter().flat_map(|case| &case.manifest().texts().tree) {
+            tree.write(folder.path()).map_err(|error| FileError::new(folder.path(), error))?;
+        }
+        Ok(Some(folder))
     }
 
     /// The workers of a target whose memory has this many `sharers`.
-    pub(super) fn workers(&self, target: &Target, sharers: usize, cache: Option<&TempDir>) -> WorkerPool<'a> {
+    pub(super) fn workers(
+        &self,
+        target: &Target,
+        sharers: usize,
+        cache: Option<&TemporaryFolder>,
+    ) -> WorkerPool<'a> {
         // Sides that differ only in their kernels share their outputs.
         let alike = self.targets.iter().find(|other| other.computes_like(target));
         let owner = alike.map_or(target.index, |first| first.index);

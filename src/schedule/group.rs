@@ -4,7 +4,6 @@
 use std::collections::VecDeque;
 
 use itertools::Itertools;
-use tempfile::TempDir;
 
 use super::RunConfig;
 use super::cross_check::CrossCheck;
@@ -16,7 +15,7 @@ use crate::measure::{Batch, Choice, Failure, Goal, SamplingState};
 use crate::sensors::control::Control;
 use crate::suite::{Benchmark, family_of};
 use crate::threads::on_each;
-use crate::worker::{Request, RowId};
+use crate::worker::{Request, RowId, TemporaryFolder};
 
 /// How often the sides try their disputed variants again.
 const SECOND_LOOKS: usize = 3;
@@ -32,7 +31,7 @@ pub struct InterleavedGroup<'a> {
 
 impl<'a> InterleavedGroup<'a> {
     /// The group of the run's targets with these indices.
-    pub fn new(config: &'a RunConfig<'a>, records: &[usize], cache: Option<&TempDir>) -> Self {
+    pub fn new(config: &'a RunConfig<'a>, records: &[usize], cache: Option<&TemporaryFolder>) -> Self {
         let has_others = config.benchmarks.iter().any(|benchmark| !benchmark.power_hungry);
         // Sides take turns, so a row waits on all of them if any can run it.
         let runs = |benchmark: &Benchmark| {

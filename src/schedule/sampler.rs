@@ -1,7 +1,6 @@
 //! One device behind a worker, for callers that have no rounds and save no run.
 
 use serde::de::DeserializeOwned;
-use tempfile::TempDir;
 
 use super::RunConfig;
 use super::row::RowState;
@@ -12,14 +11,14 @@ use crate::measure::{Batch, Choice, Failure, Goal, Status};
 use crate::opencl::CompiledKernel;
 use crate::plan::Launch;
 use crate::suite::Benchmark;
-use crate::worker::{Request, RowId, WorkerPool};
+use crate::worker::{Request, RowId, TemporaryFolder, WorkerPool};
 
 /// Its worker is started when it is needed, and again after a failure.
 pub struct Sampler<'a> {
     config: &'a RunConfig<'a>,
     target: &'a Target,
     pool: WorkerPool<'a>,
-    _cache: Option<TempDir>,
+    _cache: Option<TemporaryFolder>,
 }
 
 impl<'a> Sampler<'a> {

@@ -102,6 +102,16 @@ impl<'s, 'a> Search<'s, 'a> {
     /// Gives the row its choice. If it `trusts_table`, a variant that the tuning table knows to be the best
     /// on this very hardware and driver ends the search. A wrong guess could cost a factor of 26.
     pub fn run(mut self, trusts_table: bool) -> Result<(), Failure> {
+        self.find_winner(trusts_table).map_err(|failure| {
+            let case = self.row.benchmark.user.as_ref().filter(|_| failure.status == Status::BuildFailed);
+            match case.and_then(|case| case.manifest().name_clash(&failure.reason)) {
+                Some(mistake) => Failure { reason: mistake.to_string(), ..failure },
+                None => failure,
+            }
+        })
+    }
+
+    fn find_winner(&mut self, trusts_table: bool) -> Result<(), Failure> {
         let limits = &self.target.device.limits;
         let sample = self.row.benchmark.sample(limits, VariantSample::MOST).map_err(MeasureError::from)?;
         if let Some(user) = &mut self.row.user {

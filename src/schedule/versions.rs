@@ -21,21 +21,29 @@ pub struct KernelVersions {
 impl KernelVersions {
     /// Reads the manifests at `paths`, and those of each side. All must give the same rows.
     pub fn read(paths: &[PathBuf], sides: &[SideConfig]) -> Result<Self, Mistake> {
-        let mut versions = Self { common: Manifest::read_all(paths)?, ..Self::default() };
-        for side in sides.iter().filter(|side| !side.kernels.is_empty()) {
-            let mut own = Manifest::read_all(&side.kernels)?;
-            match (&versions.common[..], &mut own[..]) {
-                ([], own) => versions.common = own.to_vec(),
-                // Two files can only be versions of each other, whatever they are called.
-                ([common], [only]) => *only = only.renamed(common.name()),
-                _ => (),
+        let first_folders = sides.first().map_or_default(SideConfig::include_folders);
+        let mut all_paths = [paths].into_iter().chain(sides.iter().map(|side| &side.kernels[..]));
+        let usual_paths = all_paths.find(|paths| !paths.is_empty()).unwrap_or_default();
+        let mut versions =
+            Self { common: Manifest::read_all(usual_paths, &first_folders)?, ..Self::default() };
+        for side in sides {
+            // Other headers make another version, too.
+            let folders = side.include_folders();
+            if side.kernels.is_empty() && folders == first_folders {
+                continue;
+            }
+            let paths = if side.kernels.is_empty() { usual_paths } else { &side.kernels };
+            let mut own = Manifest::read_all(paths, &folders)?;
+            // Two files can only be versions of each other, whatever they are called.
+            if let ([common], [only]) = (&versions.common[..], &mut own[..]) {
+                *only = only.renamed(common.name());
             }
             let (theirs, ours) = (rows(&versions.common), rows(&own));
             if ours != theirs {
                 let cause = format!(
                     "every side needs the same rows, but this gives {ours}, and the first gives {theirs}"
                 );
-                return Err(Mistake::in_file(&side.kernels[0], cause));
+                return Err(Mistake::in_file(&paths[0], cause));
             }
             versions.by_side.insert(side.name.clone(), Suite::built_in().with_kernels(&own));
         }

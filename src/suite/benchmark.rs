@@ -232,6 +232,7 @@ impl Benchmark {
     }
 
     /// The plans of those of its [`Benchmark::variants`] that fit within `limits`, to look at.
+    #[cfg(any(test, feature = "internals"))]
     pub fn plans(&self, limits: &Limits) -> Result<Vec<Plan>, Unsupported> {
         Ok(self.fitting(self.variants(limits)?, limits)?.collect())
     }

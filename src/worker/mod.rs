@@ -8,9 +8,11 @@ mod protocol;
 #[cfg(test)]
 pub mod scripted;
 mod server;
+mod temporary;
 
 pub use build::BuildFailure;
 pub use pool::WorkerPool;
 pub use process::ProcessLauncher;
 pub use protocol::{BuildJob, DriverOutput, Environment, Launcher, Request, RowId, WorkerConfig};
 pub use server::{is_worker, serve};
+pub use temporary::TemporaryFolder;

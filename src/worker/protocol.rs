@@ -1,6 +1,7 @@
 //! What a parent and its worker say to each other: one line of JSON per message.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -114,6 +115,8 @@ pub enum Request {
         library: Option<String>,
     },
     Close,
+    /// To remove this folder once the parent is gone.
+    CleanUp(PathBuf),
     Open(Box<WorkerConfig>),
     /// `DeviceProbe`
     Probe(Option<DeviceProbe>),

@@ -135,7 +135,9 @@ impl Worker for ScriptedWorker {
                 answer(state)
             }
             Request::Finish => answer(self.round.take().unwrap().1),
-            Request::Close | Request::Examine { .. } => unreachable!("no run asks that"),
+            Request::Close | Request::CleanUp(_) | Request::Examine { .. } => {
+                unreachable!("no run asks that")
+            }
         })
     }
 

@@ -11,7 +11,7 @@ use itertools::Itertools;
 use serde_json::value::RawValue;
 
 use super::protocol::{HEARTBEAT, MARK, Reply, VERSION, WORKER_ARGUMENT, WORKER_VARIABLE, answer};
-use super::{Request, RowId, WorkerConfig};
+use super::{Request, RowId, WorkerConfig, temporary};
 use crate::device::{Limits, Properties};
 use crate::manifest::Manifest;
 use crate::measure::{Executor, Failure, Status, Step};
@@ -31,10 +31,19 @@ pub fn serve() {
     let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::CONT));
     let (sender, requests) = mpsc::channel();
     thread::spawn(move || {
+        let mut to_remove = None;
         for line in io::stdin().lines().map_while(Result::ok) {
-            let _ = sender.send(serde_json::from_str(&line).expect("a request parses"));
+            let request = serde_json::from_str(&line).expect("a request parses");
+            if let Request::CleanUp(folder) = &request {
+                temporary::ignore_signals();
+                to_remove = Some(folder.clone());
+            }
+            let _ = sender.send(request);
         }
         // However the parent ended, its end of the pipe closed. The main thread may be stuck.
+        if let Some(folder) = to_remove {
+            temporary::remove(&folder);
+        }
         opencl::exit_now(1);
     });
     send(&Reply::Hello { version: VERSION.into() });
@@ -46,6 +55,7 @@ pub fn serve() {
                 Ok(answer(found.map(|found| found.into_iter().map(|device| device.properties).collect_vec())))
             }
             Request::Close => return,
+            Request::CleanUp(_) => Ok(answer(())),
             Request::Open(config) => OpenDevice::new(&config).map(|opened| device = Some(opened)).map(answer),
             request => device.as_mut().expect("a device is opened first").answer(request),
         };
@@ -82,13 +92,13 @@ impl OpenDevice {
             last.set(recent.or(Some((step, Instant::now()))));
         };
         let read = |texts| Manifest::of(texts).expect("the parent has checked it");
+        let session = Session::open(device, &limits)?;
+        // Compilers look for includes in the working folder. The driver is loaded first, since its path may be relative.
+        if config.kernels.iter().any(|files| files.tree.is_some()) {
+            std::env::set_current_dir(&config.output_cache.folder).map_err(Failure::internal)?;
+        }
         Ok(Self {
-            executor: Executor::new(
-                Session::open(device, &limits)?,
-                limits,
-                config.output_cache.clone(),
-                announce,
-            ),
+            executor: Executor::new(session, limits, config.output_cache.clone(), announce),
             suite: Suite::built_in().with_kernels(&config.kernels.iter().cloned().map(read).collect_vec()),
             announced,
         })
@@ -114,7 +124,7 @@ impl OpenDevice {
             Request::Start { row, choice } => answer(executor.start(&find(row)?, choice)?),
             Request::Sample { warm_up, stretch } => answer(executor.sample(warm_up, stretch)?),
             Request::Finish => answer(executor.finish()?),
-            Request::List { .. } | Request::Close | Request::Open(_) => {
+            Request::List { .. } | Request::Close | Request::CleanUp(_) | Request::Open(_) => {
                 unreachable!("they need no open device")
             }
         })
