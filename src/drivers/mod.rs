@@ -7,4 +7,4 @@ mod registry;
 mod side;
 
 pub use inventory::{Inventory, Target};
-pub use side::SideConfig;
+pub use side::{SideConfig, has_relaxing_option};

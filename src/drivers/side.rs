@@ -105,7 +105,11 @@ fn is_read_by_drivers(name: &str) -> bool {
 /// Whether a side allows the compiler less accuracy. Drivers also take options from variables.
 pub fn relaxes_math(side: &Side) -> bool {
     let mut texts = side.variables.iter().map(|(_, value)| value).chain([&side.options]);
-    texts.any(|text| RELAXING.iter().any(|option| text.contains(option)))
+    texts.any(|text| has_relaxing_option(text))
+}
+
+pub fn has_relaxing_option(text: &str) -> bool {
+    RELAXING.iter().any(|option| text.contains(option))
 }
 
 impl FromStr for SideConfig {

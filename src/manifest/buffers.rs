@@ -10,6 +10,7 @@ use super::Mistake;
 use super::expression::{Expression, Literal};
 use super::keys::{Argument, Fill, WrittenTolerance};
 use super::scope::{Scope, fits};
+use crate::device::Limits;
 use crate::plan::{
     self, Arg, Array, Command, ContentSource, Contents, Element, Expected, Guard, Launch, Memory, Output,
     Source, Transfer, Type,
@@ -147,7 +148,8 @@ impl Buffers {
         if start + bytes > whole || start % 4 != 0 || (bytes % 4 != 0 && start + bytes != whole) {
             bail!("`part` must lie within the buffer, and start and end on multiples of 4 bytes");
         }
-        let allowed = tolerance.unwrap_or(WrittenTolerance::Share(usual_tolerance(kind.element)));
+        let allowed =
+            tolerance.unwrap_or(WrittenTolerance::Share(usual_tolerance(kind.element, bound.scope.limits)));
         let file =
             bound.argument.expected.as_ref().map(|name| bound.array(name.get_ref(), bytes)).transpose()?;
         self.description += &format!("{start} {bytes} {} {};", kind.element, file.is_some());
@@ -190,9 +192,11 @@ impl Buffers {
 }
 
 /// Compilers may round differently, so floats are never held to their last bit unless asked.
-fn usual_tolerance(element: Element) -> f64 {
+fn usual_tolerance(element: Element, limits: &Limits) -> f64 {
     match element {
         Element::Half => 1e-2,
+        // A relaxed function may have only 11 right bits.
+        Element::Float if limits.relaxed_math => 1e-3,
         Element::Float => 1e-4,
         Element::Double => 1e-10,
         _ => 0.0,

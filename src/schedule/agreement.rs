@@ -7,7 +7,7 @@ use std::rc::Rc;
 use itertools::Itertools;
 
 use super::side::SideRun;
-use crate::drivers::Target;
+use crate::drivers::{Target, has_relaxing_option};
 use crate::measure::{Comparison, Computed, Failure, Provenance, Status};
 use crate::plan::{Output, Plan, Tolerance};
 use crate::worker::RowId;
@@ -24,6 +24,13 @@ struct Witness<'a> {
     plan: Rc<Plan>,
     /// Sides with one source have the very same outputs.
     source: usize,
+}
+
+impl Witness<'_> {
+    fn relaxes_math(&self) -> bool {
+        self.target.device.limits.relaxed_math
+            || self.plan.launch().is_some_and(|launch| has_relaxing_option(&launch.source.options))
+    }
 }
 
 /// Sides whose outputs agree with those of the first of them.
@@ -121,7 +128,7 @@ fn name_of(target: &Target) -> String {
 
 /// How a side's outputs differ from a party's, if rounding cannot explain it.
 fn difference(witness: &Witness, outputs: &Computed, party: &Party) -> Option<String> {
-    let is_relaxed = [witness, &party.witnesses[0]].iter().any(|it| it.target.device.limits.relaxed_math);
+    let is_relaxed = witness.relaxes_math() || party.witnesses[0].relaxes_math();
     // Without a reference, the other sides are all that checks this one, so the manifest's tolerance holds.
     let rounding = match (is_relaxed, witness.plan.reference.is_empty()) {
         (true, _) => Some(UNDER_RELAXED_MATH),

@@ -224,6 +224,13 @@ fn sides_may_round_differently_and_so_tip_a_few_comparisons() {
 }
 
 #[test]
+fn relaxed_maths_widens_the_default_tolerance() {
+    let machine = Kernels { body: "y[i] = 2.001f * x[i];", ..USUAL }.machine();
+    let records = measure(&machine, "--side strict --side 'fast options=-cl-fast-relaxed-math'", 1);
+    assert_eq!(statuses(&records), [Status::WrongResult, Status::Ok]);
+}
+
+#[test]
 #[ignore = "needs Intel's CPU runtime"]
 fn conda_other_vendors_outvote_a_first_side_and_may_relax_their_maths() {
     let intel = conda_driver("intel");

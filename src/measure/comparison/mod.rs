@@ -23,6 +23,7 @@ const SIZE_BITS: u32 = 10;
 struct Spread {
     /// The size of the large ones.
     scale: f64,
+    median: f64,
     non_zero: u64,
 }
 
@@ -89,16 +90,16 @@ impl Comparison {
     /// Fails if there are too many `imprecise` elements in the whole output, of which `words` were compared.
     pub fn require_precision(&self, imprecise: &Mismatches, words: u64) -> Result<(), String> {
         let Some(example) = imprecise.example() else { return Ok(()) };
-        let Spread { scale, non_zero } = *self.spread();
+        let Spread { scale, non_zero, .. } = *self.spread();
         let non_zero = non_zero * (words / self.answers.len() as u64).max(1);
         let relative = self.output.tolerance.unwrap_or_default().relative;
         (imprecise.count <= non_zero.div_ceil(EXCEPTIONS)).ok_or_else(|| {
             format!(
-                "{example}; {} of the {non_zero} that are not 0 are off by over {:.0e} of their value. If values \
-                 this small do not matter, write tolerance = {{ absolute = {:.0e}, relative = {relative:e} }}",
+                "{example}; {} small elements are off by over {:.0e} of their value. If errors up to {absolute:.0e} \
+                 do not matter, write tolerance = {{ absolute = {absolute:.0e}, relative = {relative:e} }}",
                 imprecise.count,
                 IMPRECISE * relative,
-                relative * scale
+                absolute = relative * scale
             )
         })
     }
@@ -155,8 +156,9 @@ impl Comparison {
     fn is_imprecise(&self, found: &[u8], right: &[u8]) -> bool {
         let Output { element, tolerance, scales_tolerance, .. } = self.output;
         let (found, right) = (element.value(found), element.value(right));
-        let allowed = IMPRECISE * tolerance.unwrap_or_default().relative * right.abs();
-        scales_tolerance && is_non_zero(right) && (found - right).abs() > allowed
+        // A zero has no size of its own, and may be a sum that cancels exactly.
+        let size = || if is_non_zero(right) { IMPRECISE * right.abs() } else { self.spread().median };
+        scales_tolerance && (found - right).abs() > tolerance.unwrap_or_default().relative * size()
     }
 
     fn is_blank(&self, element: &[u8]) -> bool {
@@ -189,8 +191,9 @@ impl Comparison {
             }
             let sizes = occurs.into_iter().positions(|occurs| occurs).collect_vec();
             let exceptions = sizes.len().div_ceil(EXCEPTIONS as usize);
-            let large = sizes.into_iter().nth_back(exceptions).unwrap_or(0);
-            Spread { scale: f64::from_bits((large as u64) << DROPPED_BITS), non_zero }
+            let size = |bits: Option<&usize>| f64::from_bits((*bits.unwrap_or(&0) as u64) << DROPPED_BITS);
+            let scale = size(sizes.iter().nth_back(exceptions));
+            Spread { scale, median: size(sizes.get(sizes.len() / 2)).min(scale), non_zero }
         })
     }
 }

@@ -94,6 +94,18 @@ fn one_wrong_element_fails_beside_a_mask() {
 }
 
 #[test]
+fn zeros_may_be_rounding_noise_but_not_values_like_the_others() {
+    let [sums, ..] = sums(0);
+    let with_zeros = |zero: f32| {
+        let value =
+            |index| if index % 4 == 0 { sums[index] * 10f32.powi(index as i32 % 9 - 4) } else { zero };
+        (0..COUNT).map(value).collect_vec()
+    };
+    let comparison = comparison(&with_zeros(0.0));
+    assert!(accepts(&comparison, &with_zeros(1e-6)) && !accepts(&comparison, &with_zeros(1e-3)));
+}
+
+#[test]
 fn a_prefix_sum_may_keep_its_error_where_it_crosses_zero() {
     for seed in 0..4 {
         let mut random = Rng::with_seed(seed);
