@@ -4,9 +4,12 @@
 //! variances are involved", Biometrika 34 (1947), and Yuen, "The two-sample trimmed t for unequal
 //! population variances", Biometrika 61 (1974).
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::f64::consts::FRAC_PI_2;
 
-use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
+use statrs::function::beta::beta_reg;
 use statrs::statistics::{Data, OrderStatistics, Statistics};
 
 /// The share of intervals that may miss the true value: all intervals are 95% ones.
@@ -132,10 +135,38 @@ impl Estimate {
     }
 }
 
+/// How far the `rank`th lowest of `count` normal values lies below their mean, with a chance of `risk` at
+/// most. It is in standard deviations, as estimated from other values with `freedom` degrees of freedom.
+pub fn order_margin(rank: usize, count: usize, freedom: f64, risk: f64) -> f64 {
+    thread_local!(static KNOWN: RefCell<HashMap<(usize, usize, u64, u64), f64>> = RefCell::default());
+    // With more, the grid below would be too coarse. Fewer err on the safe side.
+    let freedom = freedom.min(30.0);
+    let chance_if = |below: f64| beta_reg(rank as f64, (count - rank + 1) as f64, below);
+    if chance_if(0.5) <= risk {
+        return 0.0;
+    }
+    // The chance is averaged over how wrong the estimate may be, whose square follows chi-squared.
+    let factors = || (-180..20).map(|tenth| (f64::from(tenth) / 10.0).exp());
+    let weight = |factor: f64| (freedom * (factor.ln() - factor * factor / 2.0)).exp();
+    let chance = |margin: f64| {
+        let weighted = |factor| weight(factor) * chance_if(Normal::standard().cdf(-margin * factor));
+        factors().map(weighted).sum::<f64>() / factors().map(weight).sum::<f64>()
+    };
+    let bisect = || {
+        let halve = |(low, high): (f64, f64), _| {
+            let middle = (low * high).sqrt();
+            if chance(middle) > risk { (middle, high) } else { (low, middle) }
+        };
+        (0..16).fold((1e-3, 1e7), halve).1
+    };
+    let key = (rank, count, freedom.to_bits(), risk.to_bits());
+    KNOWN.with_borrow_mut(|known| *known.entry(key).or_insert_with(bisect))
+}
+
 /// A draw from the standard normal distribution.
 #[cfg(test)]
 pub(crate) fn normal(random: &mut fastrand::Rng) -> f64 {
-    statrs::distribution::Normal::standard().inverse_cdf(random.f64().max(f64::MIN_POSITIVE))
+    Normal::standard().inverse_cdf(random.f64().max(f64::MIN_POSITIVE))
 }
 
 #[cfg(test)]
@@ -194,6 +225,22 @@ mod tests {
             let hits = (0..4000).filter(holds).count();
             assert!((3760..3920).contains(&hits), "{hits} of 4000 with {rounds} rounds");
         }
+    }
+
+    #[test]
+    fn a_value_of_some_rank_lies_beyond_its_margin_as_often_as_stated() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for (rank, count) in [(2, 2), (5, 5), (4, 5), (8, 10)] {
+            let margin = order_margin(rank, count, count as f64 - 1.0, 0.01);
+            let mut draw = || (0..count).map(|_| normal(&mut random)).collect::<Vec<_>>();
+            let is_beyond = |_: &u32| {
+                let bound = -margin * draw().std_dev();
+                draw().iter().filter(|&&value| value < bound).count() >= rank
+            };
+            let misses = (0..20_000).filter(is_beyond).count();
+            assert!((160..240).contains(&misses), "{misses} of 20,000 for {rank} of {count}");
+        }
+        assert_eq!(order_margin(7, 7, 6.0, 0.01), 0.0, "seven on one side are rare enough");
     }
 
     #[test]

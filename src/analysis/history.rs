@@ -3,11 +3,11 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::observation::usable;
 use super::steps::{self, SHORTEST_LEVEL};
 use super::track::Track;
 use super::{Allowance, Observation};
-use crate::measure::Status;
-use crate::results::Record;
+use crate::results::{Accepted, Record};
 use crate::stats::{median, robust_stddev};
 
 /// A series needs this many runs before it can have a step.
@@ -28,7 +28,9 @@ pub struct Series<'a> {
     pub runs: Vec<Observation<'a>>,
     /// Its steps, oldest first.
     pub steps: Vec<Step<'a>>,
-    /// Whether it is still measured, and no later revision has replaced it.
+    /// Whether a later revision has replaced it.
+    pub is_replaced: bool,
+    /// Whether it is still measured.
     pub is_current: bool,
     /// The speed of the latest run over that of the runs before it, if it is an outlier on the slow side.
     pub latest_outlier: Option<f64>,
@@ -43,8 +45,8 @@ pub struct Step<'a> {
     pub first: Observation<'a>,
     /// The median of the old level.
     pub before: f64,
-    /// The median of the new one. It has none if the benchmark has failed ever since.
-    pub after: Option<f64>,
+    /// The median of the new one.
+    pub after: f64,
     /// The speed of the series' latest level over that of the old level.
     pub ratio_now: f64,
     /// The same for the highest level to which a later step has raised it, if that is more.
@@ -61,12 +63,14 @@ impl<'a> History<'a> {
         let card = |(all, track): (Vec<Vec<Observation<'a>>>, Track<'a>)| {
             // The versions of a user's kernel share a revision, and the one that ran last counts.
             let age =
-                |runs: &[Observation<'a>]| (runs[0].row.revision, &runs[runs.len() - 1].record.origin.run);
+                |runs: &[Observation<'a>]| (runs[0].row.revision, runs[runs.len() - 1].record.origin.order());
             let revisions = all.iter().map(|runs| (&runs[0].row.benchmark, age(runs)));
             let newest = revisions.into_grouping_map().max();
             let series = |runs: Vec<Observation<'a>>| {
-                let is_current = !track.is_retired && newest[&runs[0].row.benchmark] == age(&runs);
-                Series::of(runs, is_current, searched)
+                let is_replaced = newest[&runs[0].row.benchmark] != age(&runs);
+                let is_current = !is_replaced && track.is_recent(runs[runs.len() - 1].record);
+                Series { runs, steps: Vec::new(), is_replaced, is_current, latest_outlier: None }
+                    .searched(searched)
             };
             CardHistory { series: all.into_par_iter().map(series).collect(), track }
         };
@@ -77,9 +81,9 @@ impl<'a> History<'a> {
         self.cards.iter().flat_map(|card| card.series.iter().map(|series| (&card.track, series)))
     }
 
-    /// The losses beyond `threshold` that have not been made good since.
-    pub fn regressions(&self, threshold: f64) -> impl Iterator<Item = &Step<'a>> {
-        self.series().flat_map(move |(_, series)| series.regressions(threshold))
+    /// The losses beyond `threshold` that have not been made good since, and are not accepted.
+    pub fn regressions(&self, threshold: f64, accepted: &Accepted) -> Vec<&Step<'a>> {
+        self.series().flat_map(|(_, series)| series.regressions(threshold, accepted)).collect()
     }
 
     /// Whether any series is long enough to have a step.
@@ -100,32 +104,33 @@ impl<'a> Series<'a> {
 
     /// The steps down from a level that it is now more than `threshold` below. One that was made good
     /// is not blamed if a later one can be.
-    pub fn regressions(&self, threshold: f64) -> impl Iterator<Item = &Step<'a>> {
-        let is_low = move |ratio: f64| ratio * (1.0 + threshold) < 1.0;
+    pub fn regressions(&self, threshold: f64, accepted: &Accepted) -> Vec<&Step<'a>> {
+        let Observation { record, row } = self.latest();
+        let is_low = move |ratio: f64| ratio < accepted.floor(record, &row.benchmark, threshold);
         let is_loss = move |step: &&Step| self.is_current && step.ratio() < 1.0 && is_low(step.ratio_now);
         let last = self.steps.iter().rfind(is_loss);
         let is_to_blame = move |step: &&Step| {
             is_low(step.ratio_regained) || last.is_some_and(|last| std::ptr::eq(last, *step))
         };
-        self.steps.iter().filter(is_loss).filter(is_to_blame)
+        self.steps.iter().filter(is_loss).filter(is_to_blame).collect()
     }
 
-    fn of(runs: Vec<Observation<'a>>, is_current: bool, searched: usize) -> Self {
-        let mut series = Self { runs, steps: Vec::new(), is_current, latest_outlier: None };
-        let unit = series.latest().row.unit;
+    /// The series with its steps, as one of `searched` that share the chance of a false one.
+    fn searched(mut self, searched: usize) -> Self {
+        let unit = self.latest().row.unit;
         let (with_values, logs): (Vec<_>, Vec<_>) =
-            series.runs.iter().filter_map(|&run| Some((run, run.log_speed()?))).unzip();
+            usable(&self.runs).into_iter().filter_map(|run| Some((run, run.log_speed()?))).unzip();
         let levels = steps::levels(&logs, searched.max(1));
         let heights = levels.iter().filter_map(|level| median(&logs[level.clone()])).collect_vec();
-        let Some(&now) = heights.last() else { return series };
+        let Some(&now) = heights.last() else { return self };
         let mut regained = now;
         for (level, pair) in levels[1..].iter().zip(heights.windows(2)).rev() {
             let (before, after) = (pair[0], pair[1]);
-            series.steps.push(Step {
+            self.steps.push(Step {
                 last_before: with_values[level.start - 1],
                 first: with_values[level.start],
                 before: unit.value(before.exp()),
-                after: Some(unit.value(after.exp())),
+                after: unit.value(after.exp()),
                 ratio_now: (now - before).exp(),
                 ratio_regained: (regained - before).exp(),
             });
@@ -133,35 +138,19 @@ impl<'a> Series<'a> {
                 regained = regained.max(after);
             }
         }
-        series.steps.reverse();
-        series.steps.extend(series.step_to_failure(unit.value(now.exp())));
-        series.latest_outlier = latest_outlier(series.latest(), &logs[levels[levels.len() - 1].clone()]);
-        series
-    }
-
-    /// The step to no value at all. One failure may be bad luck, unless it is a wrong result.
-    fn step_to_failure(&self, before: f64) -> Option<Step<'a>> {
-        let last_good = self.runs.iter().rposition(Observation::has_value)?;
-        let failed = &self.runs[last_good + 1..];
-        let is_broken = failed.len() > 1
-            || failed.iter().any(|observation| observation.row.status == Status::WrongResult);
-        let last_before = self.runs[last_good];
-        is_broken.then(|| Step {
-            last_before,
-            first: failed[0],
-            before,
-            after: None,
-            ratio_now: 0.0,
-            ratio_regained: 0.0,
-        })
+        self.steps.reverse();
+        let latest = with_values.last().filter(|last| std::ptr::eq(last.row, self.latest().row));
+        self.latest_outlier =
+            latest.and_then(|&latest| latest_outlier(latest, &logs[levels[levels.len() - 1].clone()]));
+        self
     }
 }
 
 impl Step<'_> {
-    /// The new speed over the old, which is 0 if the benchmark fails.
+    /// The new speed over the old.
     pub fn ratio(&self) -> f64 {
         let unit = self.first.row.unit;
-        self.after.map_or(0.0, |after| unit.speed(after) / unit.speed(self.before))
+        unit.speed(self.after) / unit.speed(self.before)
     }
 }
 
@@ -185,14 +174,19 @@ pub(super) fn tolerance(observation: Observation, others: &[f64]) -> Option<f64>
 mod tests {
     use super::*;
     use crate::results::Row;
-    use crate::results::testing::{failed, measured, record};
+    use crate::results::testing::{measured, record};
 
     fn nights(row: impl Fn(usize) -> Row) -> Vec<Record> {
         (0..20).map(|night| record(&format!("{night:02}"), "a", "1", vec![row(night)])).collect()
     }
 
     fn regressions(records: &[Record]) -> Vec<String> {
-        History::of(records).regressions(0.05).map(|step| step.first.record.origin.run.clone()).collect()
+        let history = History::of(records);
+        history
+            .regressions(0.05, &Accepted::default())
+            .iter()
+            .map(|step| step.first.record.origin.run.clone())
+            .collect()
     }
 
     #[test]
@@ -214,34 +208,16 @@ mod tests {
     }
 
     #[test]
-    fn less_memory_is_a_step_unless_the_host_was_short_of_it() {
-        let with_budget = |later: u64, mut records: Vec<Record>| {
-            for (night, record) in records.iter_mut().enumerate() {
-                record.origin.memory_budget = Some(if night < 10 { 1000 } else { later });
-            }
-            regressions(&records)
-        };
-        let point = "curve/latency/512MiB";
-        let shorter =
-            || {
-                nights(|night| {
-                    if night < 10 { measured(point, &[100.0]) } else { failed(point, Status::Unsupported) }
-                })
-            };
-        assert_eq!([10, 1000].map(|budget| with_budget(budget, shorter()).len()), [0, 1]);
-
-        let cached_in = |cached: std::ops::Range<usize>| {
-            nights(|night| {
+    fn values_that_may_come_from_the_cache_count_only_if_all_may() {
+        let steps = |cached: std::ops::Range<usize>| {
+            let row = |night| {
                 let mut row = measured("global/read", &[if night < 10 { 100.0 } else { 50.0 }]);
                 row.measured.as_mut().unwrap().may_fit_cache = cached.contains(&night);
                 row
-            })
+            };
+            regressions(&nights(row)).len()
         };
-        assert_eq!([10, 1000].map(|budget| with_budget(budget, cached_in(10..20)).len()), [0, 1]);
-        assert!(with_budget(1000, cached_in(0..10)).is_empty(), "the cache flattered the first nights");
-        for cached in [0..20, 19..20] {
-            assert_eq!(with_budget(10, cached_in(cached)), ["10"]);
-        }
+        assert_eq!([0..10, 10..20, 0..20, 19..20].map(steps), [0, 0, 1, 1]);
     }
 
     #[test]
@@ -268,19 +244,5 @@ mod tests {
             ..measured("flops/f32", &[if night < 10 { 100.0 } else { 50.0 }])
         };
         assert!(History::of(&nights(row)).series().all(|(_, series)| series.steps.is_empty()));
-    }
-
-    #[test]
-    fn a_benchmark_that_keeps_failing_is_a_regression_and_a_busy_card_is_not() {
-        let from =
-            |first, status| {
-                nights(|night| {
-                    if night < first { measured("flops/f32", &[1.0]) } else { failed("flops/f32", status) }
-                })
-            };
-        assert_eq!(regressions(&from(18, Status::Crashed)), ["18"]);
-        assert_eq!(regressions(&from(19, Status::WrongResult)), ["19"]);
-        assert!(regressions(&from(19, Status::Crashed)).is_empty());
-        assert!(regressions(&from(10, Status::Busy)).is_empty());
     }
 }

@@ -5,6 +5,7 @@ pub mod catalogue;
 pub mod ceiling;
 pub mod compare;
 mod driver_build;
+pub mod failures;
 pub mod fleet;
 pub mod health;
 pub mod history;

@@ -31,7 +31,7 @@ impl<'a> Observation<'a> {
         record.rows.iter().map(move |row| Self { record, row })
     }
 
-    fn is_informative(self) -> bool {
+    pub fn is_informative(self) -> bool {
         match self.row.status {
             Status::NotRun => self.record.origin.complete,
             status => !status.spares_the_driver(),
@@ -69,6 +69,15 @@ impl<'a> Observation<'a> {
     pub fn runner(self) -> RunnerKey<'a> {
         self.record.origin.runner_key()
     }
+}
+
+/// The observations with a value. Those that may come from the cache count only if all may.
+pub fn usable<'a>(observations: &[Observation<'a>]) -> Vec<Observation<'a>> {
+    observations
+        .iter()
+        .copied()
+        .filter(Observation::has_value)
+        .max_set_by_key(Observation::has_uncached_value)
 }
 
 /// The distinct warnings about the values among `observations`, the most recent first.

@@ -9,8 +9,8 @@ use crate::results::Record;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SelectionError {
-    #[error("--base: '{text}' must name one of: {}", choices.join("; "))]
-    UnknownBase { text: String, choices: Vec<String> },
+    #[error("{option}: '{text}' must name one of: {}", choices.join("; "))]
+    UnknownBuild { option: &'static str, text: String, choices: Vec<String> },
     #[error("--same-hardware: '{text}' does not name exactly one of: {}", choices.join("; "))]
     UnknownHardware { text: String, choices: Vec<String> },
     #[error("BASE and NEW are the same run, {0}; to compare the sides of a run, name it once")]

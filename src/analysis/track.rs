@@ -4,26 +4,24 @@
 //! values are measured side by side or in turns, each gets a track of its own.
 
 use itertools::Itertools;
-use jiff::SignedDuration;
 
-use super::steps::SHORTEST_LEVEL;
 use super::{Observation, ordered_groups};
 use crate::device::{Identity, Kind};
 use crate::results::Record;
 use crate::results::lists::settings;
 
-/// A set-up counts for at least this long after its last run.
-const GRACE: SignedDuration = SignedDuration::from_hours(3 * 24);
+/// A card, a set-up or a row counts until its runner has been measured on this many days without it.
+pub const DAYS: usize = 3;
 
 /// The runs of one card.
 #[derive(Clone, Debug)]
 pub struct Track<'a> {
     /// Its records, oldest first. There is at least one.
     pub records: Vec<&'a Record>,
-    /// What tells it from the card's other tracks.
+    /// What all of them have, and the card's other tracks do not.
     pub qualifiers: Vec<String>,
-    /// Whether the card has since been measured for a long time without this set-up.
-    pub is_retired: bool,
+    /// The days on which its runner was measured.
+    pub days: Vec<&'a str>,
 }
 
 /// Something that may differ between the records of one card.
@@ -32,19 +30,30 @@ type Aspect<'a> = Box<dyn Fn(&Record) -> String + 'a>;
 impl<'a> Track<'a> {
     /// The tracks of `records`, which are oldest first.
     pub fn all(records: &'a [Record]) -> Vec<Self> {
-        let cards = ordered_groups(records, |Record { identity, origin, .. }| {
-            (lasting_name(identity), &identity.platform, &origin.runner, identity.ordinal)
-        });
-        let of_card = |records: Vec<&'a Record>| {
-            let runs = records.iter().copied().dedup_by(|a, b| a.origin.run == b.origin.run).collect_vec();
-            let (aspects, whole) =
-                (aspects(&records), Self { records, qualifiers: Vec::new(), is_retired: false });
-            let tracks = aspects.iter().fold(vec![whole], |tracks, aspect| {
-                tracks.into_iter().flat_map(|track| track.split(aspect)).collect()
-            });
-            tracks.into_iter().map(move |track| Self { is_retired: track.is_overdue(&runs), ..track })
-        };
-        cards.into_iter().flat_map(of_card).collect()
+        let mut tracks = Vec::new();
+        for runner in ordered_groups(records, |record| &record.origin.runner) {
+            let days = days(runner.iter().copied());
+            let card = |Record { identity, .. }: &'a Record| {
+                (lasting_name(identity), &identity.platform, identity.ordinal)
+            };
+            for records in ordered_groups(runner, card) {
+                let aspects = aspects(&records);
+                let whole = Self { records, qualifiers: Vec::new(), days: days.clone() };
+                tracks.extend(aspects.iter().fold(vec![whole], |tracks, aspect| {
+                    tracks.into_iter().flat_map(|track| track.split(aspect)).collect()
+                }));
+            }
+        }
+        tracks
+    }
+
+    /// Whether a record is from one of the runner's last days.
+    pub fn is_recent(&self, record: &Record) -> bool {
+        self.days.iter().rev().take(DAYS).contains(&record.origin.day())
+    }
+
+    pub fn is_current(&self) -> bool {
+        self.is_recent(self.latest())
     }
 
     pub fn latest(&self) -> &'a Record {
@@ -57,39 +66,18 @@ impl<'a> Track<'a> {
         (lasting_name(identity), &origin.runner, identity.ordinal)
     }
 
-    /// The card, its hardware and its latest driver in one line.
-    pub fn title(&self) -> String {
-        let Record { identity, .. } = self.latest();
-        let names = [self.latest().card_name(), identity.hardware.clone(), identity.driver_label()];
-        names.iter().chain(&self.qualifiers).filter(|name| !name.is_empty()).unique().join(" · ")
+    /// The card, its hardware and its driver in one line, as they were in one of its records.
+    pub fn title_in(&self, record: &Record) -> String {
+        let title = record.title();
+        let is_new = |qualifier: &&String| !title.split(" · ").skip(1).any(|name| name.ends_with(*qualifier));
+        [&title].into_iter().chain(self.qualifiers.iter().filter(is_new)).join(" · ")
     }
 
     /// The observations of each benchmark that say something about the card, a series per revision
     /// and per version of a user's kernel.
     pub fn series(&self) -> Vec<Vec<Observation<'a>>> {
         let all = self.records.iter().flat_map(|record| Observation::informative(record));
-        let mut series = ordered_groups(all, |observation| observation.row.meaning());
-        series.iter_mut().for_each(drop_what_the_host_cut_short);
-        series.retain(|runs| !runs.is_empty());
-        series
-    }
-
-    /// Whether many of the card's `runs` have measured its benchmarks without it, more than in its pauses.
-    fn is_overdue(&self, runs: &[&Record]) -> bool {
-        let latest = self.latest();
-        let runs_until = |record: &Record| runs.partition_point(|run| run.origin.run <= record.origin.run);
-        let later = &runs[runs_until(latest)..];
-        let times = later.last().and_then(|last| last.origin.started()).zip(latest.origin.started());
-        if times.is_none_or(|(now, then)| now.duration_since(then) < GRACE) {
-            return false;
-        }
-        let indices = self.records.iter().map(|record| runs_until(record));
-        let longest_pause = indices.tuple_windows().map(|(before, after)| after.abs_diff(before)).max();
-        let needed = SHORTEST_LEVEL.max(2 * longest_pause.unwrap_or(0));
-        let replaces_it = |run: &&&Record| {
-            latest.rows.iter().all(|row| row.is_pinned() || run.row(&row.benchmark).is_some())
-        };
-        later.iter().filter(replaces_it).take(needed).count() == needed
+        ordered_groups(all, |observation| observation.row.meaning())
     }
 
     fn split(self, aspect: &Aspect) -> Vec<Self> {
@@ -107,32 +95,17 @@ impl<'a> Track<'a> {
         let one_offs_are_one = (0..values.len()).filter(is_one_off).map(run).all_unique();
         let key = |index: usize| (!one_offs_are_one || !is_one_off(&index)).then(|| &values[index]);
         let track = |indices: Vec<usize>| Self {
-            qualifiers: self
-                .qualifiers
-                .iter()
-                .chain([&values[indices[indices.len() - 1]]])
-                .cloned()
-                .collect(),
+            qualifiers: self.qualifiers.iter().chain(key(indices[0])).cloned().collect(),
             records: indices.into_iter().map(|index| self.records[index]).collect(),
-            is_retired: false,
+            days: self.days.clone(),
         };
         ordered_groups(0..values.len(), key).into_iter().map(track).collect()
     }
 }
 
-/// A value that may come from the cache, or a point of a curve without room, says something about the
-/// driver only if the host had the memory for the last full value. Where no value is full, all count.
-fn drop_what_the_host_cut_short(series: &mut Vec<Observation>) {
-    if !series.iter().any(Observation::has_uncached_value) {
-        return;
-    }
-    let mut last_full = None;
-    series.retain(|observation| {
-        last_full = Some(*observation).filter(Observation::has_uncached_value).or(last_full);
-        let is_short = observation.row.is_out_of_reach()
-            || (observation.has_value() && !observation.has_uncached_value());
-        !is_short || last_full.is_some_and(|full| observation.had_memory_for(full))
-    });
+/// The days on which some records were made, which are oldest first.
+pub fn days<'a>(records: impl IntoIterator<Item = &'a Record>) -> Vec<&'a str> {
+    records.into_iter().map(|record| record.origin.day()).dedup().collect()
 }
 
 /// A card that loses compute units is still that card. A machine with other cores is another.
@@ -169,7 +142,7 @@ fn aspects<'a>(records: &[&'a Record]) -> Vec<Aspect<'a>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::results::testing::{measured, record};
+    use crate::results::testing::record;
 
     fn lengths(nights: impl Fn(usize) -> Vec<Record>) -> Vec<usize> {
         let records = (0..20).flat_map(nights).collect_vec();
@@ -191,28 +164,6 @@ mod tests {
             vec![record]
         };
         assert_eq!(lengths(night), [20]);
-    }
-
-    #[test]
-    fn a_side_retires_after_days_of_runs_that_measure_its_rows_without_it() {
-        let retired =
-            |records: &[Record]| Track::all(records).iter().filter(|track| track.is_retired).count();
-        let run = |hour: usize, build: usize| {
-            let id = format!("202701{:02}T{:02}0000Z-1", 1 + hour / 24, hour % 24);
-            Record {
-                rows: vec![measured("flops/f32", &[1.0])],
-                ..tagged(id, &[("build", build.to_string())])
-            }
-        };
-        assert_eq!(retired(&(0..24).map(|day| run(24 * day, day % 8)).collect_vec()), 0, "they take turns");
-
-        let trial = |hours_apart: usize, benchmark| {
-            let mut records = [0, 0, 1, 2, 3, 4].map(|number| run(number * hours_apart, 0));
-            records[1].side.name = "trial".into();
-            records[1].rows = vec![measured(benchmark, &[1.0])];
-            retired(&records)
-        };
-        assert_eq!([trial(24, "flops/f32"), trial(1, "flops/f32"), trial(24, "flops/f64")], [1, 0, 0]);
     }
 
     #[test]

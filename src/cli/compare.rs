@@ -2,18 +2,19 @@
 
 use std::path::PathBuf;
 
-use crate::analysis::compare::{Comparison, Gate, Options};
+use crate::analysis::compare::{Comparison, Options};
+use crate::analysis::failures::Gate;
 use crate::analysis::{Allowance, drop_shared_runs};
 use crate::render::html::PageKind;
 use crate::render::{ci, compare};
-use crate::results::{Accepted, Record, saved_device};
+use crate::results::{Record, Row, saved_device};
 use crate::suite::{Filter, Suite};
 use anyhow::{Result, bail};
 
 use super::output::{Format, print_with, tell_error};
 use super::page::Page;
-use super::source::{SameHardware, saved_runs};
-use super::status::{FAILED, STOP_BISECTING, UNUSABLE, fail_gate};
+use super::source::{Accept, SameHardware, saved_runs};
+use super::status::{self, FAILED, STOP_BISECTING};
 
 /// The status with which `git bisect run` leaves a commit out.
 const SKIP: u8 = 125;
@@ -21,7 +22,7 @@ const SKIP: u8 = 125;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   clgauge compare before after
-  clgauge compare ab --base 'PoCL 7'
+  clgauge compare abc --base 'PoCL 6' --new 'PoCL 7'
   clgauge compare ab --fail-on-regression --accept known.toml
   clgauge compare base/ new/ --fail-on-regression --format markdown")]
 pub struct Args {
@@ -33,6 +34,9 @@ pub struct Args {
     /// Without NEW: the base's side, or part of its driver's name, .icd file or tag [default: the first]
     #[arg(long, value_name = "SEL", conflicts_with = "new")]
     base: Option<String>,
+    /// Without NEW: the side under test, named in the same way [default: all others]
+    #[arg(long = "new", value_name = "SEL", conflicts_with = "new")]
+    tested: Option<String>,
     /// Changes below this do not matter
     #[arg(long, value_name = "PERCENT", default_value = (Options::default().threshold * 100.0).to_string(), value_parser = share)]
     threshold: f64,
@@ -48,9 +52,8 @@ pub struct Args {
     /// Exit as `git bisect run` expects: 0 good, 1 bad, 125 unclear or no run to test, 255 wrong arguments
     #[arg(long, conflicts_with = "fail_on_regression")]
     bisect: bool,
-    /// A TOML file of known regressions, thresholds per row, and devices that may be missing
-    #[arg(long, value_name = "FILE")]
-    accept: Option<PathBuf>,
+    #[command(flatten)]
+    accept: Accept,
     /// List the rows that did not change too
     #[arg(long)]
     all_rows: bool,
@@ -97,20 +100,28 @@ impl Args {
         let saved = records.iter().flat_map(|record| &record.rows).map(|row| row.benchmark.as_str());
         let ids = Suite::built_in().benchmarks().map(|benchmark| benchmark.id.as_str()).chain(saved);
         self.only.iter().chain(&self.ignore).try_for_each(|filter| filter.must_match(ids.clone()))?;
+        let is_named = |filters: &[Filter], id: &str| filters.iter().any(|filter| filter.matches(id));
+        for record in &mut records {
+            record.rows.retain(|Row { benchmark: id, .. }| {
+                (self.only.is_empty() || is_named(&self.only, id)) && !is_named(&self.ignore, id)
+            });
+        }
 
         let options = Options {
             threshold: self.threshold,
             drift: self.drift_allowance.map_or(Allowance::DRIFT, Allowance::uniform),
             runner: self.runner_allowance.map_or(Allowance::RUNNER, Allowance::uniform),
-            only: self.only,
-            ignore: self.ignore,
-            accepted: self.accept.as_deref().map(Accepted::read).transpose()?.unwrap_or_default(),
+            accepted: self.accept.read()?,
         };
         let comparison = match records.split_at(base_count) {
-            (all, []) => Comparison::within(all, self.base.as_deref(), &options)?,
+            (all, []) => Comparison::within(all, [self.base.as_deref(), self.tested.as_deref()], &options)?,
             (base, new) => Comparison::between(base, new, &options),
         };
-        if comparison.pairs.is_empty() && comparison.vanished.is_empty() && self.new.is_none() {
+        let lacks_nothing = comparison.findings.iter().all(|finding| finding.missing_names().is_empty());
+        if comparison.pairs.is_empty() && lacks_nothing && self.new.is_none() {
+            if let Some(tested) = &self.tested {
+                bail!("'{tested}' is the base, or has none on its hardware; name another with --base");
+            }
             bail!(
                 "{} has only one driver per device; name NEW too, or measure two with --side or --icd",
                 self.first.display()
@@ -125,11 +136,7 @@ impl Args {
         if self.bisect {
             return Ok(bisect_status(&comparison));
         }
-        Ok(match comparison.gate() {
-            Gate::Regression if self.fail_on_regression => fail_gate(&view, FAILED),
-            Gate::Undecidable(_) if self.fail_on_regression => fail_gate(&view, UNUSABLE),
-            _ => 0,
-        })
+        Ok(if self.fail_on_regression { status::of_gate(&comparison.gate(), &view) } else { 0 })
     }
 }
 

@@ -1,17 +1,20 @@
 //! `clgauge history`
 
 use crate::analysis::compare::Options;
-use crate::analysis::history::History;
-use crate::render::history;
+use crate::analysis::failures::{Gate, latest};
+use crate::analysis::history::{FEWEST_RUNS, History};
+use crate::device::Kind;
+use crate::render::history::{self, Criteria};
 use crate::render::html::PageKind;
-use crate::results::saved_device;
+use crate::results::{Record, saved_device};
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::compare::share;
 use super::output::Output;
 use super::page::Page;
 use super::source::Saved;
-use super::status::{FAILED, UNUSABLE, fail_gate};
+use super::status;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -24,7 +27,7 @@ pub struct Args {
     /// The smallest loss that counts as a regression; smaller steps are only listed
     #[arg(long, value_name = "PERCENT", default_value = (Options::default().threshold * 100.0).to_string(), value_parser = share)]
     threshold: f64,
-    /// Exit with 1 if a loss has not been made good, and with 2 if there are too few runs to tell
+    /// Exit with 1 on a failure or on a loss that has not been made good, and with 2 if the runs cannot be judged
     #[arg(long)]
     fail_on_regression: bool,
     /// Take all runners with the same hardware as one, as hosted CI needs
@@ -39,17 +42,31 @@ pub struct Args {
 impl Args {
     pub fn execute(self) -> Result<u8> {
         let mut records = self.saved.read(self.page.html.is_some())?;
-        for record in records.iter_mut().filter(|_| self.any_runner) {
-            (record.origin.runner, record.origin.machine) = ("any runner".into(), String::new());
+        if self.any_runner {
+            records.chunk_by_mut(|a, b| a.origin.run == b.origin.run).for_each(name_after_cards);
         }
-        let history = History::of(&records);
-        let view = history::view(&history, self.threshold, saved_device);
+        let (history, accepted) = (History::of(&records), &self.saved.accept.read()?);
+        let findings = latest::findings(&records, &history, accepted);
+        let gate = match Gate::of(&findings, !history.regressions(self.threshold, accepted).is_empty()) {
+            Gate::Pass if !history.is_long_enough() => Gate::Undecidable(format!(
+                "finding a step takes {FEWEST_RUNS} runs of one card. If the runner has a new name every time, add --any-runner"
+            )),
+            gate => gate,
+        };
+        let criteria = Criteria { threshold: self.threshold, accepted };
+        let view = history::view(&history, &findings, &gate, &criteria, saved_device);
         self.output.show(&view)?;
         self.page.save(&records, PageKind::History, &view)?;
-        Ok(match history.regressions(self.threshold).next() {
-            Some(_) if self.fail_on_regression => fail_gate(&view, FAILED),
-            None if self.fail_on_regression && !history.is_long_enough() => fail_gate(&view, UNUSABLE),
-            _ => 0,
-        })
+        Ok(if self.fail_on_regression { status::of_gate(&gate, &view) } else { 0 })
+    }
+}
+
+/// Gives the runner of a run the name that all runners with such cards get.
+fn name_after_cards(run: &mut [Record]) {
+    let cards = run.iter().filter(|record| record.identity.kind != Kind::Cpu);
+    let models = cards.map(|card| card.identity.model()).sorted().dedup().join(" and ");
+    let name = if models.is_empty() { "any runner".into() } else { format!("any runner with {models}") };
+    for Record { origin, .. } in run {
+        (origin.runner, origin.machine) = (name.clone(), String::new());
     }
 }

@@ -17,7 +17,7 @@ use rayon::prelude::*;
 use super::output::{Format, print_with};
 use super::page::{MOST_DEVICES, Page};
 use super::source::Saved;
-use super::status::{FAILED, fail_gate};
+use super::status::{self, FAILED};
 
 const FORMATS: &[&str] = &["cards-csv", "prometheus", "github-rates", "github-latencies", "bencher", "junit"];
 
@@ -33,7 +33,7 @@ pub struct Args {
     /// Pool runs whatever their tags
     #[arg(long)]
     ignore_tags: bool,
-    /// Exit with 1 if a runner or a card stands out
+    /// Exit with 1 if a runner or a card stands out, and with 2 if the runs cannot be judged
     #[arg(long)]
     fail_on_outlier: bool,
     #[command(flatten)]
@@ -57,7 +57,7 @@ impl Args {
             records.iter_mut().for_each(|record| record.origin.tags.clear());
         }
         // One after the other on this thread, so that each can reuse the memory that the last one freed.
-        let fleet = Fleet::of(&records, &History::of(&records));
+        let fleet = Fleet::of(&records, &History::of(&records), &self.saved.accept.read()?);
         let pools = Pool::of(&records);
         let summary = fleet::summary(&pools, &fleet);
         print_with(|out| match self.format.as_str() {
@@ -72,7 +72,7 @@ impl Args {
         })?;
         drop(pools);
         self.page.save(&records, PageKind::Report, &summary)?;
-        Ok(if self.fail_on_outlier && fleet.standing_out() > 0 { fail_gate(&summary, FAILED) } else { 0 })
+        Ok(if self.fail_on_outlier { status::of_gate(&fleet.gate(), &summary) } else { 0 })
     }
 
     fn show_soak(&self, folder: &Path) -> Result<u8> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::analysis::declare_same_hardware;
 use crate::device::{Device, Identity};
 use crate::drivers::{Inventory, SideConfig};
-use crate::results::{FailedDriver, Record, Row, read_runs_with, unify_runs};
+use crate::results::{Accepted, FailedDriver, Record, Row, read_runs_with, unify_runs};
 use crate::schedule::KernelVersions;
 use crate::suite::{Filter, Suite};
 use crate::worker::ProcessLauncher;
@@ -124,6 +124,19 @@ impl SameHardware {
     }
 }
 
+#[derive(clap::Args)]
+pub struct Accept {
+    /// A TOML file of known regressions, thresholds per row, and devices that may be missing
+    #[arg(long, value_name = "FILE")]
+    accept: Option<PathBuf>,
+}
+
+impl Accept {
+    pub fn read(&self) -> Result<Accepted> {
+        Ok(self.accept.as_deref().map(Accepted::read).transpose()?.unwrap_or_default())
+    }
+}
+
 /// The runs under `paths`, with their rows in the suite's order. `trim` may drop what is not needed.
 pub fn saved_runs(paths: &[impl AsRef<Path>], trim: impl Fn(&mut Row) + Sync) -> Result<Vec<Record>> {
     let prepare = |record: &mut Record| {
@@ -144,6 +157,8 @@ pub struct Saved {
     pub only: Vec<Filter>,
     #[command(flatten)]
     same: SameHardware,
+    #[command(flatten)]
+    pub accept: Accept,
 }
 
 impl Saved {

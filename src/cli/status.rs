@@ -1,6 +1,7 @@
 //! The exit statuses.
 
 use super::output::tell;
+use crate::analysis::failures::Gate;
 use crate::render::View;
 
 /// A benchmark failed, or the gate fired.
@@ -10,8 +11,11 @@ pub const UNUSABLE: u8 = 2;
 /// Bad usage under `git bisect run`, which would take 2 for a bad commit.
 pub const STOP_BISECTING: u8 = 255;
 
-/// Says why on standard error, since the results may be going to a file, and returns `status`.
-pub fn fail_gate(view: &View, status: u8) -> u8 {
+/// The status of a gate. If it fails, it says why on standard error, since the results may be going to a file.
+pub fn of_gate(gate: &Gate, view: &View) -> u8 {
+    if gate.passes() {
+        return 0;
+    }
     tell(format!("The gate fails. {}", view.answer.as_ref().map_or("", |answer| &answer.text)));
-    status
+    if *gate == Gate::Regression { FAILED } else { UNUSABLE }
 }

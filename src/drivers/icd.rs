@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use itertools::Itertools;
 
@@ -54,6 +54,8 @@ pub enum FoundIn {
 pub struct Driver {
     /// The name of its `.icd` file or library.
     pub name: String,
+    /// The full path of that file, where there is one.
+    pub path: String,
     /// Its library. Without one, the system's loader shows whatever it finds.
     pub library: Option<String>,
     pub found_in: FoundIn,
@@ -73,7 +75,14 @@ impl Driver {
         } else {
             path.canonicalize().unwrap_or_else(|_| path.to_owned()).to_string_lossy().into_owned()
         };
-        Ok(Self { name: file_name(path), library: Some(library), found_in: FoundIn::File, ..Self::default() })
+        let full = path::absolute(path).ok().filter(|full| full.exists()).unwrap_or(path.into());
+        Ok(Self {
+            name: file_name(path),
+            path: full.to_string_lossy().into(),
+            library: Some(library),
+            found_in: FoundIn::File,
+            ..Self::default()
+        })
     }
 
     /// What a worker's environment gets on top of the parent's.

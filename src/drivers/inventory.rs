@@ -10,9 +10,9 @@ use super::icd::{self, Driver, FoundIn};
 use super::side::relaxes_math;
 use crate::device::{Device, Host, Limits, Listing, NoDevice, Properties, select, unify_hardware};
 use crate::measure::Status;
-use crate::opencl::DiscoveryError;
+use crate::opencl::{DiscoveryError, LOADED_LIBRARY};
 use crate::plan::split_options;
-use crate::results::{DevicesFile, FORMAT, FailedDriver, Side};
+use crate::results::{DevicesFile, DriverFiles, FORMAT, FailedDriver, Side};
 use crate::threads::on_each;
 use crate::worker::{DriverOutput, Launcher, Request, WorkerConfig};
 
@@ -38,6 +38,11 @@ impl Target {
     /// The file by which its driver was named, unless it is one of the installed ones.
     pub fn chosen_as(&self) -> Option<&Path> {
         self.driver.chosen_as.as_deref()
+    }
+
+    pub fn driver_files(&self) -> DriverFiles {
+        let loaded = self.listed[self.listed_index].text(LOADED_LIBRARY).into();
+        DriverFiles { named: self.driver.path.clone(), loaded }
     }
 
     /// Whether the two are one piece of hardware under two sides.

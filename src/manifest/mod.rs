@@ -110,6 +110,11 @@ impl Manifest {
         &self.texts.name
     }
 
+    /// The full path of its file, unless it was made in code.
+    pub fn path(&self) -> Option<PathBuf> {
+        std::path::absolute(&self.texts.file).ok().filter(|path| path.is_file())
+    }
+
     /// What a worker needs to know of it.
     pub fn texts(&self) -> &ManifestFiles {
         &self.texts

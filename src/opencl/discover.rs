@@ -10,6 +10,9 @@ use super::platforms;
 use crate::device::queries::{self, Query};
 use crate::device::{Properties, Value};
 
+/// A property of our own: the file that the system loaded for the driver's library.
+pub const LOADED_LIBRARY: &str = "CLGAUGE_LOADED_LIBRARY";
+
 /// A device in this process.
 pub struct DeviceHandle {
     /// Its properties, and those of its platform.
@@ -37,6 +40,11 @@ pub fn discover(library: Option<&str>) -> Result<Vec<DeviceHandle>, DiscoveryErr
             Err(ClError(CL_DEVICE_NOT_FOUND)) => (),
             Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)) => return Err(DiscoveryError::Loader),
             Err(error) => why_none = DiscoveryError::Broken(describe("listing devices", &error)),
+        }
+    }
+    if let Some(file) = library.and_then(platforms::loaded_file) {
+        for DeviceHandle { properties, .. } in &mut found {
+            properties.0.insert(LOADED_LIBRARY.into(), Value::Text(file.to_string_lossy().into()));
         }
     }
     if found.is_empty() { Err(why_none) } else { Ok(found) }

@@ -15,7 +15,7 @@ mod queue;
 mod sequence;
 mod session;
 
-pub use discover::{DeviceHandle, discover};
+pub use discover::{DeviceHandle, LOADED_LIBRARY, discover};
 pub use error::DiscoveryError;
 pub use program::CompiledKernel;
 pub use session::Session;

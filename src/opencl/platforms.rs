@@ -1,6 +1,7 @@
 //! Finds the platforms of one driver, and of no other.
 
 use std::ffi::{CStr, c_char, c_void};
+use std::path::PathBuf;
 use std::ptr;
 
 use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError, DLOPEN_RUNTIME_LOAD_FAILED};
@@ -53,6 +54,23 @@ unsafe fn open(path: &str) -> Result<libloading::Library, libloading::Error> {
     }
     // SAFETY: the caller answers for it.
     unsafe { libloading::Library::new(path) }
+}
+
+/// The file that a library's name leads to. For a bare name, that depends on the system's search path.
+#[cfg(unix)]
+pub fn loaded_file(library: &str) -> Option<PathBuf> {
+    let address = Driver::load(library).ok()?.0 as *const c_void;
+    // SAFETY: all zeros are a valid `Dl_info`, and the name lives as long as the library, which stays loaded.
+    let name = unsafe {
+        let mut found: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(address, &mut found) != 0).then(|| CStr::from_ptr(found.dli_fname))?
+    };
+    std::fs::canonicalize(name.to_str().ok()?).ok()
+}
+
+#[cfg(not(unix))]
+pub fn loaded_file(library: &str) -> Option<PathBuf> {
+    std::fs::canonicalize(library).ok()
 }
 
 /// A driver's library, as a loader sees it: one function, which finds the others by name.

@@ -8,9 +8,10 @@ use maud::{Markup, html};
 use serde::Serializer;
 use serde_json::{Map, json};
 
-use super::fleet::{Gaps, Outliers};
-use super::{compare, printable};
+use super::fleet::Outliers;
+use super::{compare, findings, printable};
 use crate::analysis::compare::{Comparison, Verdict};
+use crate::analysis::failures::Finding;
 use crate::analysis::fleet::Fleet;
 use crate::analysis::pool::{Pool, PooledRow};
 use crate::table::{rounded, write_json_array};
@@ -78,15 +79,22 @@ enum Outcome {
 
 type TestSuite = (String, Vec<(String, Outcome)>);
 
-/// A report as JUnit XML. A benchmark fails if it failed in some run, or if a card stands out.
+/// A case for each finding. Only a failure that is not accepted fails.
+fn cases(found: &[Finding]) -> Vec<(String, Outcome)> {
+    let case = |(finding, sentence): (&Finding, String)| {
+        let outcome = if finding.is_broken() { Outcome::Failed } else { Outcome::Skipped };
+        (finding.row().map_or(finding.what.clone(), |row| row.benchmark.clone()), outcome(sentence))
+    };
+    findings::sentences(found).map(case).collect()
+}
+
+/// A report as JUnit XML. A benchmark fails if a card stands out in it.
 pub fn junit_report(pools: &[Pool], fleet: &Fleet, out: &mut dyn Write) -> io::Result<()> {
     let case = |row: &PooledRow, outliers: String| {
         let status = format!("{}: {}", row.latest.status, row.latest.reason());
         let outcome = match row.value {
-            None if row.failures > 0 => Outcome::Failed(status),
+            _ if !outliers.is_empty() => Outcome::Failed(outliers),
             None => Outcome::Skipped(status),
-            Some(_) if !outliers.is_empty() => Outcome::Failed(outliers),
-            Some(_) if row.failures > 0 => Outcome::Failed(format!("failed in {} of the runs", row.failures)),
             Some(value) => Outcome::Passed(with_warnings(
                 format!("{} {}", figure(value), row.latest.unit),
                 &row.warnings,
@@ -103,24 +111,14 @@ pub fn junit_report(pools: &[Pool], fleet: &Fleet, out: &mut dyn Write) -> io::R
             .map(|row| case(row, outliers.remove(row.latest.benchmark.as_str()).unwrap_or_default()));
         (pool.build.title(), cases.collect())
     };
-    let Gaps { shortages, lost_sides, unjudged } = Gaps::of(fleet);
-    let short = shortages.into_iter().map(|(runner, line)| (runner, Outcome::Failed(line)));
-    let lost = lost_sides.into_iter().map(|line| (line.clone(), Outcome::Failed(line)));
-    let open = unjudged.into_iter().map(|line| (line.clone(), Outcome::Skipped(line)));
-    let gaps = [("missing cards", short.chain(lost).collect_vec()), ("missing values", open.collect())];
-    let gaps =
-        gaps.into_iter().filter(|(_, cases)| !cases.is_empty()).map(|(name, cases)| (name.into(), cases));
-    junit(gaps.chain(pools.iter().map(suite)), out)
+    let found = Some(("findings".into(), cases(&fleet.findings))).filter(|(_, cases)| !cases.is_empty());
+    junit(found.into_iter().chain(pools.iter().map(suite)), out)
 }
 
 /// A comparison as JUnit XML. The gate is a test case too, so one that judged nothing fails.
 pub fn junit_comparison(comparison: &Comparison, out: &mut dyn Write) -> io::Result<()> {
     let answer = compare::answer(comparison).text;
     let gate = if comparison.gate().passes() { Outcome::Passed(answer) } else { Outcome::Failed(answer) };
-    let vanished = comparison.vanished.iter().map(|gone| {
-        let outcome = if gone.accepted.is_some() { Outcome::Skipped } else { Outcome::Failed };
-        (gone.what.clone(), outcome(gone.to_string()))
-    });
     let pairs = comparison.pairs.iter().map(|pair| {
         let cases = pair.rows.iter().map(|row| {
             let ratio = row.ratio.map(|ratio| format!("ratio {ratio:.3}"));
@@ -137,7 +135,7 @@ pub fn junit_comparison(comparison: &Comparison, out: &mut dyn Write) -> io::Res
         });
         (pair.title(), cases.collect())
     });
-    let whole = once(("gate".into(), gate)).chain(vanished).collect();
+    let whole = once(("gate".into(), gate)).chain(cases(&comparison.findings)).collect();
     junit(once(("clgauge".into(), whole)).chain(pairs), out)
 }
 

@@ -1,17 +1,14 @@
 //! The cards and runners that stand out, in words.
 
-use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::iter::repeat;
 
 use itertools::{Itertools, chain};
 
-use super::{Answer, Block, View, abridged, first_lines, health, history, times};
-use crate::analysis::fleet::{CardStatus, Concern, Fleet, RunnerStatus};
-use crate::analysis::history::Step;
+use super::{Answer, Block, View, abridged, findings, first_lines, health, history, most_rows, times};
+use crate::analysis::failures::Gate;
+use crate::analysis::fleet::{CardStatus, Concern, Fleet, Reference};
 use crate::analysis::ordered_groups;
 use crate::analysis::pool::Pool;
-use crate::measure::Status;
 use crate::results::{Record, Row, lists};
 use crate::table::{Cell, Table, Tone, table};
 use crate::units::{counted, figure};
@@ -19,36 +16,27 @@ use crate::units::{counted, figure};
 const MOST_LINES: usize = 30;
 const UNCOMPARED: &str = "There are too few runners and runs for one to stand out.";
 
-/// The cards and the values that are missing from a fleet, in words.
-pub(super) struct Gaps {
-    /// The name of each runner that lacks cards, and a line on it.
-    pub shortages: Vec<(String, String)>,
-    pub lost_sides: Vec<String>,
-    pub unjudged: Vec<String>,
-}
-
-impl Gaps {
-    pub fn of(fleet: &Fleet) -> Self {
-        let shortages = fleet.runners.iter().filter(|runner| runner.missing() > 0);
-        Self {
-            shortages: shortages.map(|runner| (runner.name.into(), shortage(runner))).collect(),
-            lost_sides: lost_sides(fleet),
-            unjudged: unjudged(fleet),
-        }
-    }
-}
-
 /// The answer, what stands out, and how much was looked at.
 pub fn summary(pools: &[Pool], fleet: &Fleet) -> View {
-    let (mut gaps, outliers) = (Gaps::of(fleet), outlying_cards(fleet));
-    let answer = answer(fleet, &outliers, &mut gaps);
-    let unhealthy = fleet.cards.iter().filter(|_| fleet.cards.len() > 1).filter_map(|card| {
-        let verdict = health::verdict(card.record).filter(|verdict| verdict.tone == Tone::Bad)?;
-        Some(format!("{}: {}", card.title, verdict.text))
-    });
-    let shortages = gaps.shortages.into_iter().map(|(_, line)| line);
-    let lines = chain!(shortages, outliers.into_iter().map(line), unhealthy, gaps.lost_sides, gaps.unjudged);
-    let lines = first_lines(lines.collect(), MOST_LINES, "--format csv names the cards");
+    let outliers = fleet.cards.iter().filter(|card| !card.concerns.is_empty());
+    let outliers =
+        outliers.sorted_by(|a, b| a.concerns[0].ratio.total_cmp(&b.concerns[0].ratio)).collect_vec();
+    let answer = answer(fleet, &outliers);
+    let line = |card: &&CardStatus| {
+        let concerns = first_lines(concerns(card), 4, "--format csv has all").join("; ");
+        format!("{}, in its run of {}: {concerns}", card.title, card.record.origin.date())
+    };
+    let unhealthy =
+        fleet.cards.iter().filter(|card| fleet.cards.len() > 1 && !card.is_broken).filter_map(|card| {
+            let verdict = health::verdict(card.record).filter(|verdict| verdict.tone != Tone::Good)?;
+            Some(format!("{}: {}", card.title, verdict.text))
+        });
+    let lines = first_lines(
+        chain!(outliers.iter().map(line), unhealthy).collect(),
+        MOST_LINES,
+        "--format csv names the cards",
+    );
+    let lines = [findings::lines(&fleet.findings, &answer.text), lines].concat();
     View {
         answer: Some(answer),
         overview: vec![Block::List(lines), Block::Text(scope(pools))],
@@ -56,61 +44,33 @@ pub fn summary(pools: &[Pool], fleet: &Fleet) -> View {
     }
 }
 
-/// A line that the answer says itself is taken out of `gaps`.
-fn answer(fleet: &Fleet, outliers: &[&CardStatus], gaps: &mut Gaps) -> Answer {
-    let short = gaps.shortages.iter().map(|(runner, _)| runner);
-    let runners = short.chain(outliers.iter().map(|card| &card.record.origin.runner)).unique().collect_vec();
-    let sentence = match (gaps.shortages.len(), outliers, &runners[..]) {
-        (0, [], _) => return all_clear(fleet, gaps),
-        (0, [card], _) => format!("{} stands out: {}", card.record.card_name(), worst_first(card)[0].1),
-        (1, [], _) => gaps.shortages.remove(0).1,
-        (_, _, [runner]) => format!("{runner} stands out"),
-        (_, _, runners) => format!("{} runners stand out: {}", runners.len(), abridged(runners, 4)),
-    };
-    Answer::bad(sentence + ".")
-}
-
-/// Lines on the cards whose present state is not wholly known, one for each reason.
-fn unjudged(fleet: &Fleet) -> Vec<String> {
-    let open = fleet.cards.iter().filter_map(|card| Some((card.unjudged?, card.record)));
-    let line = |open: Vec<(Status, &Record)>| {
-        let cards = abridged(&open.iter().map(|(_, record)| record.card_name()).unique().collect_vec(), 4);
-        format!("{} in the latest run, because {}: {cards}", health::NOT_JUDGED, health::why_open(open[0].0))
-    };
-    ordered_groups(open, |(status, _)| status).into_iter().map(line).collect()
-}
-
-/// A line on each side that a runner's latest run was to measure, and that gave no device.
-fn lost_sides(fleet: &Fleet) -> Vec<String> {
-    let origins =
-        fleet.cards.iter().map(|card| &card.record.origin).sorted_by_key(|origin| Reverse(&origin.run));
-    let latest = origins.unique_by(|origin| &origin.runner);
-    let lost = latest.flat_map(|origin| origin.lost_drivers.iter().map(|side| (side, &origin.runner)));
-    lost.map(|(side, runner)| format!("The side {side} gave no device on {runner}")).collect()
-}
-
-/// The cards that stand out, the worst first.
-fn outlying_cards<'a>(fleet: &'a Fleet) -> Vec<&'a CardStatus<'a>> {
-    let outliers = fleet.cards.iter().filter_map(|card| Some((worst_first(card).first()?.0, card)));
-    outliers.sorted_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, card)| card).collect()
+fn answer(fleet: &Fleet, outliers: &[&CardStatus]) -> Answer {
+    let broken = fleet.findings.iter().filter(|finding| finding.is_broken()).map(|finding| finding.record);
+    let records = broken.chain(outliers.iter().map(|card| card.record));
+    let runners = records.map(|record| &record.origin.runner).unique().collect_vec();
+    Answer::bad(match (&runners[..], findings::worst(&fleet.findings), outliers) {
+        ([], ..) if let Gate::Undecidable(why) = fleet.gate() => {
+            return Answer::open(format!("Not fully judged: {why}."));
+        }
+        ([], ..) => return all_clear(fleet),
+        ([runner], Some(failure), _) => format!("{runner} stands out: {failure}."),
+        (_, None, [card]) => format!("{} stands out: {}.", card.record.card_name(), concerns(card)[0]),
+        ([runner], None, _) => {
+            format!("{runner} stands out: {} are slow or odd.", counted(outliers.len(), "card"))
+        }
+        _ => format!("{} runners stand out: {}.", runners.len(), abridged(&runners, 4)),
+    })
 }
 
 /// The answer if nothing stands out. All cards may still fall short alike.
-fn all_clear(fleet: &Fleet, gaps: &mut Gaps) -> Answer {
+fn all_clear(fleet: &Fleet) -> Answer {
     let were_compared = fleet.cards.iter().any(|card| card.was_compared);
     let clear = if were_compared { "No runner or card stands out. " } else { "" };
     let verdicts = fleet.cards.iter().filter_map(|card| health::verdict(card.record)).collect_vec();
     let unhealthy = verdicts.iter().filter(|verdict| verdict.tone == Tone::Bad).count();
     let devices = |count| counted(count, "device");
     match &verdicts[..] {
-        _ if unhealthy == 0 && !gaps.lost_sides.is_empty() => {
-            Answer::bad(format!("{clear}{}.", gaps.lost_sides.remove(0)))
-        }
         [Answer { tone, text }] if fleet.cards.len() == 1 && (unhealthy > 0 || !were_compared) => {
-            // A verdict that is neither good nor bad is about the rows that were not judged.
-            if *tone == Tone::Figure {
-                gaps.unjudged.clear();
-            }
             Answer { tone: *tone, text: format!("{clear}{text}") }
         }
         _ if unhealthy > 0 => Answer::bad(format!(
@@ -118,7 +78,7 @@ fn all_clear(fleet: &Fleet, gaps: &mut Gaps) -> Answer {
             devices(fleet.cards.len())
         )),
         _ if were_compared => Answer::good(clear.trim_end()),
-        _ if !gaps.unjudged.is_empty() => Answer::open(gaps.unjudged.remove(0) + "."),
+        some if some.iter().any(|verdict| verdict.tone != Tone::Good) => Answer::open(UNCOMPARED),
         [] => Answer::open(lone_value(fleet).unwrap_or_default() + UNCOMPARED),
         all => Answer::good(format!("As they should be: {} with known limits.", devices(all.len()))),
     }
@@ -140,59 +100,57 @@ fn scope(pools: &[Pool]) -> String {
     format!("{runs} on {runners}, {}{build}.", super::period(origins()))
 }
 
-fn shortage(runner: &RunnerStatus) -> String {
-    let usual = if runner.had >= runner.peers_have {
-        format!("it had {}", runner.had)
-    } else {
-        format!("its peers have {}", runner.peers_have)
-    };
-    format!("{} has {}, and {usual}", runner.name, counted(runner.cards, "card"))
+/// A text per benchmark, the worst first, or one for the whole card if it is slow in most.
+fn concerns(card: &CardStatus) -> Vec<String> {
+    let by_benchmark = ordered_groups(&card.concerns, |concern| concern.benchmark);
+    let slow = by_benchmark.iter().map(|all| all[0].ratio).filter(|&ratio| ratio < 1.0).collect_vec();
+    let worst = &card.concerns[0];
+    if let Some(rows) = most_rows(card.record, &slow) {
+        let cause = cause(card.record, worst.usual).map_or_default(|cause| format!("{cause}. It is "));
+        return vec![format!("{cause}slow in {rows} {}", reference(worst))];
+    }
+    let text =
+        |all: Vec<&Concern>| format!("{} {}", all[0].benchmark, all.iter().copied().map(how).join(" and "));
+    by_benchmark.into_iter().map(text).collect()
 }
 
-fn line(card: &CardStatus) -> String {
-    let concerns = worst_first(card).into_iter().map(|(_, text)| text).collect_vec();
-    let concerns = first_lines(concerns, 4, "--format csv has all").join("; ");
-    format!("{}, in its run of {}: {concerns}", card.title, card.record.origin.date())
-}
-
-/// A text per benchmark, each after the share of its speed that is left.
-fn worst_first(card: &CardStatus) -> Vec<(f64, String)> {
-    let left = |concern: &Concern| match *concern {
-        Concern::WrongResult(_) => -1.0,
-        Concern::NoValue(_) => 0.0,
-        Concern::FailingVariant(..) => 1.0,
-        Concern::AgainstPeers(ratio) | Concern::AgainstPast(ratio) => ratio,
-        Concern::Stepped(step) => step.ratio_now,
-    };
-    let texts = card.concerns.iter().copied().into_group_map().into_iter().map(|(benchmark, concerns)| {
-        let text = format!("{benchmark} {}", concerns.iter().map(how).join(" and "));
-        (concerns.iter().map(left).fold(f64::INFINITY, f64::min), text)
-    });
-    texts.sorted_by(|a, b| a.0.total_cmp(&b.0).then_with(|| a.1.cmp(&b.1))).collect()
+/// What the sensors show in a slow run, and not in a `usual` one.
+fn cause(slow: &Record, usual: &Record) -> Option<String> {
+    let throttles =
+        |record: &Record| record.sensed.iter().flat_map(|(_, it)| it.throttles.clone()).collect_vec();
+    let throttle = throttles(slow).into_iter().filter(|throttle| !throttles(usual).contains(throttle)).min();
+    let signs =
+        chain!(throttle.map(|throttle| health::reason(throttle).to_owned()), health::changes(usual, slow));
+    Some(signs.format("; ").to_string()).filter(|signs| !signs.is_empty())
 }
 
 fn how(concern: &Concern) -> String {
-    match *concern {
-        Concern::WrongResult(None) => "gives wrong results".into(),
-        Concern::WrongResult(Some(variant)) => format!("gives wrong results in variant {variant}"),
-        Concern::NoValue(status) => format!("has no value ({status})"),
-        Concern::FailingVariant(variant, status) => {
-            format!("fails in variant {variant} ({status}), unlike its peers")
-        }
-        Concern::AgainstPeers(ratio) => format!("at {} its peers' speed", times(ratio)),
-        Concern::AgainstPast(ratio) => format!("at {} its earlier speed", times(ratio)),
-        Concern::Stepped(Step { ratio_now, first, .. }) => {
-            format!("at {} its earlier speed since {}", times(ratio_now), history::when(first.record))
-        }
+    format!("at {} {}", times(concern.ratio), reference(concern))
+}
+
+fn reference(concern: &Concern) -> String {
+    match concern.reference {
+        Reference::Peers => "its peers' speed".into(),
+        Reference::Past => "its earlier speed".into(),
+        Reference::Before(first) => format!("its earlier speed since {}", history::when(first)),
     }
 }
 
-/// The cards of a fleet, by the run and the index of their latest records.
-pub(super) struct Outliers<'a>(HashMap<(&'a str, usize), &'a CardStatus<'a>>);
+/// What stands out, by the run and the index of each card's latest record: a benchmark and a text.
+pub(super) struct Outliers<'a>(HashMap<(&'a str, usize), Vec<(&'a str, String)>>);
 
 impl<'a> Outliers<'a> {
     pub fn of(fleet: &'a Fleet) -> Self {
-        Self(fleet.cards.iter().map(|card| (card.record.key(), card)).collect())
+        let concerns =
+            |card: &'a CardStatus| card.concerns.iter().map(|it| (it.benchmark, how(it))).collect_vec();
+        let mut cards: HashMap<_, _> =
+            fleet.cards.iter().map(|card| (card.record.key(), concerns(card))).collect();
+        for finding in fleet.findings.iter().filter(|finding| finding.is_broken()) {
+            if let Some((card, row)) = cards.get_mut(&finding.record.key()).zip(finding.row()) {
+                card.push((&row.benchmark, findings::text(finding)));
+            }
+        }
+        Self(cards)
     }
 
     pub fn has_a_card_in(&self, pool: &Pool) -> bool {
@@ -201,10 +159,11 @@ impl<'a> Outliers<'a> {
 
     /// For each benchmark of a pool in which cards stand out, a text that names them.
     pub fn by_benchmark(&self, pool: &Pool<'a>) -> HashMap<&'a str, String> {
-        let cards = pool.build.records.iter().filter_map(|record| self.0.get(&record.key()));
-        let concerns = cards.flat_map(|card| repeat(card.record.card_name()).zip(&card.concerns));
-        let texts =
-            concerns.map(|(card, (benchmark, concern))| (*benchmark, format!("{card} {}", how(concern))));
+        let of_card = |record: &&'a Record| {
+            let (card, texts) = (record.card_name(), self.0.get(&record.key()).into_iter().flatten());
+            texts.map(move |(benchmark, text)| (*benchmark, format!("{card} {text}")))
+        };
+        let texts = pool.build.records.iter().flat_map(of_card);
         texts.into_grouping_map().reduce(|all, _, text| format!("{all}; {text}"))
     }
 }

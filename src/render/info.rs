@@ -9,6 +9,7 @@ use crate::analysis::catalogue::{self, Finding, Profile};
 use crate::device::queries::{self, Query};
 use crate::device::{Device, Encoding, Value};
 use crate::results::Record;
+use crate::results::lists::settings;
 use crate::table::{Cell, table};
 use crate::units::{counted, size};
 
@@ -132,6 +133,36 @@ pub(super) fn property_changes(
     };
     let lines = differences.filter(|(query, ..)| RELEVANT_PROPERTIES.contains(&query.1)).map(line);
     sensed.into_iter().chain(lines).collect()
+}
+
+/// What differs below the driver's names: its library and the system's kernel, where both runs saved them.
+pub(super) fn system_changes(base: &Record, new: &Record) -> Vec<String> {
+    let aspects = [
+        ("library", &base.driver_files.loaded, &new.driver_files.loaded),
+        ("the system's kernel", &base.origin.os_kernel, &new.origin.os_kernel),
+    ];
+    let changed =
+        aspects.into_iter().filter(|(_, old, new)| old != new && !old.is_empty() && !new.is_empty());
+    changed.map(|(what, old, new)| format!("{what} {old} → {new}")).collect()
+}
+
+/// How two runs of one card were set up differently.
+pub(super) fn setup_changes(before: &Record, after: &Record) -> Vec<String> {
+    let aspects = |Record { identity, origin, side, .. }: &Record| {
+        [
+            ("driver", identity.driver.clone()),
+            ("device", identity.device.clone()),
+            (".icd file", identity.icd.clone()),
+            ("options", side.options.clone()),
+            ("variables", settings(&side.variables)),
+            ("tags", settings(&origin.tags)),
+            ("machine", origin.machine.clone()),
+        ]
+    };
+    let shown = |text: String| if text.is_empty() { "(none)".into() } else { text };
+    let changed = aspects(before).into_iter().zip(aspects(after)).filter(|(old, new)| old != new);
+    let changed = changed.map(|((what, old), (_, new))| format!("{what} {} → {}", shown(old), shown(new)));
+    changed.chain(system_changes(before, after)).collect()
 }
 
 /// A finding for people. With `brief`, long lists are cut, except for changes of the device's extensions.

@@ -11,6 +11,7 @@ pub fn markdown(document: &[Block]) -> String {
         Block::Answer(answer) => format!("**{}**\n", escape(&answer.text)),
         Block::Heading(text) => format!("### {}\n", escape(text)),
         Block::Text(text) | Block::Source(text) => format!("{}\n", escape(text)),
+        Block::Command(purpose, command) => format!("{purpose}:\n\n    {}\n", printable(command)),
         Block::List(items) => items.iter().map(|item| format!("- {}\n", escape(item))).join(""),
         Block::Table(table) => self::table(table),
     };

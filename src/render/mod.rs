@@ -2,6 +2,7 @@
 
 pub mod ci;
 pub mod compare;
+mod findings;
 pub mod fleet;
 mod health;
 pub mod history;
@@ -30,9 +31,9 @@ use itertools::Itertools;
 use crate::analysis::ordered_groups;
 use crate::device::Host;
 use crate::measure::Status;
-use crate::results::{Origin, Side, lists};
+use crate::results::{Origin, Record, Side, lists};
 use crate::table::{Cell, Tone};
-use crate::units::{figure, percent};
+use crate::units::{exact_percent, figure, percent};
 
 fn right(text: impl Into<String>) -> Cell {
     Cell::Toned(Tone::Figure, text.into())
@@ -114,6 +115,25 @@ fn by_remark<'a, R: Copy + Eq + Hash>(found: impl Iterator<Item = (&'a str, R)>)
 fn abridged<T: AsRef<str>>(names: &[T], most: usize) -> String {
     let shown = names.iter().take(most).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
     if names.len() > most { format!("{shown} and {} more", names.len() - most) } else { shown }
+}
+
+/// Such as `28 of 28 rows, at 0.48× to 0.52×`, if these `ratios` are those of most of a record's rows.
+fn most_rows(record: &Record, ratios: &[f64]) -> Option<String> {
+    const FEWEST: usize = 3;
+    let rows = record.rows.iter().filter(|row| row.measured.is_some() && row.point.is_none()).count();
+    let (lowest, highest) = ratios.iter().copied().minmax().into_option()?;
+    let (count, range) = (ratios.len(), [lowest, highest].map(times).into_iter().dedup().join(" to "));
+    (count >= FEWEST && 2 * count >= rows).then(|| format!("{count} of {} rows, at {range}", rows.max(count)))
+}
+
+/// The sentence that says what an answer is about.
+fn drivers_and_threshold(drivers: impl Iterator<Item = String>, threshold: f64) -> String {
+    let drivers = abridged(&drivers.unique().collect_vec(), 3);
+    if drivers.is_empty() {
+        drivers
+    } else {
+        format!(" That is for {drivers}, at a threshold of {}.", exact_percent(threshold))
+    }
 }
 
 /// The arguments that set a driver up like `side`, with the driver's file if that was chosen.

@@ -5,9 +5,10 @@ use std::io::{self, Write};
 use itertools::Itertools;
 
 use super::printable;
+use crate::analysis::failures::Subject;
 use crate::analysis::fleet::{CardStatus, Fleet};
-use crate::results::Row;
 use crate::results::lists::settings;
+use crate::results::{Record, Row};
 use crate::table::rounded;
 use crate::units::Unit;
 
@@ -38,7 +39,7 @@ fn value(row: &Row) -> Option<f64> {
 pub fn write(fleet: &Fleet, out: &mut dyn Write) -> io::Result<()> {
     let cards = fleet.cards.iter().map(|card| (card_labels(card), card));
     // Two samples with the same labels would spoil the whole file.
-    let newest_first = cards.sorted_by(|a, b| b.1.record.origin.run.cmp(&a.1.record.origin.run));
+    let newest_first = cards.sorted_by(|a, b| b.1.record.origin.order().cmp(&a.1.record.origin.order()));
     let cards = newest_first.unique_by(|(labels, _)| labels.clone()).collect_vec();
     for (name, help, value) in OF_ROWS {
         let samples = cards.iter().flat_map(|(labels, card)| {
@@ -49,13 +50,23 @@ pub fn write(fleet: &Fleet, out: &mut dyn Write) -> io::Result<()> {
         });
         gauge(name, help, samples, out)?;
     }
-    let stand_out = cards.iter().map(|(labels, card)| (labels.clone(), f64::from(!card.concerns.is_empty())));
+    let stand_out = cards
+        .iter()
+        .map(|(labels, card)| (labels.clone(), f64::from(card.is_broken || !card.concerns.is_empty())));
     gauge("card_stands_out", "1 if the report names a card.", stand_out, out)?;
     let times = cards.iter().filter_map(|(labels, card)| {
         Some((labels.clone(), card.record.origin.started()?.as_second() as f64))
     });
     gauge("run_timestamp_seconds", "When a card's latest run started.", times, out)?;
-    let missing = fleet.runners.iter().map(|runner| (label("runner", runner.name), runner.missing() as f64));
+    let lacking = fleet.findings.iter().filter(|finding| finding.is_broken()).filter_map(|finding| {
+        if let Subject::Cards(count) = finding.subject { Some((finding.record, count)) } else { None }
+    });
+    // Each side of a run may lack the same cards.
+    let lacking =
+        lacking.unique_by(|(Record { origin, identity, .. }, _)| (&origin.runner, &identity.hardware));
+    let counts = fleet.cards.iter().map(|card| (card.record, 0)).chain(lacking);
+    let counts = counts.map(|(record, count)| (&record.origin.runner, count)).into_grouping_map().sum();
+    let missing = counts.into_iter().sorted().map(|(runner, count)| (label("runner", runner), count as f64));
     gauge("missing_cards", "How many cards a runner lacks.", missing, out)
 }
 

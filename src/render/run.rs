@@ -42,7 +42,7 @@ pub fn view(records: &[Record], properties: &[&Properties], folder: &Path) -> Vi
     let pointer = has_several_drivers.then(|| {
         let folder = folder.to_string_lossy();
         let folder = shlex::try_quote(&folder).unwrap_or_default();
-        Block::Text(format!("To see what differs between the drivers: clgauge compare {folder}"))
+        Block::Command("To see what differs between the drivers", format!("clgauge compare {folder}"))
     });
     View::listing(sections.chain(pointer).collect(), summary_table(records))
 }

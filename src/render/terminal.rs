@@ -28,6 +28,7 @@ pub fn terminal(document: &[Block], width: Option<usize>) -> String {
         Block::Answer(answer) => wrap(&answer.text, "", "", style(answer.tone).bold()),
         Block::Heading(text) => wrap(text, "", "", Style::new().bold()),
         Block::Text(text) => wrap(text, INDENT, INDENT, Style::new()),
+        Block::Command(purpose, command) => format!("{INDENT}{purpose}: {}\n", printable(command)),
         Block::List(items) => items.iter().map(|item| wrap(item, INDENT, "    ", Style::new())).join(""),
         Block::Table(table) => self::table(table, width),
         Block::Source(_) => String::new(),

@@ -51,6 +51,8 @@ pub enum Block {
     Answer(Answer),
     Heading(String),
     Text(String),
+    /// What a command is for, and the command, which is never wrapped.
+    Command(&'static str, String),
     /// Short lines. An empty list is left out.
     List(Vec<String>),
     /// One without rows is left out, and so is a column without values.

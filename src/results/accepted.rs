@@ -1,11 +1,13 @@
-//! The file of `compare --accept`: what a team knows about, and has decided to live with.
+//! The file of `--accept`: what a team knows about, and has decided to live with.
 
 use std::path::Path;
 
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
+use super::Record;
 use super::format::read_text;
+use super::lists::pairs;
 use crate::files::FileError;
 use crate::suite::Filter;
 
@@ -27,6 +29,9 @@ pub struct KnownRegression {
     /// Part of the name of the hardware or the new driver. If it is empty, all are meant.
     #[serde(default)]
     pub device: String,
+    /// A runner's whole name. If it is empty, all are meant.
+    #[serde(default)]
+    pub runner: String,
     /// The lowest ratio that is accepted.
     #[serde(default, deserialize_with = "ratio")]
     pub down_to: Option<f64>,
@@ -52,7 +57,7 @@ pub struct OwnThreshold {
     _reason: String,
 }
 
-/// A device that NEW may lack.
+/// A device, a side or a runner that may be missing.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct MissingDevice {
@@ -75,6 +80,59 @@ impl Accepted {
         }
         Ok(accepted)
     }
+
+    pub fn is_empty(&self) -> bool {
+        self.regressions.is_empty() && self.thresholds.is_empty() && self.missing.is_empty()
+    }
+
+    /// The threshold of a row, as a share, if it has one of its own. Of several entries, the last holds.
+    pub fn threshold(&self, record: &Record, id: &str) -> Option<f64> {
+        let own =
+            self.thresholds.iter().rfind(|own| own.benchmark.matches(id) && has_name(record, &own.device));
+        own.map(|own| own.percent / 100.0)
+    }
+
+    /// The lowest ratio that is accepted for a row, and why.
+    pub fn loss(&self, record: &Record, id: &str) -> Option<(f64, &str)> {
+        let entries = self.regressions.iter().rev().filter(|known| known.names(record, id));
+        entries.filter_map(|known| Some((known.down_to?, known.reason.as_str()))).next()
+    }
+
+    /// The lowest ratio at which a row passes, where `threshold` is the usual one.
+    pub fn floor(&self, record: &Record, id: &str, threshold: f64) -> f64 {
+        let floor = 1.0 / (1.0 + self.threshold(record, id).unwrap_or(threshold));
+        self.loss(record, id).map_or(floor, |(down_to, _)| down_to.min(floor))
+    }
+
+    /// Why a row may fail, if it may.
+    pub fn failure(&self, record: &Record, id: &str) -> Option<&str> {
+        let known = self.regressions.iter().rfind(|known| known.broken && known.names(record, id));
+        known.map(|known| known.reason.as_str())
+    }
+}
+
+impl KnownRegression {
+    pub fn names(&self, record: &Record, id: &str) -> bool {
+        self.benchmark.matches(id)
+            && (self.runner.is_empty() || self.runner == record.origin.runner)
+            && has_name(record, &self.device)
+    }
+}
+
+impl MissingDevice {
+    pub fn is_among(&self, names: &str) -> bool {
+        mentions(names, &self.device)
+    }
+}
+
+fn has_name(Record { identity, side, origin, .. }: &Record, part: &str) -> bool {
+    let settings = pairs(side.variables.iter().chain(&origin.tags).cloned());
+    let driver = format!("{} · {} ({})", identity.hardware, identity.driver_label(), side.name);
+    [&driver, &identity.device, &side.options, &settings].iter().any(|name| mentions(name, part))
+}
+
+fn mentions(text: &str, part: &str) -> bool {
+    text.to_lowercase().contains(&part.to_lowercase())
 }
 
 fn filter<'de, D: Deserializer<'de>>(from: D) -> Result<Filter, D::Error> {

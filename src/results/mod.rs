@@ -20,11 +20,13 @@ mod summary;
 pub(crate) mod testing;
 mod tuning;
 
-pub use accepted::{Accepted, KnownRegression, MissingDevice};
+pub use accepted::{Accepted, MissingDevice};
 pub use devices::{DevicesFile, FailedDriver, read_devices, saved_device, saved_devices};
 pub use folder::RunFolder;
 pub use format::FORMAT;
-pub use record::{Measured, Origin, Record, Roofline, Round, Row, Side, TheoreticalPeak, UserKernel};
+pub use record::{
+    DriverFiles, Measured, Origin, Record, Roofline, Round, Row, Side, TheoreticalPeak, UserKernel,
+};
 pub use runs::{read_runs, read_runs_with, unify_runs};
 pub use soak::{Period, Soak};
 pub use summary::summary_table;

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
@@ -23,6 +24,8 @@ pub struct Origin {
     pub runner: String,
     /// A hash of the machine's identity. No two hosted CI jobs share one.
     pub machine: String,
+    /// The release of the operating system's kernel.
+    pub os_kernel: String,
     /// The commit under test: that of the CI job, or else the tag `commit`.
     pub commit: String,
     /// The keys and values that name the build under test, sorted.
@@ -39,6 +42,8 @@ pub struct Origin {
     pub memory_budget: Option<u64>,
     /// Whether the run reached its end.
     pub complete: bool,
+    /// Whether its date cannot be right. That is decided when it is read.
+    pub is_misdated: bool,
 }
 
 impl Origin {
@@ -54,6 +59,16 @@ impl Origin {
     /// That time for people, or the run's id if it holds none.
     pub fn date(&self) -> String {
         self.started().map_or(self.run.clone(), |time| time.strftime("%Y-%m-%d %H:%M UTC").to_string())
+    }
+
+    /// The day of its start in UTC, as a key.
+    pub fn day(&self) -> &str {
+        self.run.split('T').next().unwrap_or_default()
+    }
+
+    /// Sorts runs by their dates. One whose date cannot be right comes first, so it is never the latest.
+    pub fn order(&self) -> (bool, &str) {
+        (!self.is_misdated, &self.run)
     }
 
     /// Two runs share a runner only if this is equal.
@@ -73,12 +88,22 @@ pub struct Side {
     pub variables: Vec<(String, String)>,
 }
 
+/// Where a driver was on its machine. Each path is empty if it is not known.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct DriverFiles {
+    /// The `.icd` file or the library by which it was found.
+    pub named: String,
+    /// The library that this led to.
+    pub loaded: String,
+}
+
 /// One device's rows in one run.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Record {
     pub origin: Origin,
     pub identity: Identity,
     pub side: Side,
+    pub driver_files: DriverFiles,
     /// The device's index in the run, and in its `devices.json`.
     pub index: usize,
     /// A row per benchmark that was selected.
@@ -106,6 +131,13 @@ impl Record {
             0 => self.origin.runner.clone(),
             ordinal => format!("{}, card {ordinal}", self.origin.runner),
         }
+    }
+
+    /// The card, its hardware, its driver and its side in one line.
+    pub fn title(&self) -> String {
+        let Identity { hardware, .. } = &self.identity;
+        let names = [&self.card_name(), hardware, &self.identity.driver_label(), self.side_name()];
+        names.iter().filter(|name| !name.is_empty()).join(" · ")
     }
 
     /// Sorts the rows by their benchmarks' `position`. A pinned variant follows its benchmark, and
@@ -151,6 +183,8 @@ pub struct Row {
 pub struct UserKernel {
     /// It changes with the manifest, the source, what that includes, and the input files.
     pub fingerprint: String,
+    /// The path of the manifest, if it was a file.
+    pub manifest: String,
     /// What gave the right outputs, in words.
     pub checked_against: String,
     /// How many variants there were to choose from.

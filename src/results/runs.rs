@@ -5,13 +5,18 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use itertools::Itertools;
+use jiff::{SignedDuration, Timestamp};
 
 use super::find::{Candidate, read_all};
 use super::format::{SUMMARY, read_text};
 use super::sheet::Sheet;
-use super::{Record, format1, summary};
+use super::{Origin, Record, format1, summary};
 use crate::device::unify_hardware;
 use crate::files::FileError;
+
+/// The start of 2020, long before any release. A machine whose clock was never set gives earlier dates.
+const EARLIEST: Timestamp = Timestamp::constant(1_577_836_800, 0);
+const DAY: SignedDuration = SignedDuration::from_hours(24);
 
 /// Every record under `paths`, oldest run first. A run that is found twice counts once.
 ///
@@ -39,12 +44,18 @@ pub fn read_runs_with(
         }
         records.extend(found);
     }
+    // Another machine's clock may be set to its local time.
+    let possible = EARLIEST..Timestamp::now() + DAY;
+    for Record { origin, .. } in &mut records {
+        origin.is_misdated = origin.started().is_some_and(|time| !possible.contains(&time));
+    }
     // A copy may have been taken while the run was going on.
     records.sort_by_cached_key(|record| {
         let measured = record.rows.iter().flat_map(|row| &row.measured);
         let samples: usize = measured.map(|measured| measured.samples.count).sum();
         let progress = (record.origin.complete, samples, record.rows.len());
-        (record.origin.run.clone(), record.index, Reverse(progress))
+        let (is_dated, run) = record.origin.order();
+        (is_dated, run.to_owned(), record.index, Reverse(progress))
     });
     records.dedup_by(|a, b| a.key() == b.key());
     Ok(records)
@@ -61,8 +72,34 @@ fn read_summary(Candidate { path, is_required }: Candidate) -> Result<Vec<Record
     Ok(records)
 }
 
-/// Applies [`unify_hardware`] to the devices of `records`, and to those that their runs left out.
+/// Gives each renamed runner its latest name. Names that one machine has at the same time, or three within
+/// a day, are no renaming: they are runners with cards of their own, or copies of one image.
+fn follow_renamings(records: &mut [Record]) {
+    let origins = records.iter().map(|record| &record.origin);
+    let dated = origins.filter(|origin| !origin.machine.is_empty() && !origin.is_misdated);
+    let starts = dated.filter_map(|origin| Some((origin.runner_key(), origin.started()?)));
+    let periods = starts.into_grouping_map().minmax().into_iter();
+    let periods = periods.filter_map(|((name, machine), ends)| Some((machine, (ends.into_option()?, name))));
+    let latest_name = |(machine, mut names): (&str, Vec<((Timestamp, Timestamp), &str)>)| {
+        names.sort();
+        let follow_each_other =
+            names.iter().tuple_windows().all(|(((_, end), _), ((start, _), _))| end < start);
+        let starts = names.iter().map(|((start, _), _)| *start);
+        let are_few = starts.tuple_windows().all(|(first, _, third)| third.duration_since(first) > DAY);
+        Some((machine.to_owned(), names.last().filter(|_| follow_each_other && are_few)?.1.to_owned()))
+    };
+    let names: HashMap<_, _> = periods.into_group_map().into_iter().filter_map(latest_name).collect();
+    for Record { origin: Origin { runner, machine, .. }, .. } in records {
+        if let Some(name) = names.get(machine) {
+            runner.clone_from(name);
+        }
+    }
+}
+
+/// Gives each runner one name, and applies [`unify_hardware`] to the devices of `records` and to those
+/// that their runs left out.
 pub fn unify_runs(records: &mut [Record]) {
+    follow_renamings(records);
     unify_hardware(records.iter_mut().map(|record| (&mut record.identity, record.origin.runner.as_str())));
     let mut meanings: HashMap<String, BTreeSet<String>> = HashMap::new();
     let cards = records.iter().map(|Record { identity, .. }| (&identity.hardware, &identity.aliases));

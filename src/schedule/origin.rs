@@ -25,6 +25,7 @@ pub fn new_origin(runner: Option<String>, tags: &[(String, String)]) -> Origin {
         run: Origin::new_run_id(),
         runner: runner.or(in_ci("RUNNER_NAME", "CI_RUNNER_DESCRIPTION")).unwrap_or(host),
         machine: format!("m{:012x}", fnv1a(&identity) >> 16),
+        os_kernel: System::kernel_version().unwrap_or_default(),
         commit: in_ci("GITHUB_SHA", "CI_COMMIT_SHA").or(tagged_commit).unwrap_or_default(),
         tags: tags.iter().cloned().collect::<BTreeMap<_, _>>().into_iter().collect(),
         ..Origin::default()

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use crate::manifest::Case;
 use crate::measure::{Batch, Choice, Failure, Provenance, Reading, Status};
 use crate::results::{Measured, Round, Row, UserKernel};
 use crate::sensors::control::Control;
@@ -67,10 +68,13 @@ pub struct RowState {
 
 impl RowState {
     pub fn new(benchmark: Benchmark, phase: Phase) -> Self {
-        let unmeasured =
-            |fingerprint: &str| UserKernel { fingerprint: fingerprint.into(), ..UserKernel::default() };
+        let unmeasured = |case: &Case| UserKernel {
+            fingerprint: case.fingerprint().into(),
+            manifest: case.manifest().path().map_or_default(|path| path.to_string_lossy().into()),
+            ..UserKernel::default()
+        };
         Self {
-            user: benchmark.user.as_ref().map(|case| unmeasured(case.fingerprint())),
+            user: benchmark.user.as_ref().map(unmeasured),
             benchmark,
             phase,
             round: 1,

@@ -44,6 +44,7 @@ impl RunWriter {
             origin: origin.clone(),
             identity: target.device.identity.clone(),
             side: target.side.clone(),
+            driver_files: target.driver_files(),
             index,
             rows: config
                 .benchmarks_of(target)

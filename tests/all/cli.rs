@@ -223,7 +223,7 @@ fn the_steps_of_the_drivers_workflow_pair_two_drivers_and_post_the_verdict() {
     step(&["measure", POCL, "new.icd", "runs/job", "atomics/global/add-i32/private", "--rounds", "2"])
         .expect(0);
     step(&["gate", "runs"]).expect(1);
-    assert_has(&machine.read("summary.md"), "**Regression: 1 broken.**");
+    assert_has(&machine.read("summary.md"), "**Regression: 1 broken. ");
     assert_has(&machine.read("summary.md"), "(new.icd)");
 }
 

@@ -2,7 +2,7 @@
 
 use clgauge::internals::{Benchmark, KernelVersions, Suite, read_devices};
 
-use crate::support::{Machine, POCL, assert_has, project};
+use crate::support::{BINARY, Machine, Outcome, POCL, assert_has, project};
 
 #[test]
 fn every_row_of_ordinary_code_runs_again_against_its_own_answers() {
@@ -73,20 +73,44 @@ fn a_sides_options_are_exported_too() {
     }
 }
 
+/// Runs the one command that follows `start` in `text` through a shell, as if it were pasted.
+fn paste(machine: &Machine, text: &str, start: &str) -> Outcome {
+    let commands: Vec<_> = text.lines().filter_map(|line| Some(line.split_once(start)?.1)).collect();
+    let [command] = commands[..] else { panic!("{text}") };
+    let script = format!("clgauge() {{ '{BINARY}' \"$@\"; }}; {command}");
+    Outcome::of(machine.command("sh").args(["-c", &script]))
+}
+
 #[test]
-fn the_commands_for_a_bug_report_lead_to_the_same_fault() {
-    let machine = Machine::new();
-    machine.write("new.icd", std::fs::read(POCL).unwrap());
-    let breaking = "b icd=new.icd options=\"-DA -DB\" POCL_EXTRA_BUILD_FLAGS=-Dget_global_id=get_local_id";
-    machine.measure(&format!("code/hash --rounds 1 --side a --side '{breaking}'"), 1);
-    let after = |text: &str, start: &str| {
-        text.lines().find_map(|line| Some(line.split_once(start)?.1.to_owned())).unwrap()
-    };
-    let export = after(&machine.clgauge("compare run --format table").stdout, "For a bug report: clgauge ");
-    let run = after(&machine.clgauge(&export).expect(0).stderr, "To run it: clgauge ");
-    assert_has(&machine.read("code-hash/hash.toml"), "-DA -DB");
-    assert_has(&run, "icd=new.icd");
-    assert_has(&machine.clgauge(&format!("{run} --out again")).expect(1).stdout, "wrong-result");
+fn the_commands_for_a_bug_report_run_as_pasted_and_lead_to_the_same_fault() {
+    let breaking = "POCL_EXTRA_BUILD_FLAGS=-Dget_global_id=get_local_id";
+    let own = format!("--kernels '{}'", project("examples/kernels/smooth.toml").display());
+    for (rows, sides) in [
+        (
+            "code/hash code/stencil",
+            format!("--side a --side 'b icd=\"a b/pocl.icd\" options=\"-DA -DB\" {breaking}'"),
+        ),
+        (&own, "--side a --side 'b options=-Dkernel=+'".into()),
+    ] {
+        let machine = Machine::new().with("COLUMNS", "60");
+        machine.write("a b/pocl.icd", std::fs::read(POCL).unwrap());
+        let run = machine.clgauge(&format!("run {rows} --rounds 1 {sides} --out 'my run'")).expect(1).stdout;
+        let compared = paste(&machine, &run, "between the drivers: ").expect(0).stdout;
+        let exported = paste(&machine, &compared, "For a bug report: ").expect(0).stderr;
+        let again = paste(&machine, &exported, "To run it: ").expect(1).stdout;
+        assert_has(&again, if rows == own { "build-failed" } else { "wrong-result" });
+    }
+}
+
+#[test]
+fn the_command_for_a_bug_report_names_the_file_of_a_driver_whose_name_was_taken() {
+    let machine = Machine::with_fault("build-error", "").with("FAULT_DRIVER", "/./").with("FAULT_IN", "hash");
+    let library = machine.measure("local/latency --quick", 0).remove(0).driver_files.loaded;
+    machine.write("bad/pocl.icd", format!("/.{library}"));
+    machine.measure(&format!("code/hash --rounds 1 --icd {POCL} --icd bad/pocl.icd"), 1);
+    let exported =
+        paste(&machine, &machine.clgauge("compare run").stdout, "For a bug report: ").expect(0).stderr;
+    assert_has(&paste(&machine, &exported, "To run it: ").expect(1).stdout, "while building");
 }
 
 #[test]

@@ -32,6 +32,8 @@
 static void *loader;
 static long this_round;
 static double busy_since;
+// Whether FAULT_IN leaves out the kernel that was launched last.
+static int is_spared;
 
 static int is(const char *fault);
 static const char *variable(const char *name);
@@ -60,6 +62,11 @@ static int is(const char *fault)
     return !strcmp(variable("FAULT"), fault) && strstr(variable("OCL_ICD_VENDORS"), variable("FAULT_DRIVER")) &&
            (!getenv("FAULT_WHILE") || !access(variable("FAULT_WHILE"), F_OK)) &&
            (!getenv("FAULT_ROUND") || strchr(variable("FAULT_ROUND"), '0' + this_round));
+}
+
+static int is_slowed(void)
+{
+    return is("slow") && !is_spared;
 }
 
 static int program_is_chosen(cl_program program)
@@ -335,6 +342,7 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
         usleep(value());
     if (is("wide") || is("shared") || is("uneven") || is("late"))
         make_up_times(kernel, *items / *group);
+    is_spared = is("slow") && getenv("FAULT_IN") && !kernel_is_chosen(kernel);
     if (!busy_since)
         busy_since = now();
     // The device idles between launches that are queued.
@@ -375,7 +383,7 @@ void *clEnqueueMapBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocking
     return is("null-map") ? NULL : mapped;
 }
 
-// Under `slow`, kernels take FAULT_VALUE times as long by both clocks.
+// Under `slow`, the chosen kernels take FAULT_VALUE times as long by both clocks.
 cl_int clFinish(cl_command_queue queue)
 {
     if (is("finish-early"))
@@ -395,7 +403,7 @@ cl_int clFinish(cl_command_queue queue)
         skip_time(0);
     }
     while (now() < made_up_end + lateness) {}
-    if (is("slow") && busy_since)
+    if (is_slowed() && busy_since)
         for (const double end = busy_since + (now() - busy_since) * value(); now() < end;) {}
     if (is("gaps"))
         for (const double end = now() + value() * 1e-6; now() < end;) {}
@@ -413,7 +421,7 @@ cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info query, size_t r
         *time = 1e9 * (query == CL_PROFILING_COMMAND_END ? made_up_end : made_up_start);
     if (time && is("events-constant"))
         *time = query == CL_PROFILING_COMMAND_END ? 3 : 2;
-    if (time && (is("events-scaled") || is("slow")))
+    if (time && (is("events-scaled") || is_slowed()))
         *time *= value();
     if (time && getenv("FAULT_CLOCK"))
         *time *= atof(variable("FAULT_CLOCK"));

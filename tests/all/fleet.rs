@@ -70,7 +70,10 @@ fn a_history_has_its_step_on_the_right_night_and_no_other() {
     assert_has(&machine.read("page.html"), "<li>0.90× on 2026-10-12 02:00 UTC (commit c0ffee12)</li>");
     machine.clgauge("history runs --fail-on-regression --only global").expect(0);
     machine.clgauge("history runs --fail-on-regression --threshold 20").expect(0);
-    assert_has(&machine.clgauge("history saved --fail-on-regression").expect(2).stderr, "Too few runs");
+    assert_has(
+        &machine.clgauge("history saved --fail-on-regression").expect(2).stderr,
+        "finding a step takes 6 runs",
+    );
     assert_has(&machine.clgauge("history runs --only flop").expect(2).stderr, "no benchmark matches");
 }
 
@@ -90,7 +93,9 @@ fn a_report_on_nightly_runs_is_short_and_has_todays_value() {
 #[test]
 fn hosted_runners_make_one_series_on_request() {
     let machine = fleet(&["a"], 20, |_, day, cards| {
-        cards.iter_mut().for_each(|card| card.origin.runner = format!("hosted {day}"));
+        for Record { origin, .. } in cards.iter_mut() {
+            (origin.runner, origin.machine) = (format!("hosted {day}"), day.to_string());
+        }
         scale(&mut cards[0], 0, if day > 10 { 0.8 } else { 1.0 });
     });
     assert_has(&machine.clgauge("history runs --fail-on-regression").expect(2).stderr, "--any-runner");
@@ -116,12 +121,15 @@ fn a_card_that_stays_busy_is_named_and_not_blamed() {
             (row.status, row.measured) = (Status::Busy, None);
         }
     });
-    assert_has(&machine.clgauge("report runs --fail-on-outlier").expect(0).stdout, "used the card: node-a\n");
+    assert_has(
+        &machine.clgauge("report runs --fail-on-outlier").expect(2).stderr,
+        "busy in 3 of 3 rows on runner node-a",
+    );
 }
 
 #[test]
 fn there_is_no_all_clear_where_values_or_a_side_are_missing() {
-    let report = |change: fn(&mut Vec<Record>)| {
+    let report = |status, change: fn(&mut Vec<Record>)| {
         let machine = fleet(&["a"], 1, |_, _, cards| {
             let limit = TheoreticalPeak {
                 value: 66_908.0,
@@ -134,7 +142,7 @@ fn there_is_no_all_clear_where_values_or_a_side_are_missing() {
             }
             change(cards);
         });
-        (answer(&machine, 0), machine.clgauge("report runs --format junit").expect(0).stdout)
+        (answer(&machine, status), machine.clgauge("report runs --format junit").expect(0).stdout)
     };
     fn without_values(rows: &mut [Row], status: Status) {
         rows.iter_mut().for_each(|row| (row.status, row.measured) = (status, None));
@@ -143,28 +151,19 @@ fn there_is_no_all_clear_where_values_or_a_side_are_missing() {
         cards.iter_mut().for_each(|card| card.origin.complete = false);
         without_values(&mut cards[0].rows[1..], Status::NotRun);
     }
-    assert_eq!(report(|_| ()).0, "As they should be: 2 devices with known limits.");
+    assert_eq!(report(0, |_| ()).0, "As they should be: 2 devices with known limits.");
 
-    let (failed, _) = report(|cards| without_values(&mut cards[1].rows, Status::BuildFailed));
-    assert_eq!(failed, "Below the limits or failing: 1 of 2 devices.");
+    let (failed, _) = report(1, |cards| without_values(&mut cards[1].rows, Status::BuildFailed));
+    assert!(failed.contains("on a, card 1") && failed.ends_with("build-failed."), "{failed}");
 
     let (lost, junit) =
-        report(|cards| cards.iter_mut().for_each(|card| card.origin.lost_drivers = vec!["b".into()]));
-    assert_eq!(lost, "The side b gave no device on a.");
-    assert_has(&junit, "<failure message=\"The side b gave no device on a\"");
+        report(1, |cards| cards.iter_mut().for_each(|card| card.origin.lost_drivers = vec!["b".into()]));
+    assert_eq!(lost, "a stands out: the side b gave no device on runner a.");
+    assert_has(&junit, "<failure message=\"the side b gave no device on runner a\"");
 
-    let (stopped, junit) = report(|cards| stop(cards));
-    assert_eq!(stopped, "Not fully judged in the latest run, because the run did not reach its end: a.");
-    assert_has(&junit, "<skipped message=\"Not fully judged");
-
-    let (lone, _) = report(|cards| {
-        cards.pop();
-        stop(cards);
-    });
-    assert!(
-        lone.starts_with("Not fully judged: no value for 2 of 3 rows, because the run did not"),
-        "{lone}"
-    );
+    let (stopped, junit) = report(2, |cards| stop(cards));
+    assert_eq!(stopped, "Not fully judged: run 20261001T020000Z-0 is incomplete.");
+    assert_has(&junit, "<skipped message=\"run 20261001T020000Z-0 is incomplete");
 }
 
 #[test]
@@ -216,8 +215,16 @@ fn a_node_that_lacks_a_card_is_named_unless_the_card_was_left_out() {
             }
         })
     };
-    assert_eq!(answer(&lost(&NODES, 1, false), 1), "node-d has 1 card, and its peers have 2.");
-    assert_eq!(answer(&lost(&["node-d"], 2, false), 1), "node-d has 1 card, and it had 2.");
+    assert_has(
+        &answer(&lost(&NODES, 1, false), 1),
+        "node-d stands out: a usual runner has 2 and node-d has 1 of",
+    );
+    let metrics = lost(&NODES, 2, false).clgauge("report runs --format prometheus").stdout;
+    assert_has(&metrics, "cards{runner=\"node-c\"} 0\nclgauge_missing_cards{runner=\"node-d\"} 1\n");
+    assert_has(
+        &answer(&lost(&["node-d"], 2, false), 1),
+        "#1 under NVIDIA CUDA 580.178.04 vanished from runner node-d",
+    );
     answer(&lost(&NODES, 2, true), 0);
 }
 
@@ -235,7 +242,7 @@ fn another_vendors_card_is_not_missed_in_a_run_of_one_chosen_driver() {
         })
     };
     answer(&without_it("nvidia.icd"), 0);
-    assert_eq!(answer(&without_it(""), 1), "a has 1 card, and it had 2.");
+    assert_has(&answer(&without_it(""), 1), "a stands out: Radeon under AMD APP");
 }
 
 #[test]
@@ -248,8 +255,11 @@ fn wrong_results_and_a_variant_that_fails_on_one_node_alone_are_named() {
         })
     };
     let alone = failing(&["node-b"], Status::Crashed);
-    assert_eq!(answer(&alone, 1), "node-b stands out.");
-    assert_has(&alone.clgauge("report runs").stdout, "flops/f32 fails in variant w4 (crashed)");
+    let line = answer(&alone, 1);
+    assert!(
+        line.starts_with("node-b stands out: flops/f32") && line.ends_with("crashed in variant w4."),
+        "{line}"
+    );
     answer(&failing(&NODES, Status::Crashed), 0);
     assert_has(&answer(&failing(&NODES, Status::WrongResult), 1), "4 runners stand out");
 }

@@ -10,7 +10,7 @@ use crate::support::{BINARY, Machine, Outcome, POCL, assert_has, project};
 const ROWS: [&str; 3] = ["flops/f32", "global/read", "local/read"];
 
 /// Three rows of a real run on a GPU, as the run `run` on `runner` under the driver `version`.
-fn gpu(run: &str, runner: &str, version: &str) -> Record {
+pub fn gpu(run: &str, runner: &str, version: &str) -> Record {
     let mut record = read_runs(&[project("tests/all/data/format-1")]).unwrap().remove(0);
     record.rows.retain(|row| ROWS.contains(&row.benchmark.as_str()));
     (record.origin.run, record.origin.runner) = (run.into(), runner.into());
@@ -19,7 +19,7 @@ fn gpu(run: &str, runner: &str, version: &str) -> Record {
 }
 
 /// The same rows on a CPU device, whose control ran at this speed.
-fn cpu(run: &str, runner: &str, version: &str, control: f64) -> Record {
+pub fn cpu(run: &str, runner: &str, version: &str, control: f64) -> Record {
     let mut record = gpu(run, runner, version);
     let identity = &mut record.identity;
     (identity.device, identity.hardware) = ("Chip".into(), "Chip, 2 cores".into());
@@ -41,7 +41,7 @@ fn scale(measured: &mut Measured, factors: [f64; 5]) {
     measured.value = median(&rounds).unwrap();
 }
 
-fn at_speed(mut record: Record, speed: f64) -> Record {
+pub fn at_speed(mut record: Record, speed: f64) -> Record {
     values(&mut record).for_each(|measured| scale(measured, [speed; 5]));
     record
 }
@@ -113,6 +113,48 @@ fn a_missing_runner_leaves_the_others_paired() {
 }
 
 #[test]
+fn one_slow_runner_fires_the_gate_and_is_named_however_many_are_fine() {
+    for (count, in_turns) in [(6, true), (100, true), (100, false)] {
+        let (machine, old, new) = (Machine::new(), gpu("", "", "old"), gpu("", "", "new"));
+        for node in 0..count {
+            let on_node = |record: &Record, run: &str| {
+                let mut record = record.clone();
+                (record.origin.run, record.origin.runner) = (format!("{run}{node}"), format!("n{node}"));
+                record
+            };
+            let new =
+                at_speed(on_node(&new, if in_turns { "a" } else { "b" }), if node == 3 { 0.3 } else { 1.0 });
+            save(&machine, &format!("runs/{node}"), [on_node(&old, "a"), new]);
+        }
+        let answer = gate(&machine, "runs").expect(1).stderr;
+        assert_has(&answer, "3 slower; the worst is ");
+        assert_has(&answer, "at 0.30× its base on n3.");
+    }
+}
+
+#[test]
+fn one_pair_of_three_can_be_gated_and_has_one_verdict_wherever_it_is_shown() {
+    let machine = Machine::new();
+    let noisy = with_float(at_speed(gpu("1", "a", "third"), 0.5), [0.9, 1.0, 0.8, 1.1, 0.95]);
+    save(&machine, "runs/abc", [gpu("1", "a", "first"), gpu("1", "a", "second"), noisy]);
+    save(&machine, "runs/alone", [at_speed(gpu("2", "a", "third"), 3.0)]);
+    assert_eq!(verdicts(&machine, "runs --new second", 0), ["equivalent"; 3]);
+    assert_eq!(verdicts(&machine, "runs --base second --new third", 1), ["slower"; 3]);
+    assert_has(&gate(&machine, "runs --new first").expect(2).stderr, "name another with --base");
+    assert_has(&gate(&machine, "runs --new fourth").expect(2).stderr, "--new: 'fourth' must name one of");
+
+    machine.clgauge("compare runs --html page.html").expect(0);
+    let page = machine.read("page.html");
+    let others = page.split_once("second → NVIDIA CUDA third").unwrap().1;
+    for pair in ["--base second", "--base second --new third"] {
+        let text = machine.clgauge(&format!("compare runs {pair}")).stdout;
+        let row =
+            text.lines().find(|line| line.starts_with("  flops/f32") && line.ends_with("slower")).unwrap();
+        row.split_whitespace().skip(4).for_each(|cell| assert_has(others, &format!(">{cell}<")));
+    }
+}
+
+#[test]
 fn a_flaky_runner_excuses_no_other() {
     let machine = Machine::new();
     save(&machine, "base/a", [failing(gpu("1a", "a", "old"), Status::TimedOut)]);
@@ -126,6 +168,28 @@ fn a_flaky_runner_excuses_no_other() {
         );
     }
     assert_eq!(verdicts(&machine, "base new", 1), ["broken", "equivalent", "equivalent"]);
+    for (failing_runner, status) in [("a", 0), ("b", 1)] {
+        for runner in ["a", "b", "c"] {
+            let new = gpu(&format!("2{runner}"), runner, "new");
+            let new = if runner == failing_runner { failing(new, Status::TimedOut) } else { new };
+            save(&machine, &format!("new/{runner}"), [new]);
+        }
+        gate(&machine, "base new").expect(status);
+    }
+}
+
+#[test]
+fn a_driver_that_is_the_same_in_two_runs_is_held_against_its_own_failures() {
+    let machine = Machine::new();
+    save(
+        &machine,
+        "runs/1",
+        [gpu("1", "a", "old"), failing(cpu("1", "a", "same", 10.0), Status::BuildFailed)],
+    );
+    for (failure, status) in [(Status::BuildFailed, 0), (Status::WrongResult, 1)] {
+        save(&machine, "runs/2", [gpu("2", "a", "new"), failing(cpu("2", "a", "same", 10.0), failure)]);
+        gate(&machine, "runs").expect(status);
+    }
 }
 
 #[test]
@@ -143,7 +207,10 @@ fn a_gpu_that_is_gone_fails_unless_it_was_left_out_or_is_accepted() {
     save(&machine, "left-out", in_container("f00d", &[&base[0].identity.hardware]));
     save(&machine, "base", base);
     assert_has(&gate(&machine, "base same-name").expect(1).stdout, "vanished from runner box");
-    assert_has(&gate(&machine, "base other-name").expect(2).stdout, "BASE has NVIDIA H100");
+    assert_has(
+        &gate(&machine, "base other-name").expect(2).stdout,
+        "BASE has 1 and NEW has 0 of NVIDIA H100",
+    );
     gate(&machine, "base left-out").expect(0);
     machine.write("known.toml", "[[missing]]\ndevice = 'h100'\nreason = 'it was sold'");
     assert_has(
@@ -199,13 +266,15 @@ fn the_first_line_says_no_regression_only_where_the_data_show_it() {
     let first_line = |factors, status| {
         gate(&paired(factors), "ab").expect(status).stdout.lines().next().unwrap().to_owned()
     };
-    assert_eq!(first_line([1.0; 5], 0), "No regression beyond 5%: 3 equivalent.");
+    let about = "That is for NVIDIA CUDA new against NVIDIA CUDA old, at a threshold of 5%.";
+    assert_eq!(first_line([1.0; 5], 0), format!("No regression: 3 equivalent. {about}"));
     let open = first_line([0.9, 1.0, 0.8, 1.1, 0.95], 0);
     assert!(
         open.starts_with("Not settled: 1 row is open, and a loss of up to 18% could hide in flops/f32."),
         "{open}"
     );
-    assert_has(&first_line([0.5, 0.1, 0.52, 0.11, 0.98], 2), "flops/f32 fell to 0.3");
+    assert_has(&first_line([1.1, 1.04, 1.01, 1.08, 1.03], 0), "No regression: 1 inconclusive");
+    assert_has(&first_line([0.5, 0.1, 0.99, 0.11, 0.98], 2), "flops/f32 fell to 0.3");
 }
 
 #[test]

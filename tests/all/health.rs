@@ -56,7 +56,7 @@ fn a_slow_h100_is_below_its_limits_and_a_sound_one_is_not() {
     assert_has(&report(0.8, at(1584.0, vec![Throttle::Heat])), "at 1584 MHz: it is too hot");
     assert_has(&report(0.8, at(1584.0, vec![])), "1584 MHz and not 1980");
     assert_has(&report(0.8, at(1980.0, vec![])), "Its clock was right");
-    assert_has(&report(4.0, SensorReading::default()), "gives wrong results");
+    assert_has(&report(4.0, SensorReading::default()), "wrong-result");
     assert_has(&report(1.3, SensorReading::default()), "boosts beyond the clock that it reports");
 }
 

@@ -10,6 +10,7 @@ mod clocks;
 mod docs;
 mod drivers;
 mod export;
+mod failures;
 mod faults;
 mod fleet;
 mod gate;

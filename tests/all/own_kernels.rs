@@ -282,7 +282,7 @@ fn two_versions_compare_as_sides_and_never_as_two_drivers() {
     machine.clgauge("--side 'old kernels=k.toml' --side 'new kernels=new/other.toml' --out both").expect(0);
     let gate = machine.clgauge("compare both --fail-on-regression").expect(1).stdout;
     assert_has(&gate, "Changed: user/k/400000: kernel k");
-    assert_has(&gate, "clgauge export user/k/400000 --kernels");
+    assert_has(&gate, "new/other.toml --device");
 
     machine.clgauge("--kernels k.toml --rounds 2 --out runs/1").expect(0);
     // Runs are put in order by their start, to the second.

@@ -150,7 +150,7 @@ fn a_report_names_each_lost_side_once_even_if_one_name_starts_with_another() {
     }
     let report = machine.clgauge("report fleet").expect(0).stdout;
     let named = report.lines().filter_map(|line| Some(line.split_once("gave no device on ")?.1));
-    assert_eq!(named.collect::<Vec<_>>(), ["node10.", "node1"]);
+    assert_eq!(named.collect::<Vec<_>>(), ["runner node1", "runner node10"]);
 }
 
 #[test]

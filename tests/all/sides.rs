@@ -50,6 +50,20 @@ fn sides_take_turns_launch_by_launch_and_are_saved_without_the_environment() {
 }
 
 #[test]
+fn two_files_that_lead_to_one_library_are_no_pair_of_drivers() {
+    let machine = Machine::new();
+    let record = machine.measure("local/latency --rounds 3 --side a --side b", 0).remove(0);
+    assert!(!machine.clgauge("compare run").stdout.contains("both load"));
+    let library = record.driver_files.loaded;
+    assert!(library.starts_with('/') && library.contains("libpocl") && !record.origin.os_kernel.is_empty());
+
+    machine.write("by-path.icd", &library);
+    machine.measure(&format!("local/latency --rounds 3 --icd {POCL} --icd by-path.icd"), 0);
+    let told = machine.clgauge("compare run --fail-on-regression").expect(2).stderr;
+    assert_has(&told, &format!("by-path.icd both load {library}"));
+}
+
+#[test]
 fn a_sides_options_reach_its_compiler_alone() {
     let records =
         Machine::new().measure("local/latency --quick --side plain --side 'bad options=-Dchase_local=+'", 1);

@@ -1,64 +1,97 @@
 //! All pairs of builds in some runs, and what is left over.
 
 use std::collections::HashSet;
+use std::iter::repeat;
 
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
-use super::options::mentions;
-use super::pair::line_up;
-use super::pairing::{self, NamedBase, Pairing};
-use super::{Options, Pair, RowComparison, Uncertainty, Vanished, Verdict, vanished};
+use super::pairing::{self, Named, Pairing};
+use super::{Options, Pair, RowComparison, Uncertainty, Verdict};
+use crate::analysis::failures::{self, Finding, sides};
 use crate::analysis::{DriverBuild, Observation, SelectionError, ordered_groups};
-use crate::results::{KnownRegression, MissingDevice, Record};
+use crate::results::{MissingDevice, Record};
 
 #[derive(Clone, Debug)]
 pub struct Comparison<'a> {
     pub pairs: Vec<Pair<'a>>,
-    /// Devices and drivers that the new side has lost.
-    pub vanished: Vec<Vanished>,
+    /// What is broken or unknown outside the rows that both sides have.
+    pub findings: Vec<Finding<'a>>,
     /// Builds with nothing to compare them with.
     pub unmatched: Vec<String>,
-    /// Runs on the new side that did not reach their end.
-    pub incomplete: Vec<String>,
     pub options: Options,
+    /// How many cards share the chance of a false alarm. It does not depend on which pairs were asked for.
+    cards: usize,
 }
 
 impl<'a> Comparison<'a> {
     pub fn between(base: &'a [Record], new: &'a [Record], options: &Options) -> Self {
         let pairing = pairing::across(&DriverBuild::beside(base, new), &DriverBuild::beside(new, base));
-        let vanished = vanished::across(base, new, &pairing.pairs);
-        Self::judge(pairing, vanished, new, options)
+        let mut missing = sides::missing_between(base, new, &options.accepted);
+        missing.extend(sides::lost(new, &options.accepted));
+        Self::judge(pairing, [base, new].map(|side| side.iter().collect()), missing, cards(new), options)
     }
 
-    /// Compares the builds within one set of runs: each with the first, or with the one that `base`
-    /// names. It fails, with the choices, if `base` names none.
+    /// Compares the builds within one set of runs: each with the first, or those that `new` names with the
+    /// one that `base` names. It fails, with the choices, if a name fits none.
     pub fn within(
         records: &'a [Record],
-        base: Option<&str>,
+        [base, new]: [Option<&str>; 2],
         options: &Options,
     ) -> Result<Self, SelectionError> {
-        let builds = DriverBuild::of(records);
-        let base = NamedBase::find(&builds, base)?;
-        Ok(Self::judge(pairing::within(&builds, &base), vanished::within(records, &base), records, options))
+        let (builds, accepted) = (DriverBuild::of(records), &options.accepted);
+        let (base, new) = (Named::find(&builds, "--base", base)?, Named::find(&builds, "--new", new)?);
+        let is_asked_for = |record: &Record| new.is_empty() || new.includes(record);
+        let mut pairing = pairing::within(&builds, &base);
+        pairing.pairs.retain(|(_, new)| is_asked_for(new.latest()));
+        // The base is its sides in the runs that it shares with NEW, and all of its other runs.
+        let shared: HashSet<_> = pairing.pairs.iter().flat_map(|(_, new)| new.runs()).collect();
+        let part = |record: &'a Record| {
+            (&record.origin.run, shared.contains(&*record.origin.run).then(|| side_of(record)))
+        };
+        let bases: HashSet<_> =
+            pairing.pairs.iter().flat_map(|(base, _)| &base.records).map(|it| part(it)).collect();
+        let is_tested = |record: &'a Record| is_asked_for(record) && !bases.contains(&part(record));
+        let (tested, others) = records.iter().partition(|record| is_tested(record));
+        let mut findings = Vec::new();
+        for run in ordered_groups(records, |record| &record.origin.run) {
+            let mut sides = ordered_groups(run, side_of);
+            sides.sort_by_key(|side| !base.includes(side[0]));
+            let asked_for = sides.iter().positions(|side| side.iter().any(|record| is_asked_for(record)));
+            findings
+                .extend(asked_for.flat_map(|at| sides::missing_beside(&sides[..at], &sides[at], accepted)));
+        }
+        // Whoever names both sides does not ask about a third.
+        if base.is_empty() || new.is_empty() {
+            findings.extend(sides::lost(records, accepted));
+        }
+        // Between separate runs, the dates decide which is the base.
+        if base.is_empty() && pairing.pairs.iter().any(|(base, new)| base.runs() != new.runs()) {
+            findings.extend(failures::misdated(records, accepted));
+        }
+        Ok(Self::judge(pairing, [others, tested], findings, cards(records), options))
     }
 
-    fn judge(pairing: Pairing<'a>, mut vanished: Vec<Vanished>, new: &[Record], options: &Options) -> Self {
-        let pairs = pairing.pairs.into_iter().flat_map(pairing::card_by_card).collect_vec();
-        let lined_up = pairs.iter().map(|(base, new)| line_up(base, new, options)).collect_vec();
-        let has_value = |side: &[Observation]| side.iter().any(Observation::has_value);
-        // These rows share the 5% chance of a false alarm.
-        let family_size =
-            lined_up.iter().flatten().filter(|(base, new)| has_value(base) && has_value(new)).count();
-        let judge = |((base, new), lined_up)| Pair::judge(base, new, lined_up, family_size, options);
-        let stopped = new.iter().filter(|record| !record.origin.complete);
-        vanished.iter_mut().for_each(|gone| gone.accepted = options.why_missing(&gone.names));
-        Self {
-            pairs: pairs.into_iter().zip(lined_up).map(judge).collect(),
-            vanished,
-            unmatched: pairing.unmatched,
-            incomplete: stopped.map(|record| record.origin.run.clone()).unique().collect(),
-            options: options.clone(),
-        }
+    fn judge(
+        pairing: Pairing<'a>,
+        [base, tested]: [Vec<&'a Record>; 2],
+        missing: Vec<Finding<'a>>,
+        cards: usize,
+        options: &Options,
+    ) -> Self {
+        let accepted = &options.accepted;
+        let pairs = pairing.pairs.into_iter().flat_map(pairing::card_by_card);
+        let pairs = pairs.map(|(base, new)| Pair::judge(base, new, cards, options)).collect_vec();
+        let paired: HashSet<_> = pairs.iter().flat_map(|pair| &pair.new.records).map(|it| it.key()).collect();
+        let alone =
+            tested.iter().filter(|it| !paired.contains(&it.key())).flat_map(|it| Observation::all(it));
+        let unpaired = alone.chain(pairs.iter().flat_map(Pair::without_base)).collect();
+        let mut in_turns = pairs
+            .iter()
+            .filter(|pair| pair.base.runs() == pair.new.runs())
+            .flat_map(|pair| pair.base.records.iter().zip(&pair.new.records));
+        let twice = in_turns.find_map(|(base, new)| sides::one_library(base, new, accepted));
+        let findings = chain!(twice, missing, sides::findings(&base, &tested, unpaired, accepted)).collect();
+        Self { pairs, findings, unmatched: pairing.unmatched, options: options.clone(), cards }
     }
 
     /// The pairs that it leaves out among the builds in `records`, on hardware that has only a few.
@@ -74,12 +107,10 @@ impl<'a> Comparison<'a> {
             .iter()
             .filter(|builds| builds.len() <= FEW)
             .flat_map(|builds| builds.iter().array_combinations());
-        let others = pairs.filter(|[base, new]| !is_known(base, new) && !is_known(new, base));
-        let pairing = Pairing {
-            pairs: others.map(|[&base, &new]| (base.clone(), new.clone())).take(FEW * FEW).collect(),
-            unmatched: Vec::new(),
-        };
-        Self::judge(pairing, Vec::new(), records, &self.options).pairs
+        let others = pairs.filter(|[base, new]| !is_known(base, new) && !is_known(new, base)).take(FEW * FEW);
+        let others =
+            others.map(|[base, new]| pairing::in_shared_runs(base, new)).flat_map(pairing::card_by_card);
+        others.map(|(base, new)| Pair::judge(base, new, self.cards, &self.options)).collect()
     }
 
     /// A line on each entry of the `--accept` file that did nothing in this comparison.
@@ -90,20 +121,20 @@ impl<'a> Comparison<'a> {
                 && row.uncertainty == Uncertainty::None
         };
         let mut lines = Vec::new();
-        for KnownRegression { benchmark, device, reason, .. } in &self.options.accepted.regressions {
-            let pairs = self.pairs.iter().filter(|pair| mentions(&pair.device(), device));
-            let rows = pairs
-                .flat_map(|pair| &pair.rows)
-                .filter(|row| benchmark.matches(&row.benchmark))
-                .collect_vec();
-            if rows.iter().all(is_fine) {
+        for known in &self.options.accepted.regressions {
+            let is_named = |pair: &Pair, id| pair.new.records.iter().any(|record| known.names(record, id));
+            let all = self.pairs.iter().flat_map(|pair| repeat(pair).zip(&pair.rows));
+            let rows = all.filter(|(pair, row)| is_named(pair, &row.benchmark)).map(|it| it.1).collect_vec();
+            let is_used = |it: &Finding| it.row().is_some_and(|row| known.names(it.record, &row.benchmark));
+            if rows.iter().all(is_fine) && !self.findings.iter().any(is_used) {
                 let why =
                     if rows.is_empty() { "names no row that was compared" } else { "is no longer needed" };
+                let (benchmark, reason) = (&known.benchmark, &known.reason);
                 lines.push(format!("The accepted regression of {benchmark} {why} ({reason})"));
             }
         }
-        for MissingDevice { device, reason } in &self.options.accepted.missing {
-            if !self.vanished.iter().any(|gone| mentions(&gone.names, device)) {
+        for entry @ MissingDevice { device, reason } in &self.options.accepted.missing {
+            if !self.findings.iter().any(|finding| entry.is_among(&finding.missing_names())) {
                 lines.push(format!("The entry for the missing '{device}' is no longer needed ({reason})"));
             }
         }
@@ -113,6 +144,15 @@ impl<'a> Comparison<'a> {
     pub fn rows(&self) -> impl Iterator<Item = &RowComparison> {
         self.pairs.iter().flat_map(|pair| &pair.rows)
     }
+}
+
+fn cards(records: &[Record]) -> usize {
+    records.iter().map(|record| (&record.identity.hardware, record.identity.ordinal)).unique().count()
+}
+
+/// A side of a run. Without named sides, each installed driver is one.
+fn side_of(Record { side, identity, .. }: &Record) -> &str {
+    if side.name.is_empty() { &identity.icd } else { &side.name }
 }
 
 pub struct OpenRow {
@@ -129,9 +169,9 @@ pub struct OpenRow {
 /// A run that acts on this must set `Origin::adaptive`, so that verdicts allow for the repeated looks.
 pub fn open_rows(records: &[Record], threshold: f64) -> Vec<OpenRow> {
     let options = Options { threshold, ..Options::default() };
-    let comparison = Comparison::within(records, None, &options).expect("no base is named");
+    let comparison = Comparison::within(records, [None; 2], &options).expect("no base is named");
     let of_pair = |pair: &Pair| {
-        let rows = pair.rows.iter().filter(|row| row.wants_rounds);
+        let rows = pair.rows.iter().filter(|row| row.verdict == Verdict::Inconclusive);
         let records = pair.base.records.iter().chain(&pair.new.records).map(|record| record.index);
         let open = |(record, row): (usize, &RowComparison)| OpenRow {
             record,

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
+use super::method::{Interval, Method, Samples};
 use super::{Design, Options};
 use crate::analysis::{Observation, RunnerKey};
 use crate::results::Round;
@@ -15,12 +16,6 @@ use crate::stats::{Estimate, mean, trimmed};
 const FEW_RUNNERS: usize = 5;
 /// A run that adds rounds to open rows first looks at them after this many.
 const FIRST_LOOK: usize = 5;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Interval {
-    pub low: f64,
-    pub high: f64,
-}
 
 /// How far a difference may be off, either way, for reasons that no further rounds would remove.
 #[derive(Clone, Copy, Debug, Default)]
@@ -55,14 +50,13 @@ impl<'a> Evidence<'a> {
         paired.unwrap_or_else(|| level(self.new) - level(self.base))
     }
 
-    /// The interval, each end of which is wrong with a chance of `risk` at most. There is none if
-    /// there are too few rounds.
-    pub fn interval(self, risk: f64) -> Option<Interval> {
+    /// The interval around it, unless there are too few rounds.
+    pub fn interval(self, method: Method) -> Option<Interval> {
         let interval = match self.design {
-            Design::PairedRounds => self.over_paired_rounds(risk),
-            Design::TwoRuns | Design::LoneRunner => self.over_separate_rounds(risk),
-            Design::PairedRunners => self.over_paired_runners(risk),
-            Design::Runners => self.over_separate_runners(risk),
+            Design::PairedRounds => self.over_paired_rounds(method),
+            Design::TwoRuns | Design::LoneRunner => self.over_separate_rounds(method),
+            Design::PairedRunners => self.over_paired_runners(method),
+            Design::Runners => self.over_separate_runners(method),
             Design::OtherHardware => None,
         };
         // The guess and the interval come from different averages, so one can miss the other.
@@ -111,49 +105,49 @@ impl<'a> Evidence<'a> {
         rounds(self.new).filter_map(|round| Some(speed(round) - base.get(&turn(round))?)).collect()
     }
 
-    fn over_paired_rounds(self, risk: f64) -> Option<Interval> {
-        let differences = self.round_by_round();
+    fn over_paired_rounds(self, method: Method) -> Option<Interval> {
+        let (differences, base) = (self.round_by_round(), rounds(self.base).map(speed).collect_vec());
         let adaptive = self.new.iter().any(|observation| observation.record.origin.adaptive);
-        let risk = if adaptive { risk * share_of_look(differences.len()) } else { risk };
-        robust_interval(|estimator| estimator(&differences), risk)
+        let share = if adaptive { share_of_look(differences.len()) } else { 1.0 };
+        method.with_share_of_risk(share).interval(Samples::Paired { differences: &differences, base: &base })
     }
 
-    fn over_separate_rounds(self, risk: f64) -> Option<Interval> {
+    fn over_separate_rounds(self, method: Method) -> Option<Interval> {
         let [base, new] = [self.base, self.new].map(|side| rounds(side).map(speed).collect_vec());
-        let Interval { low, high } =
-            robust_interval(|estimator| Some(estimator(&new)?.minus(estimator(&base)?)), risk)?;
+        let Interval { low, high } = method.interval(Samples::Separate { base: &base, new: &new })?;
         let systematic_error = self.systematic_error();
         Some(Interval { low: low - systematic_error.gain, high: high + systematic_error.loss })
     }
 
-    fn over_paired_runners(self, risk: f64) -> Option<Interval> {
+    fn over_paired_runners(self, method: Method) -> Option<Interval> {
         let runners = self.on_each_runner();
-        let differences = runners.iter().map(|runner| self.of(runner).difference()).collect_vec();
-        let over_runners = over_runners(|estimator| estimator(&differences), risk);
-        // What holds on every runner by itself holds for all of them.
-        let on_every_runner = || {
-            let intervals: Option<Vec<_>> =
-                runners.iter().map(|runner| self.of(runner).interval(risk)).collect();
-            intervals?.into_iter().reduce(Interval::or)
-        };
-        let on_every_runner = if runners.len() <= FEW_RUNNERS { on_every_runner() } else { None };
-        over_runners.into_iter().chain(on_every_runner).reduce(Interval::and)
+        let each = runners.iter().map(|runner| self.of(runner)).collect_vec();
+        let (differences, base): (Vec<_>, Vec<_>) =
+            each.iter().map(|runner| (runner.difference(), level(runner.base))).unzip();
+        let samples = Samples::Paired { differences: &differences, base: &base };
+        over_runners(method, samples, (each.len() <= FEW_RUNNERS).then_some(each))
     }
 
-    fn over_separate_runners(self, risk: f64) -> Option<Interval> {
-        let slowest_first = |side| {
-            by_runner(side).into_values().sorted_by(|a, b| level(a).total_cmp(&level(b))).collect_vec()
-        };
+    fn over_separate_runners(self, method: Method) -> Option<Interval> {
         let (base, new) = (slowest_first(self.base), slowest_first(self.new));
-        let [base_levels, new_levels] =
-            [&base, &new].map(|side| side.iter().map(|runner| level(runner)).collect_vec());
-        let over_runners =
-            over_runners(|estimator| Some(estimator(&new_levels)?.minus(estimator(&base_levels)?)), risk);
-        // What holds for the two runners that speak most against it holds for all of them.
-        let between = |base, new| Evidence { base, new, design: Design::LoneRunner, ..self }.interval(risk);
-        let extremes = || Some(between(base.last()?, new.first()?)?.or(between(base.first()?, new.last()?)?));
-        let extremes = if base.len().min(new.len()) <= FEW_RUNNERS { extremes() } else { None };
-        over_runners.into_iter().chain(extremes).reduce(Interval::and)
+        let levels = [&base, &new].map(|side| side.iter().map(|runner| level(runner)).collect_vec());
+        // Each runner of NEW meets the two of BASE that speak most against a change.
+        let pairs = [base.first()?, base.last()?].into_iter().cartesian_product(&new);
+        let each = pairs.map(|(base, new)| Evidence { base, new, design: Design::LoneRunner, ..self });
+        let each = (base.len().min(new.len()) <= FEW_RUNNERS).then(|| each.collect());
+        over_runners(method, Samples::Separate { base: &levels[0], new: &levels[1] }, each)
+    }
+
+    /// If NEW has several runners, the two sides for each: with its own BASE, or else with the slowest.
+    pub fn runner_by_runner(self) -> Vec<[Vec<Observation<'a>>; 2]> {
+        match self.design {
+            _ if self.new.iter().map(|observation| observation.runner()).all_equal() => Vec::new(),
+            Design::PairedRunners => self.on_each_runner(),
+            _ => {
+                let slowest = slowest_first(self.base).swap_remove(0);
+                by_runner(self.new).into_values().map(|new| [slowest.clone(), new]).collect()
+            }
+        }
     }
 
     /// The two sides on each runner that has values for both.
@@ -165,7 +159,7 @@ impl<'a> Evidence<'a> {
             .collect()
     }
 
-    fn of<'b>(self, [base, new]: &'b [Vec<Observation<'a>>; 2]) -> Evidence<'b>
+    pub fn of<'b>(self, [base, new]: &'b [Vec<Observation<'a>>; 2]) -> Evidence<'b>
     where
         'a: 'b,
     {
@@ -176,37 +170,17 @@ impl<'a> Evidence<'a> {
     }
 }
 
-impl Interval {
-    /// What both allow.
-    fn and(self, other: Self) -> Self {
-        Self { low: self.low.max(other.low), high: self.high.min(other.high) }
-    }
-
-    /// What either allows.
-    fn or(self, other: Self) -> Self {
-        Self { low: self.low.min(other.low), high: self.high.max(other.high) }
-    }
-
-    /// Each end is wrong with half of `risk`.
-    fn around(estimate: Estimate, risk: f64) -> Self {
-        let margin = estimate.margin(risk);
-        Self { low: estimate.centre - margin, high: estimate.centre + margin }
-    }
+/// The interval over the runners' `samples`. What holds on `each` runner by itself narrows it.
+fn over_runners(method: Method, samples: Samples, each: Option<Vec<Evidence>>) -> Option<Interval> {
+    // A loss on one runner is no accident like a wild round, so the low end leaves no runner out.
+    let together = method.half(samples, false).zip(method.interval(samples));
+    let together = together.map(|(of_all, robust)| Interval { low: of_all.low, ..robust });
+    let each: Option<Vec<_>> = each.into_iter().flatten().map(|runner| runner.interval(method)).collect();
+    together.into_iter().chain(each.into_iter().flatten().reduce(Interval::or)).reduce(Interval::and)
 }
 
-type Estimator = fn(&[f64]) -> Option<Estimate>;
-
-/// The mean makes the most of steady values, and the trimmed mean is not upset by a wild one. Each
-/// gets half of the risk, so whichever end is tighter may be taken.
-fn robust_interval(estimate: impl Fn(Estimator) -> Option<Estimate>, risk: f64) -> Option<Interval> {
-    let estimates = [Estimate::of_mean, Estimate::of_trimmed_mean].into_iter().filter_map(estimate);
-    estimates.map(|estimate| Interval::around(estimate, risk)).reduce(Interval::and)
-}
-
-/// A loss on one runner is no accident like a wild round, so the low end leaves no runner out.
-fn over_runners(estimate: impl Fn(Estimator) -> Option<Estimate>, risk: f64) -> Option<Interval> {
-    let low = Interval::around(estimate(Estimate::of_mean)?, risk).low;
-    Some(Interval { low, ..robust_interval(estimate, risk)? })
+fn slowest_first<'a>(side: &[Observation<'a>]) -> Vec<Vec<Observation<'a>>> {
+    by_runner(side).into_values().sorted_by(|a, b| level(a).total_cmp(&level(b))).collect()
 }
 
 /// A run that stops a row once it is settled has a new chance to be wrong after every round. So each

@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::failures::{breakage, failing_variant, may_recover};
 use super::interval::{Evidence, level};
 use super::speed::{self, Thresholds};
 use super::{Design, Options, RowComparison, Uncertainty, Verdict, remarks};
 use crate::analysis::Observation;
+use crate::analysis::failures::{Subject, rows};
+use crate::analysis::observation::usable;
 use crate::measure::Status;
 use crate::suite::curve_of;
+use crate::table::rounded;
 
 /// A curve has changed only where this many neighbouring points have.
 const NEIGHBOURS: usize = 3;
@@ -18,35 +20,21 @@ const NEIGHBOURS: usize = 3;
 /// What the rows of one pair of builds are judged by.
 pub struct Judge<'a> {
     pub design: Design,
-    /// The names of the hardware and of the new build.
-    pub device: String,
-    /// How many rows the whole comparison has.
-    pub rows: usize,
+    /// How many rows share the chance of a false alarm.
+    pub tests: usize,
     pub options: &'a Options,
 }
 
 impl Judge<'_> {
     pub fn row(&self, base: &[Observation], new: &[Observation]) -> RowComparison {
-        let all = || base.iter().chain(new);
         let mut row = self.by_speed(base, new);
-        if self.design != Design::OtherHardware {
-            self.by_failures(&mut row, base, new);
-        }
-        let is_internal = |observation: &Observation| {
-            observation.row.status == Status::Internal
-                || observation.row.lost_rounds.iter().any(|&(_, status)| status == Status::Internal)
-        };
-        if all().any(is_internal) {
-            row.uncertainty = Uncertainty::InternalError;
-        }
-        row.wants_rounds = row.verdict == Verdict::Inconclusive || all().any(may_recover);
+        self.by_failures(&mut row, base, new);
         row
     }
 
     fn by_speed(&self, all_base: &[Observation], all_new: &[Observation]) -> RowComparison {
         let (id, unit) = (&all_base[0].row.benchmark, all_base[0].row.unit);
         let (base, new, design) = self.comparable(all_base, all_new);
-        let value = |side: &[Observation]| (!side.is_empty()).then(|| unit.value(level(side).exp()));
         let row = RowComparison {
             benchmark: id.clone(),
             unit,
@@ -55,81 +43,112 @@ impl Judge<'_> {
             ratio: None,
             interval: None,
             detectable: None,
-            threshold: self.options.threshold_of(id, &self.device),
+            threshold: self.options.threshold,
             verdict: Verdict::Incomparable,
             uncertainty: Uncertainty::None,
             reason: String::new(),
             changes: remarks::changes(&base, &new),
             warnings: remarks::warnings(all_base, all_new),
             broken_variant: None,
+            slow_runners: Vec::new(),
             collapses: Vec::new(),
-            wants_rounds: false,
             rounds_needed: None,
         };
         if base.is_empty() || new.is_empty() {
             return without_a_ratio(row, all_base, all_new);
         }
         let evidence = Evidence { base: &base, new: &new, design, options: self.options };
-        let row = RowComparison { ratio: Some(evidence.difference().exp()), ..row };
-        match obstacle(evidence) {
-            Some(obstacle) => {
-                RowComparison { reason: obstacle.into(), uncertainty: Uncertainty::Open, ..row }
-            }
-            None => self.by_interval(row, evidence),
+        if let Some(obstacle) = obstacle(evidence) {
+            let ratio = Some(evidence.difference().exp());
+            return RowComparison { ratio, reason: obstacle.into(), uncertainty: Uncertainty::Open, ..row };
         }
+        let row = self.by_interval(
+            RowComparison { collapses: remarks::collapses(evidence), ..row },
+            evidence,
+            self.tests,
+        );
+        (row.verdict != Verdict::Slower)
+            .then(|| self.on_slow_runners(&row, evidence))
+            .flatten()
+            .unwrap_or(row)
     }
 
-    fn by_interval(&self, row: RowComparison, evidence: Evidence) -> RowComparison {
-        let known = self
-            .options
-            .known_regressions(&row.benchmark, &self.device)
-            .find_map(|known| Some((known.down_to?, &known.reason)));
-        let threshold = row.threshold.ln_1p();
-        let floor = known.map_or(-threshold, |(down_to, _)| down_to.ln().min(-threshold));
-        let speed = speed::judge(evidence, Thresholds { threshold, floor }, self.rows);
-        let may_hide_a_loss = speed.verdict == Verdict::Inconclusive
-            && speed.interval.is_none_or(|interval| interval.low < floor);
-        RowComparison {
-            interval: speed.interval.map(|interval| (interval.low.exp(), interval.high.exp())),
-            detectable: speed.detectable,
-            rounds_needed: speed.rounds_needed,
-            verdict: speed.verdict,
-            uncertainty: match (speed.suspicious, may_hide_a_loss) {
-                (true, _) => Uncertainty::LargeDrop,
-                (_, true) => Uncertainty::Open,
-                _ => Uncertainty::None,
-            },
-            reason: match (speed.verdict, known) {
-                (Verdict::Accepted, Some((down_to, reason))) => format!("down to {down_to}: {reason}"),
-                (Verdict::Slower, Some((down_to, _))) => format!("it fell below the accepted {down_to}"),
-                _ => speed.advice.into(),
-            },
-            collapses: remarks::collapses(evidence),
-            ..row
-        }
+    /// The row as it is on its worst runner, if some are slower by themselves.
+    fn on_slow_runners(&self, row: &RowComparison, evidence: Evidence) -> Option<RowComparison> {
+        let runners = evidence.runner_by_runner();
+        let tests = self.tests * runners.len();
+        let judged = runners.iter().map(|sides| {
+            let own = evidence.of(sides);
+            // Among many runners, some drift further between two runs than that allowance expects.
+            let design = if own.design == Design::TwoRuns { Design::LoneRunner } else { own.design };
+            (self.by_interval(row.clone(), Evidence { design, ..own }, tests), own.new[0].record.card_name())
+        });
+        let slower = judged.filter(|(row, _)| row.verdict == Verdict::Slower);
+        let (rows, slow_runners): (Vec<_>, Vec<_>) = slower.sorted_by(|a, b| a.0.worst_first(&b.0)).unzip();
+        let reason = format!("on {} of {} runners: {}", rows.len(), runners.len(), slow_runners.join(", "));
+        Some(RowComparison {
+            slow_runners,
+            reason,
+            uncertainty: Uncertainty::None,
+            ..rows.into_iter().next()?
+        })
+    }
+
+    fn by_interval(&self, mut row: RowComparison, evidence: Evidence, tests: usize) -> RowComparison {
+        let (thresholds, accepted) = self.thresholds(evidence.new);
+        (row.base, row.new) = (value(evidence.base), value(evidence.new));
+        (row.ratio, row.threshold) =
+            (Some(evidence.difference().exp()), rounded(thresholds.threshold.exp_m1()));
+        let row = speed::judge(row, evidence, thresholds, tests);
+        let reason = match (row.verdict, accepted) {
+            (Verdict::Accepted, Some((down_to, reason))) => format!("down to {down_to}: {reason}"),
+            (Verdict::Slower, Some((down_to, _))) => format!("it fell below the accepted {down_to}"),
+            _ => return row,
+        };
+        RowComparison { reason, ..row }
+    }
+
+    /// A row's thresholds and its accepted loss. Where those differ between runners, the strictest hold.
+    fn thresholds(&self, new: &[Observation]) -> (Thresholds, Option<(f64, &str)>) {
+        let Options { accepted, threshold, .. } = self.options;
+        let floor = |run: &Observation| accepted.floor(run.record, &run.row.benchmark, *threshold).ln();
+        let strictest = new.iter().max_by(|a, b| floor(a).total_cmp(&floor(b))).expect("it has a value");
+        let (record, id) = (strictest.record, &strictest.row.benchmark);
+        let threshold = accepted.threshold(record, id).unwrap_or(*threshold).ln_1p();
+        (Thresholds { threshold, floor: floor(strictest).min(-threshold) }, accepted.loss(record, id))
     }
 
     /// A failure outranks what the speed says.
     fn by_failures(&self, row: &mut RowComparison, base: &[Observation], new: &[Observation]) {
-        if let Some(mut failure) = breakage(base, new) {
-            let variant = new.iter().find_map(|&observation| failing_variant(base, observation));
-            row.broken_variant = variant.map(|(name, _)| name.clone());
+        let base = if self.design == Design::OtherHardware { &[] } else { base };
+        let worst = |base, tested| {
+            let findings = rows::against(base, tested, &self.options.accepted);
+            findings.into_iter().min_by_key(|finding| finding.accepted.is_some())
+        };
+        if let Some(finding) = worst(base, new) {
+            let mut reason = format!("now {}", finding.what);
+            if !new.iter().map(|observation| observation.runner()).all_equal() {
+                reason += &format!(" (on {})", finding.record.origin.runner);
+            }
             if kernel_differs(base, new) {
-                failure += "; the kernel changed too";
+                reason += "; the kernel changed too";
             }
-            match self.options.known_regressions(&row.benchmark, &self.device).find(|known| known.broken) {
-                None => (row.verdict, row.uncertainty) = (Verdict::Broken, Uncertainty::None),
-                Some(_) if row.verdict == Verdict::Slower => return,
-                Some(known) => {
-                    (row.verdict, failure) = (Verdict::Accepted, format!("{failure}; {}", known.reason))
+            if let Subject::Row(_, variant) = finding.subject {
+                row.broken_variant = variant.map(String::from);
+            }
+            match finding.accepted {
+                None => {
+                    (row.verdict, row.uncertainty, row.reason) = (Verdict::Broken, Uncertainty::None, reason)
                 }
+                Some(_) if row.verdict == Verdict::Slower => (),
+                Some(why) => (row.verdict, row.reason) = (Verdict::Accepted, format!("{reason}; {why}")),
             }
-            row.reason = format!("now {failure}");
         } else if row.verdict > Verdict::Accepted
+            && row.uncertainty == Uncertainty::None
             && row.new.is_some()
-            && let Some(failure) = breakage(new, base)
+            && let Some(finding) = worst(new, base)
         {
-            (row.verdict, row.reason) = (Verdict::Fixed, format!("before, {failure}"));
+            (row.verdict, row.reason) = (Verdict::Fixed, format!("before, {}", finding.what));
         }
     }
 
@@ -158,10 +177,8 @@ impl Judge<'_> {
     }
 }
 
-/// The observations with a value. Those that may come from the cache count only if all may.
-fn usable<'a>(side: &[Observation<'a>]) -> Vec<Observation<'a>> {
-    let measured = side.iter().copied().filter(Observation::has_value);
-    measured.max_set_by_key(Observation::has_uncached_value)
+fn value(side: &[Observation]) -> Option<f64> {
+    side.first().map(|first| first.row.unit.value(level(side).exp()))
 }
 
 /// A side has no value. If it was kept from having one, the row stays open.

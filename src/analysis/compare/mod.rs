@@ -2,10 +2,10 @@
 
 mod comparison;
 mod design;
-mod failures;
 mod gate;
 mod interval;
 mod judge;
+mod method;
 mod options;
 mod overview;
 mod pair;
@@ -14,15 +14,12 @@ mod remarks;
 mod speed;
 #[cfg(test)]
 mod tests;
-mod vanished;
 mod verdict;
 
 pub use comparison::{Comparison, OpenRow, open_rows};
 pub use design::Design;
-pub use gate::{Gate, Undecidable};
 pub use options::Options;
 pub use overview::Overview;
 pub use pair::Pair;
 pub use remarks::changes;
-pub use vanished::Vanished;
 pub use verdict::{RowComparison, Uncertainty, Verdict};

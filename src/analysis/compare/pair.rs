@@ -21,13 +21,14 @@ pub struct Pair<'a> {
 }
 
 impl<'a> Pair<'a> {
+    /// Its rows share the chance of a false alarm with those of as many `cards`.
     pub(super) fn judge(
         base: DriverBuild<'a>,
         new: DriverBuild<'a>,
-        lined_up: Vec<Sides>,
-        family_size: usize,
+        cards: usize,
         options: &Options,
     ) -> Self {
+        let lined_up = line_up(&base, &new);
         // Runs add pinned variants as they see fit, so one side may well lack them.
         let only_in = |side: &[Observation], other: &[Observation]| {
             side.first()
@@ -42,7 +43,9 @@ impl<'a> Pair<'a> {
             base,
             new,
         };
-        let judge = Judge { design: pair.design, device: pair.device(), rows: family_size, options };
+        let has_value = |side: &[Observation]| side.iter().any(Observation::has_value);
+        let with_values = lined_up.iter().filter(|(base, new)| has_value(base) && has_value(new)).count();
+        let judge = Judge { design: pair.design, tests: cards * with_values, options };
         let shared = lined_up.iter().filter(|(base, new)| !base.is_empty() && !new.is_empty());
         pair.rows = shared.map(|(base, new)| judge.row(base, new)).collect();
         judge::demote_isolated_points(&mut pair.rows);
@@ -62,9 +65,11 @@ impl<'a> Pair<'a> {
         }
     }
 
-    /// The names by which an entry of `--accept` can mean this pair.
-    pub(super) fn device(&self) -> String {
-        format!("{} · {}", self.new.title(), self.new.identity().device)
+    /// NEW's observations of the rows that BASE lacks.
+    pub(super) fn without_base(&self) -> impl Iterator<Item = Observation<'a>> {
+        let judged: HashSet<_> = self.rows.iter().map(|row| &row.benchmark).collect();
+        let all = self.new.records.iter().flat_map(|record| Observation::all(record));
+        all.filter(move |observation| !judged.contains(&observation.row.benchmark))
     }
 
     /// The runners whose speeds do not count, because they ran one side only while the others ran both.
@@ -77,13 +82,12 @@ impl<'a> Pair<'a> {
 }
 
 /// One benchmark's observations on the base side and on the new side. One of them may be empty.
-pub type Sides<'a> = (Vec<Observation<'a>>, Vec<Observation<'a>>);
+type Sides<'a> = (Vec<Observation<'a>>, Vec<Observation<'a>>);
 
-pub fn line_up<'a>(base: &DriverBuild<'a>, new: &DriverBuild<'a>, options: &Options) -> Vec<Sides<'a>> {
+fn line_up<'a>(base: &DriverBuild<'a>, new: &DriverBuild<'a>) -> Vec<Sides<'a>> {
     let id = |side: &[Observation<'a>]| side[0].row.benchmark.as_str();
     let (base, new) = (base.benchmarks(), new.benchmarks());
-    let ids =
-        base.iter().chain(&new).map(|side| id(side)).unique().filter(|id| options.includes(id)).collect_vec();
+    let ids = base.iter().chain(&new).map(|side| id(side)).unique().collect_vec();
     let [mut base, mut new] =
         [base, new].map(|side| side.into_iter().map(|all| (id(&all), all)).collect::<HashMap<_, _>>());
     ids.into_iter()

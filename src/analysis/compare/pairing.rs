@@ -10,7 +10,6 @@ use super::design::shared_runners;
 use crate::analysis::{DriverBuild, SelectionError, ordered_groups};
 use crate::results::Record;
 
-#[derive(Default)]
 pub struct Pairing<'a> {
     pub pairs: Vec<(DriverBuild<'a>, DriverBuild<'a>)>,
     /// A line on each build that is in no pair.
@@ -65,7 +64,9 @@ impl<'b, 'a> BaseBuilds<'b, 'a> {
         let most_like =
             candidates.iter().copied().max_set_by_key(|build| likeness(build.latest(), new.latest()));
         most_like.into_iter().max_by(|a, b| {
-            a.identity().order(b.identity()).then_with(|| a.latest().origin.run.cmp(&b.latest().origin.run))
+            a.identity()
+                .order(b.identity())
+                .then_with(|| a.latest().origin.order().cmp(&b.latest().origin.order()))
         })
     }
 }
@@ -83,13 +84,17 @@ fn likeness(a: &Record, b: &Record) -> [bool; 7] {
     ]
 }
 
-/// The records of the builds that `--base` names, by run and index in the run.
-pub struct NamedBase<'a>(HashSet<(&'a str, usize)>);
+/// The records of the builds that `--base` or `--new` names, by run and index in the run.
+pub struct Named<'a>(HashSet<(&'a str, usize)>);
 
-impl<'a> NamedBase<'a> {
+impl<'a> Named<'a> {
     /// The builds whose side, label, platform or `.icd` file is `text` or, failing that, holds it.
     /// A device's name says nothing about its driver, and does not count.
-    pub fn find(builds: &[DriverBuild<'a>], text: Option<&str>) -> Result<Self, SelectionError> {
+    pub fn find(
+        builds: &[DriverBuild<'a>],
+        option: &'static str,
+        text: Option<&str>,
+    ) -> Result<Self, SelectionError> {
         let Some(text) = text else { return Ok(Self(HashSet::new())) };
         let names = |build: &DriverBuild| {
             let Record { side, identity, .. } = build.latest();
@@ -111,9 +116,13 @@ impl<'a> NamedBase<'a> {
             }
             _ => {
                 let choices = builds.iter().map(|build| build.label.clone()).unique().collect();
-                Err(SelectionError::UnknownBase { text: text.into(), choices })
+                Err(SelectionError::UnknownBuild { option, text: text.into(), choices })
             }
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub fn includes(&self, record: &Record) -> bool {
@@ -127,50 +136,50 @@ fn is_unambiguous(named: &[&DriverBuild], is_side: bool) -> bool {
 }
 
 /// For `compare RUNS`: on each piece of hardware, the other builds are paired with the base build.
-pub fn within<'a>(builds: &[DriverBuild<'a>], named: &NamedBase) -> Pairing<'a> {
+pub fn within<'a>(builds: &[DriverBuild<'a>], named: &Named) -> Pairing<'a> {
     let (mut pairs, mut used) = (Vec::new(), Vec::new());
     for same_hardware in ordered_groups(builds, |build| &build.identity().hardware) {
-        for BuildPair { base, new, runs } in build_pairs(&same_hardware, named) {
-            let in_those_runs =
-                |record: &Record| runs.is_empty() || runs.contains(record.origin.run.as_str());
-            pairs.extend(same_hardware[base].only(in_those_runs).zip(same_hardware[new].only(in_those_runs)));
+        for (base, new) in build_pairs(&same_hardware, named) {
+            pairs.push(in_shared_runs(same_hardware[base], same_hardware[new]));
             used.extend([same_hardware[base], same_hardware[new]]);
         }
     }
     Pairing { pairs, unmatched: left_over(builds, used, "has no other driver beside it") }
 }
 
-/// Two builds, by their indices among those on one piece of hardware.
-struct BuildPair<'a> {
-    base: usize,
-    new: usize,
-    /// The runs in which they took turns. If there are none, all their runs are compared.
-    runs: BTreeSet<&'a str>,
+/// Two builds in the runs in which they took turns, which are much the better evidence, or else in all.
+pub fn in_shared_runs<'a>(
+    base: &DriverBuild<'a>,
+    new: &DriverBuild<'a>,
+) -> (DriverBuild<'a>, DriverBuild<'a>) {
+    let shared = &base.runs() & &new.runs();
+    let [base, new] = [base, new].map(|build| {
+        build.only(|record| shared.contains(record.origin.run.as_str())).unwrap_or_else(|| build.clone())
+    });
+    (base, new)
 }
 
-/// The pairs among the builds on one piece of hardware. Builds that took turns are compared in
-/// those runs alone, because that is much the better evidence.
-fn build_pairs<'a>(same_hardware: &[&DriverBuild<'a>], named: &NamedBase) -> Vec<BuildPair<'a>> {
+/// The pairs among the builds on one piece of hardware, by their indices.
+fn build_pairs(same_hardware: &[&DriverBuild], named: &Named) -> Vec<(usize, usize)> {
     let is_named = |&index: &usize| named.includes(same_hardware[index].latest());
     let named_base = (0..same_hardware.len()).rfind(is_named);
     let mut build_pairs = BTreeMap::new();
-    for (run, builds) in builds_of_runs(same_hardware) {
+    for builds in builds_of_runs(same_hardware).into_values() {
         let Some(&first) = builds.iter().find(|(index, _)| named_base.is_none() || is_named(index)) else {
             continue;
         };
         for (base, new) in within_run(&builds, first) {
             // If the two swap places in a later run, the first run's base stays the base.
-            let pair = build_pairs.entry((base.min(new), base.max(new)));
-            pair.or_insert(BuildPair { base, new, runs: BTreeSet::new() }).runs.insert(run);
+            build_pairs.entry((base.min(new), base.max(new))).or_insert((base, new));
         }
     }
     let mut build_pairs = build_pairs.into_values().collect_vec();
     // The others are paired with the named base or, if none took turns, with the oldest build.
     if let Some(base) = named_base.or(build_pairs.is_empty().then_some(0)) {
-        let paired: HashSet<_> = build_pairs.iter().map(|pair| pair.new).collect();
+        let paired: HashSet<_> = build_pairs.iter().map(|&(_, new)| new).collect();
         let others = (0..same_hardware.len())
             .filter(|index| *index != base && !is_named(index) && !paired.contains(index));
-        build_pairs.extend(others.map(|new| BuildPair { base, new, runs: BTreeSet::new() }));
+        build_pairs.extend(others.map(|new| (base, new)));
     }
     build_pairs
 }

@@ -1,7 +1,8 @@
 //! The verdict on a row's speed, from its interval.
 
-use super::interval::{Evidence, Interval, level};
-use super::{Design, Verdict};
+use super::interval::{Evidence, level};
+use super::method::{Interval, Method};
+use super::{Design, RowComparison, Uncertainty, Verdict};
 use crate::stats::ALPHA;
 
 /// An interval whose ends are further apart than this factor says nothing.
@@ -22,62 +23,42 @@ pub struct Thresholds {
     pub floor: f64,
 }
 
-pub struct SpeedVerdict {
-    pub verdict: Verdict,
-    pub interval: Option<Interval>,
-    /// The smallest change that could have been shown, as a share.
-    pub detectable: Option<f64>,
-    /// If it is inconclusive, what would settle it.
-    pub advice: &'static str,
-    /// Whether it is inconclusive, but looks like a large drop.
-    pub suspicious: bool,
-    /// If it is inconclusive and does not look like a loss, about how many rounds in all would settle it.
-    pub rounds_needed: Option<f64>,
-}
-
-/// Judges one of `rows` rows.
+/// Gives one of `tests` rows its verdict.
 ///
 /// Among many rows, chance alone would make one look changed, so a change has to show in a `strict`
-/// interval that holds for all rows at once (Bonferroni's correction). "No row lost speed" needs no
-/// such care: to say it wrongly, a slow row's `own` interval has to be wrong, however many others there are.
-pub fn judge(evidence: Evidence, thresholds: Thresholds, rows: usize) -> SpeedVerdict {
-    let own = evidence.interval(ALPHA).filter(|own| own.high - own.low < WIDEST.ln());
-    // Half of the risk is for a false `slower`, and half for a false `faster`.
-    let strict = evidence.interval(ALPHA / 2.0 / rows.max(1) as f64);
-    let Some((own, strict)) = own.zip(strict) else {
-        let suspicious = is_large_drop(evidence, thresholds);
-        return SpeedVerdict {
-            verdict: Verdict::Inconclusive,
-            interval: None,
-            detectable: None,
-            advice: TOO_FEW_ROUNDS,
-            suspicious,
-            rounds_needed: None,
-        };
-    };
+/// interval that holds for all rows at once (Bonferroni's correction). `equivalent` needs no such care: to
+/// say it wrongly, a slow row's `own` interval has to be wrong, however many others there are.
+pub fn judge(row: RowComparison, evidence: Evidence, thresholds: Thresholds, tests: usize) -> RowComparison {
     let Thresholds { threshold, floor } = thresholds;
-    // Only an end that claims a change has to be strict. The verdict can then be read off the interval.
-    let interval = Interval {
-        low: if own.low > threshold { strict.low.max(-threshold) } else { own.low },
-        high: if own.high < floor { strict.high.min(threshold) } else { own.high },
+    let open = if is_large_drop(evidence, thresholds) { Uncertainty::LargeDrop } else { Uncertainty::Open };
+    let row = RowComparison { verdict: Verdict::Inconclusive, ..row };
+    let without_interval = |row| RowComparison { uncertainty: open, reason: TOO_FEW_ROUNDS.into(), ..row };
+    // Half of the risk is for a false `slower`, and half for a false `faster`.
+    let strict = evidence.interval(Method::Range { risk: ALPHA / 2.0 / tests.max(1) as f64 });
+    let Some((own, strict)) = evidence.interval(Method::Student { risk: ALPHA }).zip(strict) else {
+        return without_interval(row);
     };
-    let verdict = match interval {
-        Interval { high, .. } if high < floor => Verdict::Slower,
-        Interval { low, .. } if low > threshold => Verdict::Faster,
-        Interval { low, high } if -threshold <= low && high <= threshold => Verdict::Equivalent,
-        Interval { low, .. } if floor <= low && low < -threshold => Verdict::Accepted,
-        _ => Verdict::Inconclusive,
+    let (verdict, Interval { low, high }) = match own {
+        _ if strict.high < floor => (Verdict::Slower, own.and(strict)),
+        _ if strict.low > threshold => (Verdict::Faster, own.and(strict)),
+        Interval { low, high } if high - low >= WIDEST.ln() => return without_interval(row),
+        Interval { low, high } if -threshold <= low && high <= threshold => (Verdict::Equivalent, own),
+        Interval { low, .. } if floor <= low && low < -threshold => (Verdict::Accepted, own),
+        _ => (Verdict::Inconclusive, own),
     };
-    let open = verdict == Verdict::Inconclusive;
+    let detectable = Some((threshold + strict.high - evidence.difference()).exp_m1());
+    let (interval, detectable) = (Some((low.exp(), high.exp())), detectable.filter(|&share| share < WIDEST));
+    if verdict != Verdict::Inconclusive {
+        return RowComparison { verdict, interval, detectable, ..row };
+    }
     let (advice, rounds_needed) = advice(evidence, own, thresholds);
-    SpeedVerdict {
-        verdict,
-        rounds_needed: (open && evidence.difference() >= floor).then_some(rounds_needed),
-        interval: Some(interval),
-        detectable: Some((threshold + strict.high - evidence.difference()).exp_m1())
-            .filter(|&share| share < WIDEST),
-        advice: if open { advice } else { "" },
-        suspicious: open && is_large_drop(evidence, thresholds),
+    RowComparison {
+        interval,
+        detectable,
+        uncertainty: if low < floor { open } else { Uncertainty::None },
+        reason: advice.into(),
+        rounds_needed: (evidence.difference() >= floor).then_some(rounds_needed),
+        ..row
     }
 }
 
@@ -109,6 +90,9 @@ fn advice(
         Design::Runners | Design::PairedRunners => "more runners would narrow it",
         _ if systematic_error >= room && systematic_error > 0.0 => {
             "separate runs can differ this much; only sides that take turns in one run can settle it"
+        }
+        _ if own.high < floor || own.low > threshold => {
+            "among so many rows it may be chance; more rounds should settle it"
         }
         _ if rounds_needed <= MOST_ROUNDS => "more rounds should settle it",
         _ => "it is too noisy, or too near the threshold, for more rounds to settle it",

@@ -1,5 +1,7 @@
 //! The result of comparing one benchmark.
 
+use std::cmp::Ordering;
+
 use strum::Display;
 
 use super::remarks::Collapse;
@@ -10,16 +12,16 @@ use crate::units::Unit;
 #[derive(Clone, Copy, Debug, Display, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[strum(serialize_all = "lowercase")]
 pub enum Verdict {
-    /// It worked, and now fails.
+    /// It fails, and its base does not excuse that.
     Broken,
-    /// The whole interval lies below the threshold.
+    /// The rounds show a loss beyond the threshold, which chance does not explain.
     Slower,
     /// It is broken or may be slower, but no more than the user has accepted.
     Accepted,
     Fixed,
-    /// The whole interval lies above the threshold.
+    /// The same for a gain.
     Faster,
-    /// The interval crosses the threshold, or there is none.
+    /// The data show neither a change nor its absence.
     Inconclusive,
     /// The whole interval lies within the threshold.
     Equivalent,
@@ -46,8 +48,6 @@ pub enum Uncertainty {
     Open,
     /// It looks like a large drop, and nothing explains that.
     LargeDrop,
-    /// clgauge itself failed in it.
-    InternalError,
 }
 
 /// One benchmark on both sides.
@@ -72,9 +72,11 @@ pub struct RowComparison {
     pub changes: Vec<String>,
     pub warnings: Vec<String>,
     pub broken_variant: Option<String>,
+    /// If it is slower on some runners only, those. Its figures are then those of the first.
+    pub slow_runners: Vec<String>,
     /// The variants that fell far in the search, the worst first.
     pub collapses: Vec<Collapse>,
-    pub(super) wants_rounds: bool,
+    /// If it is inconclusive and does not look like a loss, about how many rounds in all would settle it.
     pub(super) rounds_needed: Option<f64>,
 }
 
@@ -82,6 +84,12 @@ impl RowComparison {
     /// A row that neither side can run is not, unless it has a verdict all the same.
     pub fn is_of_interest(&self) -> bool {
         self.base.or(self.new).is_some() || self.verdict != Verdict::Incomparable
+    }
+
+    pub fn worst_first(&self, other: &Self) -> Ordering {
+        self.verdict
+            .cmp(&other.verdict)
+            .then(self.ratio.unwrap_or(0.0).total_cmp(&other.ratio.unwrap_or(0.0)))
     }
 
     /// Whether it measures one pinned variant, and not the best that the benchmark has.

@@ -2,44 +2,53 @@
 
 use itertools::Itertools;
 
-use crate::analysis::compare::{Comparison, Gate, Overview, Pair, RowComparison, Verdict};
+use crate::analysis::compare::{Comparison, Overview, Pair, RowComparison, Verdict};
+use crate::analysis::failures::Gate;
 use crate::analysis::ordered_groups;
-use crate::render::{Answer, times};
+use crate::render::{Answer, abridged, drivers_and_threshold, findings, times};
 use crate::suite::Suite;
-use crate::units::{counted, exact_percent, percent};
+use crate::table::rounded;
+use crate::units::{counted, percent};
 
 pub fn answer(comparison: &Comparison) -> Answer {
-    let threshold = exact_percent(comparison.options.threshold);
-    let tally = tally(comparison);
-    match comparison.gate() {
+    let tally = by_verdict(comparison.rows().filter(|row| row.is_of_interest()));
+    let answer = match comparison.gate() {
         Gate::Pass if has_exceptions(comparison) => {
-            Answer::good(format!("No regression beyond {threshold} and what --accept allows: {tally}."))
+            Answer::good(format!("No regression beyond what --accept allows: {tally}."))
         }
-        Gate::Pass => Answer::good(format!("No regression beyond {threshold}: {tally}.")),
+        Gate::Pass => Answer::good(format!("No regression: {tally}.")),
         Gate::Open => {
             Answer::open(format!("Not settled: {}. No row is shown to be worse: {tally}.", open(comparison)))
         }
         Gate::Undecidable(reason) => Answer::bad(format!("This comparison cannot be judged: {reason}.")),
         Gate::Regression => {
             let slower = comparison.rows().filter(|row| row.verdict == Verdict::Slower);
-            let worst = lowest(slower, |row| row.ratio)
-                .map(|(ratio, row)| format!("; the worst is {} at {} its base", row.benchmark, times(ratio)));
-            Answer::bad(format!("Regression: {tally}{}.", worst.unwrap_or_default()))
+            let worst = lowest(slower, |row| row.ratio).map(|(ratio, row)| {
+                let runners = abridged(&row.slow_runners, 3);
+                let place = if runners.is_empty() { runners } else { format!(" on {runners}") };
+                format!("the worst is {} at {} its base{place}", row.benchmark, times(ratio))
+            });
+            let parts = [findings::worst(&comparison.findings), Some(tally), worst];
+            Answer::bad(format!(
+                "Regression: {}.",
+                parts.iter().flatten().filter(|part| !part.is_empty()).join("; ")
+            ))
         }
-    }
+    };
+    let drivers =
+        worse_first(comparison).map(|pair| format!("{} against {}", pair.new.label, pair.base.label));
+    Answer { text: answer.text + &drivers_and_threshold(drivers, comparison.options.threshold), ..answer }
+}
+
+pub fn worse_first<'a>(comparison: &'a Comparison) -> impl Iterator<Item = &'a Pair<'a>> {
+    comparison.pairs.iter().sorted_by_key(|pair| !pair.rows.iter().any(|row| row.verdict.is_regression()))
 }
 
 fn has_exceptions(comparison: &Comparison) -> bool {
-    comparison
-        .rows()
-        .any(|row| row.verdict == Verdict::Accepted || row.threshold > comparison.options.threshold)
-}
-
-fn tally(comparison: &Comparison) -> String {
-    let vanished = comparison.vanished.iter().filter(|gone| gone.accepted.is_none()).count();
-    let vanished = (vanished > 0).then(|| format!("{} missing", counted(vanished, "device")));
-    let verdicts = by_verdict(comparison.rows().filter(|row| row.is_of_interest()));
-    vanished.into_iter().chain([verdicts]).filter(|part| !part.is_empty()).join(", ")
+    let is_excepted = |row: &RowComparison| {
+        row.verdict == Verdict::Accepted || row.threshold > rounded(comparison.options.threshold)
+    };
+    !comparison.findings.is_empty() || comparison.rows().any(is_excepted)
 }
 
 /// Such as `2 slower, 40 equivalent`.
@@ -130,7 +139,7 @@ mod tests {
                 ..record("run", "runner", "2", rows.map(|(id, _, speed)| row(id, speed)).into())
             },
         ];
-        let comparison = Comparison::within(&run, None, &Options::default()).unwrap();
+        let comparison = Comparison::within(&run, [None; 2], &Options::default()).unwrap();
         let expected = [
             "Peaks: 1.00× (flops/f32)",
             "Ordinary code: 0.50× over 4 rows, from 0.20× (code/c) to 2.50× (code/d)",

@@ -2,6 +2,7 @@
 
 use super::details::remarks;
 use crate::analysis::compare::{Comparison, Pair, RowComparison, Uncertainty, Verdict};
+use crate::render::findings;
 use crate::results::lists::texts;
 use crate::table::{Table, table};
 
@@ -32,7 +33,16 @@ pub fn table(comparison: &Comparison) -> Table {
             }));
         }
     }
-    lines.extend(comparison.vanished.iter().map(|gone| bare(gone.verdict(), gone.to_string())));
+    for finding in &comparison.findings {
+        let verdict = match finding.accepted {
+            Some(_) => Verdict::Accepted,
+            None if finding.is_certain => Verdict::Broken,
+            None => Verdict::Inconclusive,
+        };
+        let place = finding.row().map_or_default(|_| format!(" (on {})", finding.record.title()));
+        let benchmark = finding.row().map_or("", |row| &row.benchmark);
+        lines.push(Line { benchmark, ..bare(verdict, findings::text(finding) + &place) });
+    }
     lines.extend(comparison.unmatched.iter().map(|line| bare(Verdict::Incomparable, line.clone())));
     table! { for Line { benchmark, verdict, reason, row, pair } in lines;
         "benchmark" => benchmark,

@@ -7,11 +7,11 @@ use itertools::{Itertools, chain};
 use super::answer;
 use crate::analysis::compare::{Design, Pair, RowComparison, Uncertainty, Verdict};
 use crate::device::Device;
-use crate::render::info::property_changes;
-use crate::render::{Block, abridged, by_remark, figure_cell, right, side_arguments, warnings};
+use crate::render::info::{property_changes, system_changes};
+use crate::render::{Block, abridged, by_remark, figure_cell, right, warnings};
 use crate::results::Record;
 use crate::stats::median;
-use crate::suite::{curve_of, family_of, has_kernel};
+use crate::suite::curve_of;
 use crate::table::{Cell, Table, Tone, table};
 use crate::units::{counted, figure, percent};
 
@@ -21,12 +21,11 @@ const LISTED_OPEN: usize = 6;
 pub fn of_pair(pair: &Pair, all_rows: bool, device: impl Fn(&Record) -> Option<Device>) -> [Block; 3] {
     let rows = pair.rows.iter().filter(|row| row.is_of_interest()).collect_vec();
     let (listed, folded) = if all_rows { (rows.clone(), Vec::new()) } else { fold(&rows, pair.design) };
-    let worst_first = listed.into_iter().sorted_by(|a, b| {
-        a.verdict.cmp(&b.verdict).then(a.ratio.unwrap_or(0.0).total_cmp(&b.ratio.unwrap_or(0.0)))
-    });
+    let worst_first = listed.into_iter().sorted_by(|a, b| a.worst_first(b));
     let folded = (!folded.is_empty())
         .then(|| format!("Not listed: {} (--all-rows lists them)", answer::by_verdict(folded.into_iter())));
-    let of_device = property_changes(pair.base.latest(), pair.new.latest(), device);
+    let (base, new) = (pair.base.latest(), pair.new.latest());
+    let of_device = chain!(system_changes(base, new), property_changes(base, new, device));
     let notes = chain!(
         folded,
         reasons(&rows),
@@ -34,7 +33,6 @@ pub fn of_pair(pair: &Pair, all_rows: bool, device: impl Fn(&Record) -> Option<D
         row_changes(&rows).chain(of_device).map(|change| format!("Changed: {change}")),
         warnings(rows.iter().flat_map(|row| repeat(row.benchmark.as_str()).zip(&row.warnings))),
         left_out(pair),
-        export_commands(pair, &rows),
     );
     [Block::Table(rows_table(worst_first)), Block::List(notes.collect()), Block::Text(method(pair))]
 }
@@ -88,28 +86,12 @@ fn collapse(row: &RowComparison) -> Option<String> {
     ))
 }
 
-/// For each row that got worse, the command that writes its kernel out as NEW built it.
-fn export_commands(pair: &Pair, rows: &[&RowComparison]) -> impl Iterator<Item = String> {
-    let (base, new) = (pair.base.latest(), pair.new.latest());
-    let icd = new.identity.icd.as_str();
-    let was_chosen = new.side.name == icd || !new.side.name.is_empty() && base.identity.icd != icd;
-    let side = side_arguments(&new.side, was_chosen.then_some(icd));
-    let worse = rows.iter().filter(|row| row.verdict.is_regression() && has_kernel(&row.benchmark));
-    worse
-        .unique_by(|row| curve_of(&row.benchmark).unwrap_or(&row.benchmark))
-        .sorted_by_key(|row| row.verdict)
-        .map(move |row| {
-            let variant = row.broken_variant.iter().filter(|_| !row.is_pinned());
-            let words = [&row.benchmark[..]].into_iter().chain(variant.flat_map(|name| ["--variant", name]));
-            let words = shlex::try_join(words.chain(side.iter().map(String::as_str))).unwrap_or_default();
-            let manifest = if family_of(&row.benchmark) == "user" { " --kernels MANIFEST" } else { "" };
-            let folder = row.benchmark.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-            format!("For a bug report: clgauge export {words}{manifest} --out {folder}")
-        })
-}
-
 fn left_out(pair: &Pair) -> impl Iterator<Item = String> {
+    let records = pair.base.records.iter().chain(&pair.new.records);
+    let misdated =
+        records.map(|record| &record.origin).filter(|origin| origin.is_misdated).map(|origin| &origin.run);
     let lists = [
+        ("Runs whose dates cannot be right", abridged(&misdated.unique().collect_vec(), 4)),
         ("Not selected in NEW", abridged(&pair.only_in_base, 4)),
         ("Not selected in BASE", abridged(&pair.only_in_new, 4)),
         (

@@ -1,15 +1,14 @@
 //! The result of `clgauge compare`: the answer, what changed, then what may explain it.
 
 mod answer;
+mod bug_report;
 mod data;
 pub(super) mod details;
 
-use itertools::Itertools;
-
 pub use answer::answer;
 
-use super::{Block, View};
-use crate::analysis::compare::{Comparison, Gate, Pair, Undecidable, Vanished};
+use super::{Block, View, findings};
+use crate::analysis::compare::Comparison;
 use crate::device::Device;
 use crate::results::Record;
 use crate::suite::Suite;
@@ -23,13 +22,11 @@ pub fn view(
     suite: &Suite,
     device: impl Fn(&Record) -> Option<Device>,
 ) -> View {
-    let gate = comparison.gate();
-    let is_the_answer = |gone: &Vanished| gate == Gate::Undecidable(Undecidable::Vanished(gone.what.clone()));
-    let vanished = comparison.vanished.iter().filter(|gone| !is_the_answer(gone)).map(Vanished::to_string);
-    let mut overview = vec![Block::List(vanished.chain(comparison.idle_entries()).collect())];
+    let answer = answer(comparison);
+    let found = findings::lines(&comparison.findings, &answer.text);
+    let mut overview = vec![Block::List([found, comparison.idle_entries()].concat())];
     let mut details = Vec::new();
-    let is_worse = |pair: &Pair| pair.rows.iter().any(|row| row.verdict.is_regression());
-    for pair in comparison.pairs.iter().sorted_by_key(|pair| !is_worse(pair)) {
+    for pair in answer::worse_first(comparison) {
         overview.extend([Block::Heading(pair.title()), Block::List(answer::overview(pair, suite))]);
         if comparison.pairs.len() > 1 {
             details.push(Block::Heading(format!("Rows of {}", pair.title())));
@@ -41,5 +38,7 @@ pub fn view(
         let section = if comparison.pairs.is_empty() { &mut overview } else { &mut details };
         section.extend([Block::Heading("Not compared".into()), Block::List(comparison.unmatched.clone())]);
     }
-    View { answer: Some(answer(comparison)), overview, details, data: data::table(comparison) }
+    details
+        .extend(bug_report::command(comparison).map(|command| Block::Command("For a bug report", command)));
+    View { answer: Some(answer), overview, details, data: data::table(comparison) }
 }

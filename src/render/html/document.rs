@@ -19,6 +19,7 @@ pub fn document(blocks: &[Block]) -> Markup {
                 Block::Heading(text) => h3 { (printable(text)) },
                 Block::Text(text) => p { (printable(text)) },
                 Block::Source(text) => p.quiet { (printable(text)) },
+                Block::Command(purpose, command) => p { (purpose) ": " code { (printable(command)) } },
                 Block::List(items) => ul { @for item in items { li { (printable(item)) } } },
                 Block::Table(rows) => (table(rows)),
             }

@@ -27,7 +27,7 @@ pub fn over_versions(pools: &[Pool], charted: &[&Pool]) -> Option<Markup> {
     let lineages = lineages
         .filter(|builds| !builds.iter().map(|pool| &pool.build.identity().driver).all_equal())
         .sorted_by_cached_key(|builds| {
-            Reverse(builds.iter().map(|pool| &pool.build.latest().origin.run).max())
+            Reverse(builds.iter().map(|pool| pool.build.latest().origin.order()).max())
         });
     let newest = lineages.take(CHARTED).map(|builds| &builds[builds.len().saturating_sub(MOST_VERSIONS)..]);
     joined(newest.filter_map(|builds| versions_of(builds, charted)))
@@ -49,7 +49,7 @@ fn versions_of(builds: &[Pool], charted: &[&Pool]) -> Option<Markup> {
 /// Other revisions than the latest, or versions of a user's kernel, would look like a driver's doing.
 fn values_by_build(builds: &[Pool], benchmark: &str) -> Option<Vec<(f64, f64)>> {
     let rows = builds.iter().zip(0..).filter_map(|(pool, index)| Some((pool, pool.row(benchmark)?, index)));
-    let (_, latest, _) = rows.clone().max_by_key(|(pool, ..)| &pool.build.latest().origin.run)?;
+    let (_, latest, _) = rows.clone().max_by_key(|(pool, ..)| pool.build.latest().origin.order())?;
     let current = rows.filter(|(_, row, _)| row.latest.meaning() == latest.latest.meaning());
     Some(current.filter_map(|(_, row, index)| Some((f64::from(index), row.value?))).collect())
 }
@@ -59,7 +59,9 @@ pub fn over_time(history: &History, charted: &[&Pool]) -> Option<Markup> {
     let is_steady = |series: &Series| series.steps.is_empty() && series.latest_outlier.is_none();
     let cards = history.cards.iter().filter(|card| card.track.records.len() > 1);
     let cards = cards
-        .sorted_by_cached_key(|card| (card.series.iter().all(is_steady), Reverse(card.track.latest().key())))
+        .sorted_by_cached_key(|card| {
+            (card.series.iter().all(is_steady), Reverse(card.track.latest().origin.order()))
+        })
         .collect_vec();
     let is_shown = |series: &Series| series.latest().row.point.is_none() || !series.steps.is_empty();
     let all = cards.iter().take(CHARTED).enumerate().flat_map(|(index, &card)| {
@@ -73,8 +75,9 @@ pub fn over_time(history: &History, charted: &[&Pool]) -> Option<Markup> {
         (track.latest().identity.driver_label(), &track.latest().identity.hardware, &track.qualifiers)
     });
     let are_alike = cards.len() > 1 && setups.all_equal();
-    let name =
-        |card: &CardHistory| if are_alike { card.track.latest().card_name() } else { card.track.title() };
+    let name = |card: &CardHistory| {
+        if are_alike { card.track.latest().card_name() } else { card.track.title_in(card.track.latest()) }
+    };
     let plot = |lines: &Vec<(usize, &CardHistory, &Series)>| {
         let line = |&(index, card, series): &(usize, &CardHistory, &Series)| Trace {
             name: name(card) + &outdated(series),
@@ -87,8 +90,7 @@ pub fn over_time(history: &History, charted: &[&Pool]) -> Option<Markup> {
         let largest =
             steps.sorted_by(|a, b| b.ratio().ln().abs().total_cmp(&a.ratio().ln().abs())).take(MOST_MARKS);
         let marks = largest.filter_map(|step| {
-            let size = step.after.map_or(step.first.row.status.to_string(), |_| times(step.ratio()));
-            Some((second(step.first)?, format!("{size} on {}", when(step.first.record))))
+            Some((second(step.first)?, format!("{} on {}", times(step.ratio()), when(step.first.record))))
         });
         let row = lines[0].2.latest().row;
         let plot = Plot::linear(
@@ -113,7 +115,7 @@ pub fn over_time(history: &History, charted: &[&Pool]) -> Option<Markup> {
 /// What tells a series from the one that has replaced it.
 fn outdated(series: &Series) -> String {
     match series.latest().row.fingerprint() {
-        _ if series.is_current => String::new(),
+        _ if !series.is_replaced => String::new(),
         Some(fingerprint) => format!(" (kernel {fingerprint})"),
         None => format!(" (revision {})", series.latest().row.revision),
     }

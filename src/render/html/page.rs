@@ -28,8 +28,8 @@ const KEY: &[(&str, &str)] = &[
     ("spread, min, max", "How much the cards' latest values differ. A card is one device in one runner."),
     ("limit, share", "The most that the hardware can do in theory, and how much of that was reached."),
     ("ratio", "The new speed over the old one. Above 1 is faster, for times too."),
-    ("slower, faster, equivalent", "The whole interval lies below, above or within the threshold."),
-    ("inconclusive", "The interval crosses the threshold, or there is none. The row's note says what would settle it."),
+    ("slower, faster, equivalent", "The whole interval lies below, above or within the threshold, and chance does not explain a change."),
+    ("inconclusive", "The data show neither a change nor its absence. The row's note says what would settle it."),
     ("ridge", "The operations per byte read below which memory limits a kernel, and above which arithmetic does."),
     ("step", "A change that lasted for three runs or more."),
 ];
@@ -86,7 +86,8 @@ pub fn page(
 
 /// The pools that were measured last, in their usual order.
 fn most_recent<'a>(pools: &'a [Pool<'a>], most: usize) -> Vec<&'a Pool<'a>> {
-    let indices = (0..pools.len()).k_largest_by_key(most, |&index| &pools[index].build.latest().origin.run);
+    let indices =
+        (0..pools.len()).k_largest_by_key(most, |&index| pools[index].build.latest().origin.order());
     indices.sorted().map(|index| &pools[index]).collect()
 }
 

@@ -43,8 +43,8 @@ impl SummaryCache {
 
 /// All that a record adds to the lines of its rows.
 fn shared(record: &Record) -> impl PartialEq {
-    let Record { origin, identity, side, index, rows, sensed, file: _ } = record;
-    (origin, identity, side, index, rows.len(), sensed)
+    let Record { origin, identity, side, driver_files, index, rows, sensed, file: _ } = record;
+    (origin, identity, side, driver_files, index, rows.len(), sensed)
 }
 
 #[cfg(test)]

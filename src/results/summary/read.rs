@@ -12,7 +12,8 @@ use crate::results::format::{FormatError, check_format};
 use crate::results::numbers::NumberFormat;
 use crate::results::sheet::{Line, Sheet};
 use crate::results::{
-    Measured, Origin, Record, Roofline, Round, Row, Side, TheoreticalPeak, UserKernel, format1, sensed,
+    DriverFiles, Measured, Origin, Record, Roofline, Round, Row, Side, TheoreticalPeak, UserKernel, format1,
+    sensed,
 };
 use crate::stats::{self, Summary};
 use crate::suite::family_of;
@@ -102,6 +103,7 @@ fn record(line: &Line) -> Result<Record, FormatError> {
             run: line.string("run")?,
             runner: line.string("runner")?,
             machine: line.string("machine")?,
+            os_kernel: line.optional("os_kernel", Line::string)?,
             commit: line.string("commit")?,
             tags: line.settings("tags")?,
             unselected: line.texts("unselected")?,
@@ -110,6 +112,11 @@ fn record(line: &Line) -> Result<Record, FormatError> {
             control_revision: line.integer("control_revision")?.map(|revision| revision as u32),
             memory_budget: line.integer("memory_budget")?,
             complete: line.flag("complete")?,
+            is_misdated: false,
+        },
+        driver_files: DriverFiles {
+            named: line.optional("icd_path", Line::string)?,
+            loaded: line.optional("library", Line::string)?,
         },
         identity: Identity {
             device: line.string("device")?,
@@ -153,6 +160,7 @@ fn user(line: &Line) -> Result<UserKernel, FormatError> {
     let roofline = Roofline { intensity: line.number("intensity")?, arithmetic, memory };
     Ok(UserKernel {
         fingerprint: line.string("fingerprint")?,
+        manifest: line.optional("manifest", Line::string)?,
         checked_against: line.string("checked_against")?,
         variants: line.count("variants")?,
         variants_estimated: !line.text("variants_estimated")?.is_empty()

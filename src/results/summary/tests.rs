@@ -204,6 +204,7 @@ fn filled(texts: Vec<String>, numbers: Vec<f64>, bytes: u64) -> Record {
         benchmark: "user/gemm/64".into(),
         user: Some(Box::new(UserKernel {
             fingerprint: text(),
+            manifest: text(),
             checked_against: text(),
             variants: 72,
             variants_estimated: true,
@@ -241,7 +242,9 @@ fn filled(texts: Vec<String>, numbers: Vec<f64>, bytes: u64) -> Record {
         options: text(),
         variables: vec![("A".into(), text()), ("B".into(), String::new())],
     };
+    record.driver_files = crate::results::DriverFiles { named: text(), loaded: text() };
     record.origin = Origin {
+        os_kernel: text(),
         machine: text(),
         commit: text(),
         tags: vec![("a b".into(), text()), ("c".into(), text())],

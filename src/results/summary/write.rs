@@ -101,6 +101,10 @@ pub(super) fn lines(record: &Record, rows: &[Row], run_rows: usize) -> Table {
         "peak_arithmetic" => user.and_then(|user| user.roofline?.arithmetic),
         "peak_memory" => user.and_then(|user| user.roofline?.memory),
         "variants_estimated" => user.map(|user| user.variants_estimated),
+        "manifest" => user.map(|user| &user.manifest),
+        "icd_path" => &record.driver_files.named,
+        "library" => &record.driver_files.loaded,
+        "os_kernel" => &origin.os_kernel,
         // This one stays last. It is never empty, so it shows a cut anywhere in the line.
         "complete" => origin.complete,
     }

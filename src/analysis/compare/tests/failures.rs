@@ -1,96 +1,29 @@
-//! What counts as broken, and what as missing.
+//! What is particular to `compare` in failures. `tests/all/failures.rs` has each kind under every command.
 
 use super::*;
 
-/// A row with values in the rounds before, between and after `lost`, of five.
-fn losing(id: &str, lost: &[u32], status: Status) -> Row {
-    let mut row = measured(id, &STEADY);
-    row.measured.as_mut().unwrap().rounds.retain(|round| !lost.contains(&round.number));
-    Row { lost_rounds: lost.iter().map(|&round| (round, status)).collect(), ..row }
-}
-
-fn verdicts(rows: &[RowComparison]) -> Vec<Verdict> {
-    rows.iter().map(|row| row.verdict).collect()
-}
-
 #[test]
-fn a_driver_that_fails_from_some_round_on_is_broken() {
-    for status in
-        [Status::Crashed, Status::TimedOut, Status::LaunchFailed, Status::BuildFailed, Status::NotRun]
-    {
-        let dying = vec![losing("flops/f32", &[4, 5], status)];
-        let (rows, gate) = upgrade(float(&STEADY), dying.clone());
-        assert_eq!((&rows[0].reason, gate), (&format!("now {status} from round 4 on"), Gate::Regression));
-        assert_eq!(upgrade(dying.clone(), dying.clone()).1, Gate::Pass, "it is no news");
-        assert_eq!(upgrade(dying, vec![failed("flops/f32", status)]).1, Gate::Regression);
-    }
-}
-
-#[test]
-fn one_lost_round_in_a_run_is_bad_luck_and_two_are_not() {
-    let rows = |first: &[u32], second: &[u32]| {
-        vec![losing("flops/f32", first, Status::Crashed), losing("flops/f64", second, Status::Crashed)]
-    };
-    assert_eq!(upgrade(rows(&[], &[]), rows(&[2], &[])).1, Gate::Pass);
-    assert_eq!(verdicts(&upgrade(rows(&[], &[]), rows(&[2], &[3])).0), [Verdict::Broken; 2]);
-    assert_eq!(upgrade(rows(&[1], &[]), rows(&[2], &[3])).1, Gate::Pass, "BASE is flaky too");
-}
-
-#[test]
-fn a_run_gives_further_rounds_to_open_rows_and_to_one_that_may_recover() {
-    let ids = ["flops/f16", "flops/f32", "flops/f64", "int/i32", "int/i64"];
+fn a_run_gives_further_rounds_to_open_rows_alone() {
+    let ids = ["flops/f16", "flops/f32", "flops/f64", "int/i64"];
     let new = vec![
         measured(ids[0], &STEADY),
         measured(ids[1], &BASE),
-        losing(ids[2], &[5], Status::Crashed),
-        losing(ids[3], &[4, 5], Status::Crashed),
-        measured(ids[4], &scaled(0.5)),
+        Row { lost_rounds: vec![(6, Status::Crashed)], ..measured(ids[2], &BASE) },
+        measured(ids[3], &scaled(0.5)),
     ];
     let run = in_turns(ids.map(|id| measured(id, &STEADY)).into(), new);
-    let expected = [(0, ids[1]), (0, ids[2]), (1, ids[1]), (1, ids[2])];
     let open: Vec<_> = open_rows(&run, 0.02).into_iter().map(|row| (row.record, row.benchmark)).collect();
-    assert_eq!(open, expected.map(|(side, id)| (side, id.to_owned())));
-}
-
-#[test]
-fn failures_are_judged_per_runner_and_per_kind() {
-    let fleet = |driver: &str, statuses: [Status; 3]| {
-        let node = |(name, status): (&str, Status)| {
-            let rows = if status == Status::Ok { float(&STEADY) } else { vec![failed("flops/f32", status)] };
-            gpu(&format!("{driver}{name}"), name, driver, rows)
-        };
-        ["a", "b", "c"].into_iter().zip(statuses).map(node).collect_vec()
-    };
-    let base = fleet("1", [Status::TimedOut, Status::Ok, Status::Ok]);
-    let gate = |statuses| Comparison::between(&base, &fleet("2", statuses), &Options::default()).gate();
-    assert_eq!(gate([Status::TimedOut, Status::Ok, Status::Ok]), Gate::Pass);
-    assert_eq!(gate([Status::Ok, Status::TimedOut, Status::Ok]), Gate::Regression);
-    assert_eq!(gate([Status::WrongResult, Status::Ok, Status::Ok]), Gate::Regression);
-}
-
-#[test]
-fn a_busy_gpu_and_our_own_fault_are_never_the_drivers() {
-    let ids = ["flops/f16", "flops/f32", "flops/f64"];
-    let with = |status, count| {
-        let row = |(index, id)| if index < count { failed(id, status) } else { measured(id, &STEADY) };
-        upgrade(ids.map(|id| measured(id, &STEADY)).into(), ids.into_iter().enumerate().map(row).collect())
-    };
-    let (rows, gate) = with(Status::Busy, 1);
-    assert_eq!((rows[0].verdict, gate), (Verdict::Inconclusive, Gate::Open));
-    assert!(
-        matches!(with(Status::Busy, 2).1, Gate::Undecidable(why) if why.to_string().contains("busy in NEW"))
-    );
-    assert!(
-        matches!(with(Status::Internal, 1).1, Gate::Undecidable(why) if why.to_string().contains("clgauge itself"))
-    );
-    assert_eq!(upgrade(float(&STEADY), vec![losing("flops/f32", &[4, 5], Status::Busy)]).1, Gate::Pass);
+    assert_eq!(open, [0, 1].map(|side| (side, ids[1].to_owned())));
 }
 
 #[test]
 fn a_wrong_result_is_broken_even_if_base_was_busy_or_lacked_the_card() {
     let with = |status| vec![measured("flops/f64", &STEADY), failed("flops/f32", status)];
     assert_eq!(upgrade(with(Status::Busy), with(Status::WrongResult)).1, Gate::Regression);
-    assert_ne!(upgrade(with(Status::WrongResult), with(Status::Busy)).0[1].verdict, Verdict::Fixed);
+    let verdict = |base, new| upgrade(base, new).0[1].verdict;
+    assert_ne!(verdict(with(Status::WrongResult), with(Status::Busy)), Verdict::Fixed);
+    let mended = vec![measured("flops/f64", &STEADY), measured("flops/f32", &STEADY)];
+    assert_eq!(verdict(with(Status::WrongResult), mended), Verdict::Fixed);
 
     let base = [gpu("a", "r", "1", float(&STEADY))];
     let gate = |rows| {
@@ -134,8 +67,7 @@ fn a_hosted_fleet_may_change_its_processors_and_may_not_lose_a_driver() {
     let new = [job("c", "Zen 3", "Acme"), job("d", "Zen 5", "Acme")];
     let gate = |base: &[Record]| Comparison::between(base, &new, &Options::default()).gate();
     assert!(gate(&[job("a", "Zen 3", "Acme"), job("b", "Xeon", "Acme")]).passes());
-    let lost =
-        Gate::Undecidable(Undecidable::Vanished("BASE has Zen 3 under Other 1, and NEW does not".into()));
+    let lost = Gate::Undecidable("BASE has 1 and NEW has 0 of Zen 3 under Other 1".into());
     assert_eq!(gate(&[job("a", "Zen 3", "Acme"), job("b", "Zen 3", "Other")]), lost);
 }
 
@@ -151,5 +83,5 @@ fn a_card_may_not_vanish_between_containers() {
     };
     let gate = |count| Comparison::between(&cards("a", 4), &cards("b", count), &Options::default()).gate();
     assert_eq!(gate(4), Gate::Pass);
-    assert!(matches!(gate(3), Gate::Undecidable(why) if why.to_string().starts_with("BASE has 4 cards of")));
+    assert!(matches!(gate(3), Gate::Undecidable(why) if why.starts_with("BASE has 4 and NEW has 3")));
 }

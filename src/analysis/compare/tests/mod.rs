@@ -7,6 +7,7 @@ mod simulation;
 use itertools::Itertools;
 
 use super::*;
+use crate::analysis::failures::Gate;
 use crate::device::Kind;
 use crate::measure::Status;
 use crate::results::testing::{failed, measured, record};
@@ -49,7 +50,7 @@ fn in_turns(base: Vec<Row>, new: Vec<Row>) -> [Record; 2] {
 }
 
 fn first_row(run: &[Record]) -> RowComparison {
-    Comparison::within(run, None, &Options::default()).unwrap().pairs[0].rows[0].clone()
+    Comparison::within(run, [None; 2], &Options::default()).unwrap().pairs[0].rows[0].clone()
 }
 
 fn assert_interval(comparison: &Comparison, design: Design, expected: (f64, f64)) {
@@ -66,7 +67,7 @@ fn intervals_match_scipy_in_every_design() {
     let options = Options { threshold: 1.0, ..Options::default() };
     let paired = [gpu("a", "r", "1", float(&BASE)), gpu("a", "r", "2", float(&NEW))];
     assert_interval(
-        &Comparison::within(&paired, None, &options).unwrap(),
+        &Comparison::within(&paired, [None; 2], &options).unwrap(),
         Design::PairedRounds,
         (0.7825842, 0.8200413),
     );
@@ -113,20 +114,6 @@ fn verdicts_follow_the_whole_interval() {
 }
 
 #[test]
-fn what_stops_working_is_broken_and_the_reverse_is_fixed() {
-    for status in [Status::Unsupported, Status::Crashed, Status::NotRun] {
-        let (rows, gate) = upgrade(float(&STEADY), vec![failed("flops/f32", status)]);
-        assert_eq!((rows[0].verdict, gate), (Verdict::Broken, Gate::Regression));
-        assert_eq!(upgrade(vec![failed("flops/f32", status)], float(&STEADY)).0[0].verdict, Verdict::Fixed);
-    }
-    let (mut base, mut new) = (float(&STEADY), float(&STEADY));
-    base[0].measured.as_mut().unwrap().pilots = vec![("wide".into(), 50.0)];
-    new[0].failed_variants = vec![("wide".into(), Status::WrongResult)];
-    assert_eq!(upgrade(base, new.clone()).0[0].reason, "now variant wide: wrong-result");
-    assert_eq!(upgrade(new.clone(), new).0[0].verdict, Verdict::Equivalent);
-}
-
-#[test]
 fn a_gate_that_can_judge_nothing_does_not_pass() {
     let changed = |change: fn(&mut Row)| {
         let mut new = float(&scaled(0.5));
@@ -137,26 +124,14 @@ fn a_gate_that_can_judge_nothing_does_not_pass() {
     assert!(matches!(changed(shrink), Gate::Undecidable(_)));
     assert!(matches!(changed(|row| row.benchmark = "flops/f64".into()), Gate::Undecidable(_)));
     assert!(
-        matches!(changed(|row| row.measured.as_mut().unwrap().rounds.truncate(1)), Gate::Undecidable(why) if why.to_string().contains("--quick"))
+        matches!(changed(|row| row.measured.as_mut().unwrap().rounds.truncate(1)), Gate::Undecidable(why) if why.contains("--quick"))
     );
 
     let (base, mut new) = ([gpu("a", "r", "1", float(&STEADY))], [gpu("b", "s", "1", float(&scaled(0.5)))]);
     new[0].identity.hardware = "Other".into();
     let comparison = Comparison::between(&base, &new, &Options::default());
-    assert!(matches!(comparison.gate(), Gate::Undecidable(why) if why.to_string().contains("hardware")));
+    assert!(matches!(comparison.gate(), Gate::Undecidable(why) if why.contains("hardware")));
     assert!((comparison.pairs[0].rows[0].ratio.unwrap() - 0.5).abs() < 1e-9);
-}
-
-#[test]
-fn rows_that_an_interrupted_run_missed_are_not_broken() {
-    let base = [gpu("a", "r", "1", vec![measured("flops/f32", &STEADY), measured("flops/f64", &STEADY)])];
-    let mut new =
-        [gpu("b", "r", "2", vec![measured("flops/f32", &STEADY), failed("flops/f64", Status::NotRun)])];
-    new[0].origin.complete = false;
-    assert_eq!(
-        Comparison::between(&base, &new, &Options::default()).gate(),
-        Gate::Undecidable(Undecidable::IncompleteRuns("b".into()))
-    );
 }
 
 #[test]
@@ -224,18 +199,6 @@ fn one_wild_round_neither_hides_a_loss_nor_opens_a_row() {
 }
 
 #[test]
-fn a_large_drop_that_stays_open_does_not_pass_and_a_small_one_does() {
-    let gate = |new: &[f64]| {
-        Comparison::within(&in_turns(float(&STEADY), float(new)), None, &Options::default()).unwrap().gate()
-    };
-    assert!(
-        matches!(gate(&[50.0, 10.0, 52.0, 11.0, 98.0]), Gate::Undecidable(why) if why.to_string().starts_with("flops/f32 fell to 0.3"))
-    );
-    assert_eq!(gate(&[90.0, 80.0, 101.0, 85.0, 98.0]), Gate::Open);
-    assert_eq!(gate(&[110.0, 104.0, 101.0, 108.0, 103.0]), Gate::Pass, "it is open on the faster side only");
-}
-
-#[test]
 fn a_row_whose_values_cannot_be_compared_stays_open() {
     let side =
         |revision| vec![measured("flops/f32", &STEADY), Row { revision, ..measured("flops/f64", &STEADY) }];
@@ -262,31 +225,46 @@ fn a_collapsed_variant_is_a_remark_unless_it_has_a_row_of_its_own() {
     let with_row =
         |scalar| [side(scalar), vec![measured("flops/f32@scalar", &scaled(scalar / 100.0))]].concat();
     let run = in_turns(with_row(90.0), with_row(4.0));
-    let pair = &Comparison::within(&run, None, &Options::default()).unwrap().pairs[0];
+    let pair = &Comparison::within(&run, [None; 2], &Options::default()).unwrap().pairs[0];
     assert_eq!((pair.rows[0].collapses.len(), pair.rows[1].verdict), (0, Verdict::Slower));
     assert_eq!(pair.peaks().map(|peaks| (peaks.rows, peaks.mean)), Some((1, 1.0)));
 
     let run = in_turns(with_row(90.0), side(90.0));
-    assert!(Comparison::within(&run, None, &Options::default()).unwrap().pairs[0].only_in_base.is_empty());
+    assert!(
+        Comparison::within(&run, [None; 2], &Options::default()).unwrap().pairs[0].only_in_base.is_empty()
+    );
+}
+
+#[test]
+fn rounds_that_are_worse_still_do_not_hide_a_loss() {
+    let base = [197.08, 195.553, 195.111, 195.116, 194.573, 194.748];
+    let new = [31.3015, 30.9103, 30.7194, 29.9666, 16.1559, 13.1506];
+    let rows = |values| {
+        (0..50).map(|row| Row { benchmark: format!("row/{row}"), ..measured("flops/f32", values) }).collect()
+    };
+    let mut run = in_turns(rows(&base), rows(&new));
+    run.iter_mut().for_each(|side| side.origin.adaptive = true);
+    assert_eq!(first_row(&run).verdict, Verdict::Slower);
 }
 
 proptest::proptest! {
     #![proptest_config(crate::seeded())]
     #[test]
-    fn the_verdict_can_be_read_off_the_interval(
+    fn the_interval_bears_the_verdict_out_and_is_never_cut_at_the_threshold(
         centre in -0.2..0.2f64,
-        spread in 0.0..0.1f64,
-        noise in proptest::collection::vec(-1.0..1.0f64, 3..12),
+        spread in 0.001..0.1f64,
+        noise in proptest::collection::vec((-1.0..1.0f64, -1.0..1.0f64), 3..12),
     ) {
-        let new = noise.iter().map(|noise| (centre + spread * noise).exp()).collect_vec();
-        let row = first_row(&in_turns(float(&vec![1.0; new.len()]), float(&new)));
+        let (base, new): (Vec<_>, Vec<_>) =
+            noise.iter().map(|(base, new)| ((spread * base).exp(), (centre + spread * new).exp())).unzip();
+        let row = first_row(&in_turns(float(&base), float(&new)));
         let ((low, high), ratio) = (row.interval.unwrap(), row.ratio.unwrap());
-        let expected = match () {
-            () if high < 1.0 / 1.05 => Verdict::Slower,
-            () if low > 1.05 => Verdict::Faster,
-            () if low >= 1.0 / 1.05 && high <= 1.05 => Verdict::Equivalent,
-            () => Verdict::Inconclusive,
+        let is_borne_out = match row.verdict {
+            Verdict::Slower => high < 1.0 / 1.05,
+            Verdict::Faster => low > 1.05,
+            verdict => (verdict == Verdict::Equivalent) == (low >= 1.0 / 1.05 && high <= 1.05),
         };
-        assert!(row.verdict == expected && low <= ratio && ratio <= high, "{row:?}");
+        let is_cut = [low, high].iter().any(|end| (end.ln().abs() - 1.05f64.ln()).abs() < 1e-12);
+        assert!(is_borne_out && !is_cut && low <= ratio && ratio <= high, "{row:?}");
     }
 }

@@ -5,7 +5,7 @@ use crate::analysis::{DriverBuild, drop_shared_runs};
 use crate::device::Identity;
 
 fn vanished(comparison: Comparison) -> Vec<String> {
-    comparison.vanished.into_iter().map(|gone| gone.what).collect()
+    comparison.findings.into_iter().map(|gone| gone.what).collect()
 }
 
 #[test]
@@ -27,7 +27,7 @@ fn identical_cards_stay_apart_and_one_may_not_vanish() {
     assert_eq!(slower, [2]);
     assert_eq!(
         vanished(Comparison::between(&base, &one_less, &options)),
-        ["Chip #3 under Acme 1 vanished from runner r"]
+        ["Chip #3 under Acme 2 vanished from runner r"]
     );
 
     let mut deselected = one_less;
@@ -59,7 +59,7 @@ fn builds_of_one_version_are_told_apart_by_tags() {
     (runs[0].origin.tags, runs[1].origin.tags) =
         (vec![("build".into(), "old".into())], vec![("build".into(), "new".into())]);
     let verdict = |base| {
-        Comparison::within(&runs, base, &Options::default())
+        Comparison::within(&runs, [base, None], &Options::default())
             .map(|comparison| comparison.pairs[0].rows[0].verdict)
     };
     assert_eq!(
@@ -91,16 +91,18 @@ fn within_a_run_the_base_is_named_by_its_driver_and_nothing_may_vanish() {
     };
     let (mut run, options) = (vec![device("old.icd", 0), device("new.icd", 0)], Options::default());
     assert_eq!(
-        Comparison::within(&run, Some("NEW"), &options).unwrap().pairs[0].base.identity().icd,
+        Comparison::within(&run, [Some("NEW"), None], &options).unwrap().pairs[0].base.identity().icd,
         "new.icd"
     );
-    assert!(Comparison::within(&run, Some("acme"), &options).is_err());
+    assert!(Comparison::within(&run, [Some("acme"), None], &options).is_err());
 
     run.push(device("old.icd", 1));
     run[0].origin.lost_drivers = vec!["third.icd".into()];
-    let expected =
-        ["Chip #1 under Acme new.icd vanished from runner r", "third.icd gave no device on runner r"];
-    assert_eq!(vanished(Comparison::within(&run, None, &options).unwrap()), expected);
+    let expected = [
+        "Chip #1 under Acme new.icd vanished from runner r",
+        "the side third.icd gave no device on runner r",
+    ];
+    assert_eq!(vanished(Comparison::within(&run, [None; 2], &options).unwrap()), expected);
 }
 
 #[test]
@@ -111,7 +113,7 @@ fn one_driver_on_two_sides_is_two_builds_and_a_side_named_after_its_icd_is_none(
         record.side.variables = vec![("BOTH".into(), "1".into()), ("MODE".into(), name.into())];
     }
     run[1].side.options = "-cl-mad-enable".into();
-    let comparison = Comparison::within(&run, Some("fast"), &Options::default()).unwrap();
+    let comparison = Comparison::within(&run, [Some("fast"), None], &Options::default()).unwrap();
     let Pair { base, new, rows, .. } = &comparison.pairs[0];
     assert_eq!(
         [&base.label, &new.label],
@@ -134,9 +136,9 @@ fn sides_with_several_drivers_pair_each_with_itself_and_may_lose_none() {
     };
     let builds = [("a", "Quick", 1.0), ("a", "Slow", 0.1), ("b", "Quick", 1.0), ("b", "Slow", 0.1)];
     let run = builds.into_iter().enumerate().map(build).collect_vec();
-    let comparison = Comparison::within(&run, None, &Options::default()).unwrap();
+    let comparison = Comparison::within(&run, [None; 2], &Options::default()).unwrap();
     assert_eq!((comparison.pairs.len(), comparison.gate()), (2, Gate::Pass));
-    let comparison = Comparison::within(&run[..3], None, &Options::default()).unwrap();
+    let comparison = Comparison::within(&run[..3], [None; 2], &Options::default()).unwrap();
     assert_eq!(vanished(comparison), ["Chip under Slow 1 (b) vanished from runner r"]);
 }
 
@@ -149,7 +151,7 @@ fn a_run_of_format_1_keeps_its_base_beside_newer_runs() {
     };
     let runs =
         [build("1", 0, "a", ""), build("1", 1, "b", ""), build("1", 2, "c", ""), build("2", 0, "c", "c")];
-    let comparison = Comparison::within(&runs, None, &Options::default()).unwrap();
+    let comparison = Comparison::within(&runs, [None; 2], &Options::default()).unwrap();
     let pairs = comparison.pairs.iter().map(|pair| format!("{} > {}", pair.base.label, pair.new.label));
     assert_eq!(pairs.collect_vec(), ["Acme a > Acme b", "Acme a > Acme c"]);
 }
@@ -162,6 +164,6 @@ fn a_pair_that_is_shown_card_by_card_is_no_other_pair() {
         card
     };
     let records = [card("a", "1", 0), card("a", "1", 1), card("b", "2", 0), card("b", "2", 1)];
-    let comparison = Comparison::within(&records, None, &Options::default()).unwrap();
+    let comparison = Comparison::within(&records, [None; 2], &Options::default()).unwrap();
     assert_eq!((comparison.pairs.len(), comparison.other_pairs(&records).len()), (2, 0));
 }

@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 
+use self::Layout::*;
 use super::*;
 use crate::results::Round;
 use crate::stats::{median, normal};
@@ -168,8 +169,23 @@ enum Layout {
     OwnRunners(usize, usize),
 }
 
-/// The gate's answer on 20 rows, all of which have this speed in NEW.
-fn gate(machine: Machine, layout: Layout, speed: f64, random: &mut Rng) -> Gate {
+const LAYOUTS: [Layout; 12] = [
+    InTurns(1),
+    InTurns(3),
+    EarlyStopping,
+    SameRunners(1, 1),
+    SameRunners(2, 2),
+    SameRunners(8, 7),
+    SameRunners(8, 1),
+    OwnRunners(1, 1),
+    OwnRunners(1, 3),
+    OwnRunners(2, 2),
+    OwnRunners(8, 2),
+    OwnRunners(8, 8),
+];
+
+/// BASE and NEW with 20 rows, all of which have this speed in NEW.
+fn sides(machine: Machine, layout: Layout, speed: f64, random: &mut Rng) -> (Vec<Record>, Vec<Record>) {
     let (same, changed) = ([1.0; 20], [speed; 20]);
     let (old, new) = (("1", &same[..]), ("2", &changed[..]));
     let runners = (0..16).map(|_| runner(machine, same.len(), random)).collect_vec();
@@ -179,19 +195,49 @@ fn gate(machine: Machine, layout: Layout, speed: f64, random: &mut Rng) -> Gate 
             .flat_map(|runner| Run::new(machine, runner, sides, random).five_rounds(random).records)
             .collect_vec()
     };
-    let (base, new) = match layout {
-        Layout::InTurns(count) => {
+    match layout {
+        InTurns(count) => {
             runs(&runners[..count], &[old, new]).into_iter().partition(|record| record.index == 0)
         }
-        Layout::EarlyStopping => {
+        EarlyStopping => {
             paired_run(machine, &changed, 0.05, 3, random).into_iter().partition(|record| record.index == 0)
         }
-        Layout::SameRunners(all, some) => (runs(&runners[..all], &[old]), runs(&runners[..some], &[new])),
-        Layout::OwnRunners(first, second) => {
+        SameRunners(all, some) => (runs(&runners[..all], &[old]), runs(&runners[..some], &[new])),
+        OwnRunners(first, second) => {
             (runs(&runners[..first], &[old]), runs(&runners[first..][..second], &[new]))
         }
-    };
+    }
+}
+
+fn gate(machine: Machine, layout: Layout, speed: f64, random: &mut Rng) -> Gate {
+    let (base, new) = sides(machine, layout, speed, random);
     Comparison::between(&base, &new, &Options::default()).gate()
+}
+
+#[test]
+fn in_every_design_a_slower_round_never_weakens_slower() {
+    let mut random = Rng::with_seed(7);
+    for layout in LAYOUTS {
+        let mut held = 0;
+        // Near the edge of what each machine can show, many verdicts hang by a thread.
+        for (machine, speed) in [(GPU, 0.93), (GPU, 0.88), (JUMPY_GPU, 0.6), (CPU, 0.85), (CPU, 0.5)] {
+            let (base, mut new) = sides(machine, layout, speed, &mut random);
+            let mut slower = Vec::new();
+            for _ in 0..12 {
+                let comparison = Comparison::between(&base, &new, &Options::default());
+                let now = comparison.rows().positions(|row| row.verdict == Verdict::Slower).collect_vec();
+                assert!(slower.iter().all(|row| now.contains(row)), "{}, {layout:?}", machine.name);
+                (held, slower) = (held + slower.len(), now);
+                for row in &mut random.choice(&mut new).unwrap().rows {
+                    let measured = row.measured.as_mut().unwrap();
+                    random.choice(&mut measured.rounds).unwrap().value *= 1e-3f64.powf(random.f64().powi(3));
+                    measured.value =
+                        median(&measured.rounds.iter().map(|it| it.value).collect_vec()).unwrap();
+                }
+            }
+        }
+        assert!(held > 200, "{layout:?} had only {held} verdicts to keep");
+    }
 }
 
 /// The share of `tries` in which `happens` is true.
@@ -204,22 +250,8 @@ fn share(what: &str, tries: usize, mut happens: impl FnMut(&mut Rng) -> bool) ->
 
 #[test]
 fn in_every_design_the_gate_rarely_fails_without_a_difference_and_does_on_a_large_loss() {
-    use Layout::*;
-    let layouts = [
-        InTurns(1),
-        InTurns(3),
-        EarlyStopping,
-        SameRunners(1, 1),
-        SameRunners(2, 2),
-        SameRunners(8, 7),
-        SameRunners(8, 1),
-        OwnRunners(1, 1),
-        OwnRunners(2, 2),
-        OwnRunners(8, 2),
-        OwnRunners(8, 8),
-    ];
     let mut misses = Vec::new();
-    for (machine, layout) in [GPU, JUMPY_GPU, CPU].into_iter().cartesian_product(layouts) {
+    for (machine, layout) in [GPU, JUMPY_GPU, CPU].into_iter().cartesian_product(LAYOUTS) {
         let name = format!("{}, {layout:?}", machine.name);
         let false_alarms = share(&format!("{name}: false alarms"), 200, |random| {
             !gate(machine, layout, 1.0, random).passes()
@@ -240,7 +272,7 @@ fn repeated_looks_keep_the_error_rates_at_the_threshold() {
         let verdicts = |rows: usize, random: &mut Rng| {
             let mut run = paired_run(machine, &vec![1.0 / 1.05; rows], 0.05, extra, random);
             run.iter_mut().for_each(|record| record.origin.adaptive = extra > 0);
-            Comparison::within(&run, None, &Options::default())
+            Comparison::within(&run, [None; 2], &Options::default())
                 .unwrap()
                 .rows()
                 .map(|row| row.verdict)
@@ -264,7 +296,7 @@ fn a_default_paired_run_settles_most_rows_and_catches_a_small_loss() {
         let mut equivalent = 0;
         let alarms = share(&format!("{}: one driver fails the gate", machine.name), 100, |random| {
             let run = paired_run(machine, &[1.0; ROWS], threshold, 3, random);
-            let comparison = Comparison::within(&run, None, &options).unwrap();
+            let comparison = Comparison::within(&run, [None; 2], &options).unwrap();
             equivalent += comparison.rows().filter(|row| row.verdict == Verdict::Equivalent).count();
             !comparison.gate().passes()
         });
@@ -279,7 +311,7 @@ fn a_default_paired_run_settles_most_rows_and_catches_a_small_loss() {
                 100,
                 |random| {
                     let run = paired_run(machine, &speeds, threshold, 3, random);
-                    Comparison::within(&run, None, &options).unwrap().gate() == Gate::Regression
+                    Comparison::within(&run, [None; 2], &options).unwrap().gate() == Gate::Regression
                 },
             );
             assert!(caught >= 0.9);
