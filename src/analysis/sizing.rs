@@ -1,5 +1,7 @@
 //! The sizes that a device's limits lead to, without running anything.
 
+use rayon::prelude::*;
+
 use crate::device::{Device, Limits};
 use crate::manifest::VariantSample;
 use crate::plan::{Plan, Unsupported};
@@ -31,24 +33,36 @@ pub struct Sizes {
 
 impl<'a> Sizing<'a> {
     pub fn of(device: &'a Device, benchmarks: &[&'a Benchmark]) -> Self {
-        let (mut sizing, limits) =
-            (Self { device, variants: Vec::new(), sampled: Vec::new() }, &device.limits);
         // The user's rows share the length of the list, which also bounds the time.
         let user_rows = benchmarks.iter().filter(|benchmark| benchmark.user.is_some()).count();
         let most = (VariantSample::MOST / user_rows.max(1)).max(VariantSample::FEW);
-        for benchmark in benchmarks {
+        let listings: Vec<_> =
+            benchmarks.par_iter().map(|benchmark| list(benchmark, &device.limits, most)).collect();
+        let mut sizing = Self { device, variants: Vec::new(), sampled: Vec::new() };
+        for (benchmark, listing) in benchmarks.iter().zip(listings) {
             let id = benchmark.id.as_str();
-            let listed = benchmark.sample(limits, most).and_then(|sample| {
-                let plans = benchmark.fitting(sample.names.clone(), limits)?;
-                let shown = if sample.is_whole() { usize::MAX } else { VariantSample::FEW };
-                sizing.variants.extend(plans.take(shown).map(|plan| (id, Ok(Sizes::of(&plan, limits)))));
-                sizing.sampled.extend((!sample.is_whole()).then_some((id, sample)));
-                Ok(())
-            });
-            sizing.variants.extend(listed.err().map(|unsupported| (id, Err(unsupported))));
+            match listing {
+                Ok((sample, sizes)) => {
+                    sizing.variants.extend(sizes.into_iter().map(|sizes| (id, Ok(sizes))));
+                    sizing.sampled.extend((!sample.is_whole()).then_some((id, sample)));
+                }
+                Err(unsupported) => sizing.variants.push((id, Err(unsupported))),
+            }
         }
         sizing
     }
+}
+
+/// The sizes of all variants that fit or, if there are more than `most`, of a few.
+fn list(
+    benchmark: &Benchmark,
+    limits: &Limits,
+    most: usize,
+) -> Result<(VariantSample, Vec<Sizes>), Unsupported> {
+    let sample = benchmark.sample(limits, most)?;
+    let shown = if sample.is_whole() { usize::MAX } else { VariantSample::FEW };
+    let plans = benchmark.fitting(sample.names.clone(), limits)?.take(shown);
+    Ok((sample, plans.map(|plan| Sizes::of(&plan, limits)).collect()))
 }
 
 impl Sizes {

@@ -388,3 +388,46 @@ fn finalists(trials: &[Trial]) -> Vec<String> {
     let close = close.map(|batch| batch.choice.variant.clone()).collect_vec();
     if close.len() > 1 { close } else { Vec::new() }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use super::*;
+    use crate::analysis::tuning::Tuning;
+    use crate::drivers::{Inventory, SideConfig};
+    use crate::manifest::{Manifest, settings_of};
+    use crate::worker::scripted::{Action, ScriptedLauncher};
+
+    /// Each step of each parameter away from 7 costs a tenth.
+    fn speed(variant: &str) -> f64 {
+        let steps = settings_of(variant).map(|(_, value)| (value.parse::<i32>().unwrap() - 7).abs());
+        0.9f64.powi(steps.sum())
+    }
+
+    #[test]
+    fn among_a_billion_combinations_the_search_finds_better_variants_than_its_first_sample_has() {
+        let tune = ('A'..='I').map(|name| format!("{name} = {:?}", (0..10).collect_vec())).join("\n");
+        let manifest = format!(
+            "source = 'k.cl'\nkernel = 'k'\nglobal = [1]\nrequire = ['A == I']
+             args = [{{ type = 'int', count = 1, output = true }}]\n[tune]\n{tune}"
+        );
+        let case = Manifest::of_text("k.toml".as_ref(), manifest, "").unwrap().cases().next().unwrap();
+        let (benchmark, tuning, pilots) = (Benchmark::of_case(case), Tuning::default(), AtomicUsize::new(0));
+        // A count ends the search, where the clock would.
+        let launcher = ScriptedLauncher::new(move |call| match call.action {
+            Action::Pilot if pilots.fetch_add(1, Ordering::SeqCst) == 256 => Err(Status::NotRun),
+            _ => Ok(speed(&call.variant)),
+        });
+        let inventory = Inventory::take(&launcher, &[SideConfig::of_icd("only")]).unwrap();
+        let target = &inventory.targets[0];
+        let config = RunConfig::new((&launcher, &inventory, &tuning), vec![target], Vec::new());
+        let mut row = RowState::new(benchmark.clone(), Phase::Main);
+        Search::new(&config, target, &mut config.workers(target, 1, None), &mut row).run(false).unwrap_err();
+
+        let sample = benchmark.sample(&target.device.limits, VariantSample::MOST).unwrap();
+        let sampled = sample.names.iter().map(|variant| speed(variant)).fold(0.0, f64::max);
+        let found = speed(&ranked(&row.trials)[0].choice.variant);
+        assert!(found > 0.8 && sampled < 0.7, "{found} and {sampled}");
+    }
+}
