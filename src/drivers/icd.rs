@@ -5,10 +5,11 @@ use std::env;
 use std::fs;
 use std::path::{self, Path, PathBuf};
 
+use anyhow::Context;
 use itertools::Itertools;
 
 use super::SideConfig;
-use crate::files::{FileError, text_of};
+use crate::files::text_of;
 use crate::worker::Environment;
 
 const VENDORS: &str = "OCL_ICD_VENDORS";
@@ -67,11 +68,11 @@ pub struct Driver {
 
 impl Driver {
     /// The driver that an `.icd` file names, or a library itself.
-    pub fn of(path: &Path) -> Result<Self, FileError> {
+    pub fn of(path: &Path) -> anyhow::Result<Self> {
         let library = if is_icd(path) {
-            let bytes = fs::read(path).map_err(|error| FileError::new(path, error))?;
+            let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
             let first_line = text_of(&bytes).trim().lines().next().map(String::from);
-            first_line.ok_or_else(|| FileError::new(path, "it names no library"))?
+            first_line.with_context(|| format!("{} names no library", path.display()))?
         } else {
             path.canonicalize().unwrap_or_else(|_| path.to_owned()).to_string_lossy().into_owned()
         };
@@ -112,7 +113,7 @@ impl Driver {
 }
 
 /// The drivers that a side's loader would load, or the name and the problem of each that cannot be read.
-pub fn installed(side: &SideConfig) -> Vec<Result<Driver, (String, FileError)>> {
+pub fn installed(side: &SideConfig) -> Vec<Result<Driver, (String, anyhow::Error)>> {
     let variable = |name| side.variable(name);
     let system = variable("OPENCL_VENDOR_PATH").map_or_else(|| first_in_use(SYSTEM_VENDORS), PathBuf::from);
     // ocl-icd also takes one `.icd` file or library here, and looks for a bare name in its folder.

@@ -147,13 +147,13 @@ impl Inventory {
         }
         let mut drivers = Vec::new();
         match &config.icd {
-            Some(icd) => drivers.push(Driver::of(icd).map_err(|error| NoDevice(error.to_string()))?),
+            Some(icd) => drivers.push(Driver::of(icd).map_err(|error| NoDevice(format!("{error:#}")))?),
             None => {
                 for driver in icd::installed(config) {
                     match driver {
                         Ok(driver) => drivers.push(driver),
                         Err((icd, error)) => {
-                            self.fail(FailedDriver { icd, reason: error.to_string(), broken: true })
+                            self.fail(FailedDriver { icd, reason: format!("{error:#}"), broken: true })
                         }
                     }
                 }

@@ -33,6 +33,6 @@ pub use executor::{Executor, Goal};
 pub use expected::{MAX_FAILED_VOTERS, Provenance};
 pub use policy::{SamplingPolicy, SamplingState};
 pub use reading::Reading;
-pub use timer::{Activity, DeviceProbe, Step};
+pub use timer::{Activity, DeviceProbe, PROBE_KERNEL, Step};
 #[cfg(feature = "internals")]
 pub use verify::{Check, Extent};

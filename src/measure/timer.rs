@@ -12,6 +12,9 @@ use crate::plan::{Plan, Scale, Span, Support, require};
 use crate::suite;
 use crate::units::size;
 
+/// Stands in the probe kernel's steps for a variant, since none of the row's is to blame for them.
+pub const PROBE_KERNEL: &str = "the probe kernel";
+
 /// What the driver is about to be asked, so that the parent can tell where it crashed or hung.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Step {
@@ -132,7 +135,8 @@ impl<B: Backend> Timer<B> {
     /// Loads the simple arithmetic that shows what a device is like, as it is planned for `limits`.
     pub fn load_probe_kernel(&mut self, limits: Limits) -> Result<Rc<Plan>, MeasureError> {
         let kernel = suite::probe_kernel();
-        let plan = kernel.plan(&kernel.variants(&limits)?[0], &limits)?;
+        let plan = Rc::unwrap_or_clone(kernel.plan(&kernel.variants(&limits)?[0], &limits)?);
+        let plan = Rc::new(Plan { variant: PROBE_KERNEL.into(), ..plan });
         self.load(&plan).map(|()| plan)
     }
 

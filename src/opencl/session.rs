@@ -143,11 +143,11 @@ impl Session {
                         command.launch().map(|launch| self.programs.kernel(launch, index)).transpose()?,
                     );
                 }
-                let steps = sequence.iter().zip(kernels).collect_vec();
+                let commands = sequence.iter().zip(kernels).collect_vec();
                 let repeats = if matches!(scale, Scale::Trips(_)) { 1 } else { iterations };
-                bind(&steps, memory, iterations as u32).and_then(|()| {
+                bind(&commands, memory, iterations as u32).and_then(|()| {
                     let mut timed = Sequence::start(&queues[..plan.queues()], plan.span);
-                    (0..repeats).try_for_each(|_| enqueue(&steps, memory, &mut timed))?;
+                    (0..repeats).try_for_each(|_| enqueue(&commands, memory, &mut timed))?;
                     timed.stop()
                 })
             }
@@ -173,18 +173,18 @@ impl Session {
 }
 
 /// A command of a sequence, with its kernel if it is a launch.
-type Step<'a> = (&'a Command, Option<Rc<Kernel>>);
+type BoundCommand<'a> = (&'a Command, Option<Rc<Kernel>>);
 
-fn bind(steps: &[Step], memory: &[Allocation], trips: u32) -> error::Result<()> {
+fn bind(commands: &[BoundCommand], memory: &[Allocation], trips: u32) -> error::Result<()> {
     let memory = memory.iter().collect_vec();
-    let mut launches = steps.iter().filter_map(|(command, kernel)| command.launch().zip(kernel.as_ref()));
+    let mut launches = commands.iter().filter_map(|(command, kernel)| command.launch().zip(kernel.as_ref()));
     launches.try_for_each(|(launch, kernel)| kernel.bind(launch, &memory, trips))
 }
 
-fn enqueue(steps: &[Step], memory: &mut [Allocation], timed: &mut Sequence) -> error::Result<()> {
+fn enqueue(commands: &[BoundCommand], memory: &mut [Allocation], timed: &mut Sequence) -> error::Result<()> {
     timed.current = 0;
-    for step in steps {
-        match step {
+    for command in commands {
+        match command {
             (Command::Launch(launch), Some(kernel)) => {
                 timed.enqueue(|queue| kernel.enqueue(queue, &launch.range))?
             }

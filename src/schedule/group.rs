@@ -67,14 +67,14 @@ impl<'a> InterleavedGroup<'a> {
         let rounds = rounds.min(max_workers);
         // A lone builder gains nothing, unless helpers may join it.
         let builders = if self.sides[0].pool.has_built() { rounds } else { max_workers };
-        let Some(first) = ids.first().filter(|_| builders * self.sides.len() as u32 > 1) else {
+        if builders as usize * self.sides.len() <= 1 {
             return Ok(());
-        };
+        }
         let failures = on_each(&mut self.sides, |side| side.build_ahead(ids, rounds));
         self.sides
             .iter_mut()
             .zip(failures)
-            .try_for_each(|(side, failures)| side.add_build_failures(failures, first, round, writer))
+            .try_for_each(|(side, failures)| side.add_build_failures(failures, round, writer))
     }
 
     /// Itself or, if its sides can open the device only one at a time, a group for each.
@@ -108,7 +108,7 @@ impl<'a> InterleavedGroup<'a> {
         writer: &mut RunWriter,
         mut progress: impl FnMut(&RowId, f64),
     ) -> Result<(), FileError> {
-        self.sides.iter_mut().for_each(|side| side.begin_round(round));
+        self.sides.iter_mut().for_each(|side| side.begin_round(round, &ids));
         let stretch = if round > self.config.rounds { (ROWS_WORTH_A_ROUND / ids.len()).max(1) } else { 1 };
         let mut queue = VecDeque::from(ids.clone());
         while let Some(id) = queue.pop_front() {

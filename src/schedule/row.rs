@@ -44,6 +44,8 @@ struct Incident {
     round: u32,
     failure: Failure,
     strikes: usize,
+    /// Whether it happened in a worker that was building ahead, and not in the row's own turn.
+    is_ahead: bool,
 }
 
 pub struct RowState {
@@ -58,7 +60,7 @@ pub struct RowState {
     pub choice: Option<Choice>,
     rounds: Vec<(u32, Batch, Option<Control>)>,
     incidents: Vec<Incident>,
-    /// The rounds that it should have had, and was not tried in.
+    /// The rounds that it should have had, and got no value in.
     missed: Vec<u32>,
     /// A failure that another try would not change, or that voids what was measured.
     lasting_failure: Option<Failure>,
@@ -95,9 +97,9 @@ impl RowState {
         self.lasting_failure.is_none() && strikes < MAX_STRIKES
     }
 
-    /// Whether it has neither a value nor an incident yet.
+    /// Whether it has neither a value nor an incident in a turn of its own yet.
     pub fn is_fresh(&self) -> bool {
-        self.rounds.is_empty() && self.incidents.is_empty()
+        self.rounds.is_empty() && self.incidents.iter().all(|incident| incident.is_ahead)
     }
 
     /// Whether it is open, and has neither had nor lost the round under way. Until it has a value, it may try again.
@@ -139,7 +141,12 @@ impl RowState {
         if self.rounds.is_empty() {
             self.choice = None;
         }
-        self.incidents.push(Incident { round: self.round, strikes: strikes(failure.status), failure });
+        self.incidents.push(Incident {
+            round: self.round,
+            strikes: strikes(failure.status),
+            failure,
+            is_ahead: false,
+        });
         true
     }
 
@@ -147,13 +154,11 @@ impl RowState {
     /// since a search also goes on past any number of variants that return an error.
     pub fn add_build_failure(&mut self, round: u32, failure: Failure) {
         let strikes = if failure.status.ends_the_worker() { strikes(failure.status) } else { 0 };
-        self.incidents.push(Incident { round, failure, strikes });
+        self.incidents.push(Incident { round, failure, strikes, is_ahead: true });
     }
 
     pub fn end_round(&mut self) {
-        let is_accounted_for = self.rounds.iter().any(|kept| kept.0 == self.round)
-            || self.costly_incidents().any(|incident| incident.round == self.round);
-        self.missed.extend((!is_accounted_for).then_some(self.round));
+        self.missed.extend(self.rounds.iter().all(|kept| kept.0 != self.round).then_some(self.round));
     }
 
     /// The variants that have had a strike.
@@ -170,16 +175,14 @@ impl RowState {
         self.trials.iter().find(|trial| trial.variant == variant).map(|trial| &trial.outcome)
     }
 
-    /// The incidents that cost their round: all but those of a variant that has lost to another by failing.
+    /// The incidents that cost their round. What a variant did while building ahead costs only that
+    /// variant, unless it turns out to work.
     fn costly_incidents(&self) -> impl Iterator<Item = &Incident> {
-        let is_ruled_out = |variant: &String| {
-            !self.rounds.is_empty()
-                && self.trial_of(variant).is_none_or(Result::is_err)
-                && !self.has_chosen(variant)
-        };
+        let works =
+            |variant: &String| self.has_chosen(variant) || self.trial_of(variant).is_some_and(Result::is_ok);
         self.incidents
             .iter()
-            .filter(move |incident| !incident.failure.variant.as_ref().is_some_and(is_ruled_out))
+            .filter(move |incident| !incident.is_ahead || incident.failure.variant.as_ref().is_none_or(works))
     }
 
     fn has_chosen(&self, variant: &str) -> bool {
@@ -222,7 +225,8 @@ impl RowState {
 
     fn reading(&self) -> Result<Reading, Failure> {
         // A busy GPU must not hide what the driver did.
-        let gravest = Failure::gravest(self.incidents.iter().rev().map(|incident| &incident.failure));
+        let of_the_row = self.incidents.iter().filter(|incident| !incident.is_ahead || incident.strikes > 0);
+        let gravest = Failure::gravest(of_the_row.rev().map(|incident| &incident.failure));
         match self.lasting_failure.as_ref().or(gravest.filter(|_| self.rounds.is_empty())) {
             Some(failure) => Err(failure.clone()),
             None => Reading::of(&self.batches().cloned().collect_vec(), self.benchmark.unit),

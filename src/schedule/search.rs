@@ -23,7 +23,7 @@ use crate::units::counted;
 use crate::worker::{BuildJob, Request, RowId, WorkerPool};
 
 /// Variants are built, and then tried, at least this many at a time.
-const BATCH: usize = 16;
+const BUILT_AT_ONCE: usize = 16;
 /// This many hangs are not counted against the search's time.
 const FREE_HANGS: u32 = 3;
 /// Up to this many variants that reach this share of the leader are tried again, since one pilot can be unlucky.
@@ -102,7 +102,12 @@ impl<'s, 'a> Search<'s, 'a> {
     /// Gives the row its choice. If it `trusts_table`, a variant that the tuning table knows to be the best
     /// on this very hardware and driver ends the search. A wrong guess could cost a factor of 26.
     pub fn run(mut self, trusts_table: bool) -> Result<(), Failure> {
-        self.find_winner(trusts_table).map_err(|failure| {
+        let found = self.find_winner(trusts_table);
+        // The search may have ended before the turn of a variant that failed to build.
+        for (variant, failure) in std::mem::take(&mut self.build_failures) {
+            self.record(&variant, Err(failure));
+        }
+        found.map_err(|failure| {
             let case = self.row.benchmark.user.as_ref().filter(|_| failure.status == Status::BuildFailed);
             match case.and_then(|case| case.manifest().name_clash(&failure.reason)) {
                 Some(mistake) => Failure { reason: mistake.to_string(), ..failure },
@@ -171,7 +176,7 @@ impl<'s, 'a> Search<'s, 'a> {
             let failed: HashSet<_> = self.row.failed_trials().map(|(variant, _)| variant).collect();
             voters.retain(|variant| !failed.contains(variant));
             let is_hopeless = voters.is_empty() || failed.len() >= MAX_FAILED_VOTERS || self.is_out_of_time();
-            if is_hopeless && !failed.is_empty() {
+            if is_hopeless && !failed.is_empty() && failed.len() == self.row.trials.len() {
                 return Err(self.gravest_failure());
             }
             let (row, start) = (RowId::of(&self.row.benchmark), Instant::now());
@@ -216,7 +221,7 @@ impl<'s, 'a> Search<'s, 'a> {
                 index_of(variant, &mut variants, &mut explorer);
             }
             let workers = self.pool.size().max(1);
-            let batch = explorer.offer(BATCH.next_multiple_of(workers).max(2 * workers));
+            let batch = explorer.offer(BUILT_AT_ONCE.next_multiple_of(workers).max(2 * workers));
             self.build(batch.iter().map(|&index| &variants[index]), explorer.untried().len())?;
             for index in batch {
                 if !self.may_end() {
@@ -233,8 +238,9 @@ impl<'s, 'a> Search<'s, 'a> {
         let Some(case) = &self.row.benchmark.user else { return Vec::new() };
         let leaders = ranked(&self.row.trials).into_iter().take(LEADERS);
         let origins = leaders.map(|leader| Some(leader.choice.variant.as_str())).chain([None]);
-        let draw =
-            |(near, seed)| case.draw(&self.target.device.limits, BATCH, near, seed).unwrap_or_default();
+        let draw = |(near, seed)| {
+            case.draw(&self.target.device.limits, BUILT_AT_ONCE, near, seed).unwrap_or_default()
+        };
         origins.zip(self.row.trials.len() as u64..).flat_map(draw).collect()
     }
 
@@ -339,7 +345,7 @@ impl<'s, 'a> Search<'s, 'a> {
     fn may_end(&self) -> bool {
         let failed = || self.row.failed_trials().filter(|(_, failure)| failure.status.is_failure()).count();
         self.is_out_of_time()
-            && (self.row.trials.iter().any(|trial| trial.outcome.is_ok()) || failed() >= BATCH)
+            && (self.row.trials.iter().any(|trial| trial.outcome.is_ok()) || failed() >= BUILT_AT_ONCE)
     }
 
     /// The variants that won the vote may be the wrong ones.

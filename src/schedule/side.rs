@@ -12,7 +12,7 @@ use crate::drivers::Target;
 use crate::files::FileError;
 use crate::measure::{Batch, Failure, Status};
 use crate::sensors::control::Control;
-use crate::worker::{BuildFailure, RowId, WorkerPool};
+use crate::worker::{BuildFailure, BuildJob, RowId, WorkerPool};
 
 /// A device sits out the rest of a round after this many lost workers running.
 const PATIENCE: usize = 4;
@@ -37,6 +37,8 @@ pub struct SideRun<'a> {
     pub pool: WorkerPool<'a>,
     pub monitor: SensorMonitor,
     peaks: Peaks,
+    /// What happened outside any row to the workers of coming rounds, with those rounds.
+    failures_to_come: Vec<(u32, Failure)>,
     /// The workers lost since the last value of this round.
     lost_workers: usize,
     has_a_value_in_round: bool,
@@ -59,6 +61,7 @@ impl<'a> SideRun<'a> {
             pool,
             monitor: SensorMonitor::new(&target.device, &config.inventory.host),
             peaks: Peaks::new(),
+            failures_to_come: Vec::new(),
             lost_workers: 0,
             has_a_value_in_round: false,
             is_given_up: false,
@@ -83,7 +86,6 @@ impl<'a> SideRun<'a> {
     pub fn add_build_failures(
         &mut self,
         failures: Vec<BuildFailure>,
-        first_row: &RowId,
         round: u32,
         writer: &RunWriter,
     ) -> Result<(), FileError> {
@@ -92,18 +94,31 @@ impl<'a> SideRun<'a> {
             if failure.status == Status::Unsupported && failure.variant.is_none() {
                 continue;
             }
-            let row = &mut self.rows[job.as_ref().map_or(first_row, |job| &job.row)];
+            // Further rounds may never come.
+            let round = (round + rounds_ahead).min(round.max(self.config.rounds));
+            let Some(BuildJob { row, variant }) = job else {
+                self.failures_to_come.push((round, failure));
+                continue;
+            };
+            let row = &mut self.rows[&row];
             writer.save_build_log(self.record, &row.benchmark, &mut failure)?;
             if failure.status == Status::BuildFailed {
-                failure.variant = job.map(|job| job.variant);
+                failure.variant = Some(variant);
             }
-            // Further rounds may never come.
-            row.add_build_failure((round + rounds_ahead).min(round.max(self.config.rounds)), failure);
+            row.add_build_failure(round, failure);
         }
         writer.save_output(self.record, &self.pool.take_output())
     }
 
-    pub fn begin_round(&mut self, round: u32) {
+    /// Begins a round of these rows. If its worker has failed already, that falls on the first row that works,
+    /// as it would have in the round itself. Before any does, all rows tell of it.
+    pub fn begin_round(&mut self, round: u32, ids: &[RowId]) {
+        for (_, failure) in self.failures_to_come.extract_if(.., |(meant_for, _)| *meant_for <= round) {
+            match ids.iter().find(|&id| self.rows[id].choice.is_some() && self.rows[id].is_open()) {
+                Some(id) => self.rows[id].add_build_failure(round, failure),
+                None => self.rows.values_mut().for_each(|row| row.notes.push(failure.reason.clone())),
+            }
+        }
         self.rows.values_mut().for_each(|row| row.round = round);
         (self.lost_workers, self.has_a_value_in_round) = (0, false);
     }

@@ -321,3 +321,42 @@ fn only_a_quick_run_believes_the_tuning_table_and_only_while_its_variant_works()
     };
     assert_eq!([tried(true, "z"), tried(false, "none"), tried(true, "y")], ["y", "yxz", "yxz"]);
 }
+
+#[test]
+fn a_variant_that_fails_to_build_ahead_costs_the_row_neither_its_retry_nor_its_status() {
+    let scenario = Scenario { rows: &["a/shapes"], rounds: 1, jobs: 5, ..LONE };
+    let with_broken_y = |status, applies: fn(&Call) -> bool| {
+        scenario.play(move |call| {
+            if call.variant == "y" { Err(Status::BuildFailed) } else { failing(status, applies)(call) }
+        })
+    };
+    let crashing = with_broken_y(Status::Crashed, |call| call.action == Action::Pilot && call.variant == "x");
+    assert_eq!(crashing.rows()[0].measured.as_ref().unwrap().variant, "z");
+    assert_eq!(
+        with_broken_y(Status::Busy, |call| call.action == Action::Pilot).rows()[0].status,
+        Status::Busy
+    );
+}
+
+#[test]
+fn a_worker_that_dies_outside_any_row_is_not_hidden_by_an_unsupported_one() {
+    for worker in [1, 2] {
+        let played =
+            Scenario { rows: &["a/1", "b/1"], jobs: 2, ..LONE }.play(move |call| match call.action {
+                Action::Open if call.worker == worker => Err(Status::Crashed),
+                _ if call.row == "a/1" => Err(Status::Unsupported),
+                _ => Ok(1.0),
+            });
+        assert!(played.rows()[1].reason().contains("it failed"), "{:?}", played.rows());
+    }
+}
+
+#[test]
+fn a_round_in_which_two_variants_crash_stays_lost() {
+    let played = Scenario { rows: &["a/shapes"], ..LONE }
+        .play(failing(Status::Crashed, |call| matches!(&*call.variant, "x" | "y")));
+    assert_eq!(
+        (rounds(&played.rows()[0]), &played.rows()[0].lost_rounds[..]),
+        (vec![2, 3, 4, 5], &[(1, Status::Crashed)][..])
+    );
+}

@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 
 use super::protocol::{HEARTBEAT, MARK, Reply, VERSION, WORKER_ARGUMENT, WORKER_VARIABLE, Worker};
 use super::{DriverOutput, Environment, Launcher, Request};
-use crate::measure::{Activity, CHECK_INDICES, Failure, Status, Step};
+use crate::measure::{Activity, CHECK_INDICES, Failure, PROBE_KERNEL, Status, Step};
 use crate::units::MIB;
 
 /// The longest line that is read in one piece.
@@ -204,7 +204,10 @@ impl Process {
             return Failure::new(status, format!("{what} while {}{saying}", self.activity));
         };
         let failure = Failure::new(status, format!("{what} while {activity} {variant}{saying}"));
-        if status == Status::NotRun || !matches!(activity, Activity::Building | Activity::Running) {
+        if status == Status::NotRun
+            || variant == PROBE_KERNEL
+            || !matches!(activity, Activity::Building | Activity::Running)
+        {
             return failure;
         }
         Failure { variant: Some(variant), ..if is_untried { failure.of_untried_code() } else { failure } }

@@ -3,7 +3,7 @@
 use clgauge::Status;
 use clgauge::internals::{Clock, Row};
 
-use crate::support::Machine;
+use crate::support::{Machine, assert_has};
 use crate::wrong_numbers::{SMALL_GPU, sampled};
 
 /// A GPU whose times are made up.
@@ -48,4 +48,12 @@ fn the_host_clock_leaves_out_the_wait_and_the_gaps_between_passes() {
         ["host_ns", "work", "host_value"].map(|column| sample[column].parse::<f64>().unwrap());
     // The wait is as long as one gap.
     assert!(host - work / value > 1.5 * GAP, "{sample:?}");
+}
+
+#[test]
+fn a_crash_in_the_probe_kernel_is_not_put_down_to_a_variant() {
+    let machine = Machine::with_fault("abort", "run").with("FAULT_IN", "kernel void chains");
+    let row = machine.measure("local/latency --quick", 0).remove(0).rows.remove(0);
+    assert!(row.failed_variants.is_empty(), "{row:?}");
+    assert_has(&machine.read("run/logs/device-0-output.log"), "while running the probe kernel");
 }
