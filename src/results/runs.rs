@@ -75,12 +75,13 @@ fn read_summary(Candidate { path, is_required }: Candidate) -> Result<Vec<Record
 /// Gives each renamed runner its latest name. Names that one machine has at the same time, or three within
 /// a day, are no renaming: they are runners with cards of their own, or copies of one image.
 fn follow_renamings(records: &mut [Record]) {
+    type Period = (Timestamp, Timestamp);
     let origins = records.iter().map(|record| &record.origin);
     let dated = origins.filter(|origin| !origin.machine.is_empty() && !origin.is_misdated);
     let starts = dated.filter_map(|origin| Some((origin.runner_key(), origin.started()?)));
     let periods = starts.into_grouping_map().minmax().into_iter();
     let periods = periods.filter_map(|((name, machine), ends)| Some((machine, (ends.into_option()?, name))));
-    let latest_name = |(machine, mut names): (&str, Vec<((Timestamp, Timestamp), &str)>)| {
+    let latest_name = |(machine, mut names): (&str, Vec<(Period, &str)>)| {
         names.sort();
         let follow_each_other =
             names.iter().tuple_windows().all(|(((_, end), _), ((start, _), _))| end < start);

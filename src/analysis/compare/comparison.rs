@@ -1,15 +1,14 @@
 //! All pairs of builds in some runs, and what is left over.
 
 use std::collections::HashSet;
-use std::iter::repeat;
 
 use itertools::{Itertools, chain};
 
 use super::pairing::{self, Named, Pairing};
-use super::{Options, Pair, RowComparison, Uncertainty, Verdict};
+use super::{Options, Pair, RowComparison, Verdict};
 use crate::analysis::failures::{self, Finding, sides};
 use crate::analysis::{DriverBuild, Observation, SelectionError, ordered_groups};
-use crate::results::{MissingDevice, Record};
+use crate::results::Record;
 
 #[derive(Clone, Debug)]
 pub struct Comparison<'a> {
@@ -111,34 +110,6 @@ impl<'a> Comparison<'a> {
         let others =
             others.map(|[base, new]| pairing::in_shared_runs(base, new)).flat_map(pairing::card_by_card);
         others.map(|(base, new)| Pair::judge(base, new, self.cards, &self.options)).collect()
-    }
-
-    /// A line on each entry of the `--accept` file that did nothing in this comparison.
-    pub fn idle_entries(&self) -> Vec<String> {
-        let is_fine = |row: &&RowComparison| {
-            row.verdict > Verdict::Accepted
-                && row.verdict != Verdict::Incomparable
-                && row.uncertainty == Uncertainty::None
-        };
-        let mut lines = Vec::new();
-        for known in &self.options.accepted.regressions {
-            let is_named = |pair: &Pair, id| pair.new.records.iter().any(|record| known.names(record, id));
-            let all = self.pairs.iter().flat_map(|pair| repeat(pair).zip(&pair.rows));
-            let rows = all.filter(|(pair, row)| is_named(pair, &row.benchmark)).map(|it| it.1).collect_vec();
-            let is_used = |it: &Finding| it.row().is_some_and(|row| known.names(it.record, &row.benchmark));
-            if rows.iter().all(is_fine) && !self.findings.iter().any(is_used) {
-                let why =
-                    if rows.is_empty() { "names no row that was compared" } else { "is no longer needed" };
-                let (benchmark, reason) = (&known.benchmark, &known.reason);
-                lines.push(format!("The accepted regression of {benchmark} {why} ({reason})"));
-            }
-        }
-        for entry @ MissingDevice { device, reason } in &self.options.accepted.missing {
-            if !self.findings.iter().any(|finding| entry.is_among(&finding.missing_names())) {
-                lines.push(format!("The entry for the missing '{device}' is no longer needed ({reason})"));
-            }
-        }
-        lines
     }
 
     pub fn rows(&self) -> impl Iterator<Item = &RowComparison> {

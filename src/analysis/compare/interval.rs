@@ -108,8 +108,8 @@ impl<'a> Evidence<'a> {
     fn over_paired_rounds(self, method: Method) -> Option<Interval> {
         let (differences, base) = (self.round_by_round(), rounds(self.base).map(speed).collect_vec());
         let adaptive = self.new.iter().any(|observation| observation.record.origin.adaptive);
-        let share = if adaptive { share_of_look(differences.len()) } else { 1.0 };
-        method.with_share_of_risk(share).interval(Samples::Paired { differences: &differences, base: &base })
+        let risk = if adaptive { method.risk * share_of_look(differences.len()) } else { method.risk };
+        Method { risk, ..method }.interval(Samples::Paired { differences: &differences, base: &base })
     }
 
     fn over_separate_rounds(self, method: Method) -> Option<Interval> {

@@ -25,13 +25,19 @@ impl Interval {
     }
 }
 
-/// Each end of a method's interval is wrong with a chance of `risk` at most.
 #[derive(Clone, Copy)]
-pub enum Method {
+pub struct Method {
+    pub statistic: Statistic,
+    /// The chance, at most, that an end of the interval is wrong.
+    pub risk: f64,
+}
+
+#[derive(Clone, Copy)]
+pub enum Statistic {
     /// Student's t. It is the narrower, but a very slow round widens it at both ends.
-    Student { risk: f64 },
+    Student,
     /// The range of the values, and a margin for BASE's noise. A slower round of NEW cannot raise its ends.
-    Range { risk: f64 },
+    Range,
 }
 
 /// The values of two sides.
@@ -44,13 +50,6 @@ pub enum Samples<'a> {
 type Estimator = fn(&[f64]) -> Option<Estimate>;
 
 impl Method {
-    pub fn with_share_of_risk(self, share: f64) -> Self {
-        match self {
-            Self::Student { risk } => Self::Student { risk: risk * share },
-            Self::Range { risk } => Self::Range { risk: risk * share },
-        }
-    }
-
     /// All values together make the most of steady ones, and trimmed ones are not upset by a wild one.
     /// Each way gets half of the risk, so whichever end is tighter may be taken.
     pub fn interval(self, samples: Samples) -> Option<Interval> {
@@ -60,17 +59,13 @@ impl Method {
     /// The interval at half of the risk, from all values or without the highest and the lowest fifth.
     pub fn half(self, samples: Samples, trims: bool) -> Option<Interval> {
         let estimator: Estimator = if trims { Estimate::of_trimmed_mean } else { Estimate::of_mean };
-        match self {
-            Self::Student { risk } => {
-                let estimate = match samples {
-                    Samples::Paired { differences, .. } => estimator(differences)?,
-                    Samples::Separate { base, new } => estimator(new)?.minus(estimator(base)?),
-                };
-                let margin = estimate.margin(risk);
-                Some(Interval { low: estimate.centre - margin, high: estimate.centre + margin })
-            }
-            Self::Range { risk } => range_interval(samples, estimator, trims, risk / 2.0),
-        }
+        let estimate = match (self.statistic, samples) {
+            (Statistic::Range, _) => return range_interval(samples, estimator, trims, self.risk / 2.0),
+            (_, Samples::Paired { differences, .. }) => estimator(differences)?,
+            (_, Samples::Separate { base, new }) => estimator(new)?.minus(estimator(base)?),
+        };
+        let margin = estimate.margin(self.risk);
+        Some(Interval { low: estimate.centre - margin, high: estimate.centre + margin })
     }
 }
 

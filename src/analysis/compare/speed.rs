@@ -1,7 +1,7 @@
 //! The verdict on a row's speed, from its interval.
 
 use super::interval::{Evidence, level};
-use super::method::{Interval, Method};
+use super::method::{Interval, Method, Statistic};
 use super::{Design, RowComparison, Uncertainty, Verdict};
 use crate::stats::ALPHA;
 
@@ -34,8 +34,9 @@ pub fn judge(row: RowComparison, evidence: Evidence, thresholds: Thresholds, tes
     let row = RowComparison { verdict: Verdict::Inconclusive, ..row };
     let without_interval = |row| RowComparison { uncertainty: open, reason: TOO_FEW_ROUNDS.into(), ..row };
     // Half of the risk is for a false `slower`, and half for a false `faster`.
-    let strict = evidence.interval(Method::Range { risk: ALPHA / 2.0 / tests.max(1) as f64 });
-    let Some((own, strict)) = evidence.interval(Method::Student { risk: ALPHA }).zip(strict) else {
+    let strict = Method { statistic: Statistic::Range, risk: ALPHA / 2.0 / tests.max(1) as f64 };
+    let own = Method { statistic: Statistic::Student, risk: ALPHA };
+    let Some((own, strict)) = evidence.interval(own).zip(evidence.interval(strict)) else {
         return without_interval(row);
     };
     let (verdict, Interval { low, high }) = match own {

@@ -5,11 +5,12 @@ use std::iter::repeat;
 use itertools::{Itertools, chain};
 
 use super::answer;
-use crate::analysis::compare::{Design, Pair, RowComparison, Uncertainty, Verdict};
+use crate::analysis::compare::{Comparison, Design, Pair, RowComparison, Uncertainty, Verdict};
+use crate::analysis::failures::Finding;
 use crate::device::Device;
 use crate::render::info::{property_changes, system_changes};
 use crate::render::{Block, abridged, by_remark, figure_cell, right, warnings};
-use crate::results::Record;
+use crate::results::{MissingDevice, Record};
 use crate::stats::median;
 use crate::suite::curve_of;
 use crate::table::{Cell, Table, Tone, table};
@@ -84,6 +85,33 @@ fn collapse(row: &RowComparison) -> Option<String> {
         "variant {variant} went from {base} to {new} {} in the search{others}; `--variant {variant}` measures it properly",
         row.unit
     ))
+}
+
+/// A line on each entry of the `--accept` file that did nothing in a comparison.
+pub fn idle_entries(comparison: &Comparison) -> Vec<String> {
+    let is_fine = |row: &&RowComparison| {
+        row.verdict > Verdict::Accepted
+            && row.verdict != Verdict::Incomparable
+            && row.uncertainty == Uncertainty::None
+    };
+    let mut lines = Vec::new();
+    for known in &comparison.options.accepted.regressions {
+        let is_named = |pair: &Pair, id| pair.new.records.iter().any(|record| known.names(record, id));
+        let all = comparison.pairs.iter().flat_map(|pair| repeat(pair).zip(&pair.rows));
+        let rows = all.filter(|(pair, row)| is_named(pair, &row.benchmark)).map(|it| it.1).collect_vec();
+        let is_used = |it: &Finding| it.row().is_some_and(|row| known.names(it.record, &row.benchmark));
+        if rows.iter().all(is_fine) && !comparison.findings.iter().any(is_used) {
+            let why = if rows.is_empty() { "names no row that was compared" } else { "is no longer needed" };
+            let (benchmark, reason) = (&known.benchmark, &known.reason);
+            lines.push(format!("The accepted regression of {benchmark} {why} ({reason})"));
+        }
+    }
+    for entry @ MissingDevice { device, reason } in &comparison.options.accepted.missing {
+        if !comparison.findings.iter().any(|finding| entry.is_among(&finding.missing_names())) {
+            lines.push(format!("The entry for the missing '{device}' is no longer needed ({reason})"));
+        }
+    }
+    lines
 }
 
 fn left_out(pair: &Pair) -> impl Iterator<Item = String> {

@@ -24,7 +24,7 @@ pub fn view(
 ) -> View {
     let answer = answer(comparison);
     let found = findings::lines(&comparison.findings, &answer.text);
-    let mut overview = vec![Block::List([found, comparison.idle_entries()].concat())];
+    let mut overview = vec![Block::List([found, details::idle_entries(comparison)].concat())];
     let mut details = Vec::new();
     for pair in answer::worse_first(comparison) {
         overview.extend([Block::Heading(pair.title()), Block::List(answer::overview(pair, suite))]);
