@@ -63,7 +63,7 @@ fn write_fleet(fleet: &Fleet, folder: &Path) -> Result<usize> {
     let mut random = fastrand::Rng::with_seed(1);
     for run in 0..runs {
         let mut record = original.clone();
-        let start = jiff::Timestamp::from_second(1_800_000_000 + 3600 * run as i64)?;
+        let start = jiff::Timestamp::from_second(1_700_000_000 + 3600 * run as i64)?;
         record.origin.run = format!("{}-{run}", start.strftime("%Y%m%dT%H%M%SZ"));
         record.origin.runner = format!("node{}", run % RUNNERS);
         record.identity.driver = format!("{}.0", run * VERSIONS / runs);

@@ -14,6 +14,7 @@ use crate::analysis::compare::{Comparison, Verdict};
 use crate::analysis::failures::Finding;
 use crate::analysis::fleet::Fleet;
 use crate::analysis::pool::{Pool, PooledRow};
+use crate::results::Record;
 use crate::table::{rounded, write_json_array};
 use crate::units::{Unit, figure};
 
@@ -85,7 +86,7 @@ fn cases(found: &[Finding]) -> Vec<(String, Outcome)> {
         let outcome = if finding.is_broken() { Outcome::Failed } else { Outcome::Skipped };
         (finding.row().map_or(finding.what.clone(), |row| row.benchmark.clone()), outcome(sentence))
     };
-    findings::sentences(found).map(case).collect()
+    findings::sentences(found, Record::title).map(case).collect()
 }
 
 /// A report as JUnit XML. A benchmark fails if a card stands out in it.

@@ -6,6 +6,7 @@ use super::info::setup_changes;
 use super::{abridged, first_lines, history};
 use crate::analysis::failures::Finding;
 use crate::analysis::ordered_groups;
+use crate::results::Record;
 
 const MOST_LINES: usize = 30;
 
@@ -17,14 +18,17 @@ pub fn text(finding: &Finding) -> String {
 }
 
 /// A sentence on each finding, the gravest first. Rows that share one on a card share its sentence.
-pub fn sentences<'a>(findings: &'a [Finding]) -> impl Iterator<Item = (&'a Finding<'a>, String)> {
+pub fn sentences<'a>(
+    findings: &'a [Finding],
+    card: fn(&Record) -> String,
+) -> impl Iterator<Item = (&'a Finding<'a>, String)> {
     let gravest_first = findings.iter().sorted_by_key(|finding| (!finding.is_broken(), !finding.is_open()));
-    let sentence = |alike: Vec<&'a Finding>| {
+    let sentence = move |alike: Vec<&'a Finding>| {
         let ids = alike.iter().filter_map(|finding| Some(&finding.row()?.benchmark)).collect_vec();
         let place = if ids.is_empty() {
             String::new()
         } else {
-            format!("{} on {}: ", abridged(&ids, 3), alike[0].record.title())
+            format!("{} on {}: ", abridged(&ids, 3), card(alike[0].record))
         };
         (alike[0], place + &text(alike[0]))
     };
@@ -33,9 +37,12 @@ pub fn sentences<'a>(findings: &'a [Finding]) -> impl Iterator<Item = (&'a Findi
         .map(sentence)
 }
 
-/// The sentence on the gravest finding, if that is a failure.
+/// A short sentence on the gravest finding, if that is a failure.
 pub fn worst(findings: &[Finding]) -> Option<String> {
-    sentences(findings).next().filter(|(finding, _)| finding.is_broken()).map(|(_, sentence)| sentence)
+    sentences(findings, Record::card_name)
+        .next()
+        .filter(|(finding, _)| finding.is_broken())
+        .map(|(_, sentence)| sentence)
 }
 
 /// A line on each finding, with what else changed when it began, unless the `answer` has said it all.
@@ -52,6 +59,6 @@ pub fn lines(findings: &[Finding], answer: &str) -> Vec<String> {
             format!("{sentence}. Changed then: {}", changes.join(", "))
         }
     };
-    let lines = sentences(findings).map(line).filter(|line| !answer.contains(line));
+    let lines = sentences(findings, Record::title).map(line).filter(|line| !answer.contains(line));
     first_lines(lines.collect(), MOST_LINES, "--only narrows them down")
 }

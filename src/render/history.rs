@@ -77,7 +77,9 @@ fn answer(history: &History, found: &[Finding], gate: &Gate, criteria: &Criteria
     let steps = history.series().map(|(_, series)| series.steps.len()).sum();
     let answer = match (gate, regressions.iter().min_by(|a, b| a.ratio().total_cmp(&b.ratio()))) {
         _ if let Some(failure) = findings::worst(found) => {
-            return Answer::bad(format!("Regression: {failure}."));
+            about =
+                found.iter().filter(|finding| finding.is_broken()).map(|finding| finding.record).collect();
+            Answer::bad(format!("Regression: {failure}."))
         }
         (_, Some(worst)) => {
             about = regressions.iter().map(|step| step.first.record).collect();

@@ -140,8 +140,15 @@ fn a_failure_counts_while_it_comes_and_goes_and_not_once_it_is_mended() {
 #[test]
 fn a_crash_in_a_row_or_on_a_card_that_the_base_lacks_fails() {
     for change in [|run| add_row(run, Status::Crashed), |run| add_card(run, Status::Crashed)] as [Change; 2] {
-        assert_eq!(statuses(&changed_in(10..=10, change), ""), [1; 3]);
+        for first in [7, 10] {
+            assert_eq!(statuses(&changed_in(first..=10, change), ""), [1; 3]);
+        }
     }
+    let new_revision = changed_in(7..=10, |run| {
+        run[0].rows[0].revision += 1;
+        fail(&mut run[0].rows[0], Status::Crashed);
+    });
+    assert_eq!(statuses(&new_revision, ""), [1; 3]);
     let stopped_base = nights(|night, run| match night {
         6 => {
             run.iter_mut().for_each(|record| record.origin.complete = false);

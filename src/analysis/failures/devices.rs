@@ -58,7 +58,9 @@ pub fn missing<'a>(
                 let driver = other.map_or(gone, |now| now).identity.driver_label();
                 let side = tested.first().map_or("", |now| &now.side.name);
                 let side = if side.is_empty() { String::new() } else { format!(" ({side})") };
-                format!("{} under {driver}{side} vanished from runner {runner}", old.device_label())
+                let others =
+                    if had - has > 1 { format!(" and {} more", had - has - 1) } else { String::new() };
+                format!("{}{others} under {driver}{side} vanished from runner {runner}", old.device_label())
             }
             None => format!(
                 "{base_name} has {had} and {tested_name} has {has} of {} under {}",

@@ -11,7 +11,6 @@ use super::{Finding, Subject, misdated, unjudged};
 use crate::analysis::history::{History, Series};
 use crate::analysis::track::{DAYS, Track, days};
 use crate::analysis::{DriverBuild, ordered_groups};
-use crate::measure::Status;
 use crate::results::{Accepted, Record};
 
 /// A failure that has come twice within this many runs counts even while it is gone.
@@ -70,9 +69,10 @@ fn failing_rows<'a>(history: &History<'a>, accepted: &Accepted) -> Vec<Finding<'
         if !runs.iter().any(is_suspect) {
             continue;
         }
-        // A lone run is not its own base. Nobody chose this base, so it excuses no wrong result.
-        let mut baseline = Baseline::of(if runs.len() > 1 { &runs } else { &[] });
-        baseline.usual.retain(|&(status, _)| status != Status::WrongResult);
+        // A failure is usual only if it was there from a runner's first day. A lone run is not its own base.
+        let firsts = peers.iter().map(|(track, series)| (series.runs[0], track.days[0]));
+        let firsts = firsts.filter(|(run, day)| run.record.origin.day() == *day && runs.len() > 1);
+        let baseline = Baseline::of(&runs).excusing_only(firsts.map(|(run, _)| run));
         for (track, Series { runs, .. }) in peers {
             let records = runs.iter().map(|run| run.record).collect_vec();
             let found = current(&records, |index| Vec::from_iter(baseline.judge(runs[index], accepted)));

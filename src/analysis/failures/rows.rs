@@ -7,7 +7,7 @@ use itertools::{Itertools, chain};
 use super::{Finding, Subject};
 use crate::analysis::Observation;
 use crate::measure::Status;
-use crate::results::Accepted;
+use crate::results::{Accepted, Measured};
 use crate::units::size;
 
 /// How a row failed, and in which variant if others may have worked.
@@ -17,7 +17,7 @@ type Failure<'a> = (Status, Option<&'a str>);
 #[derive(Default)]
 pub struct Baseline<'a> {
     /// The failures that every run had, as far as it tried the variant.
-    pub(super) usual: Vec<Failure<'a>>,
+    usual: Vec<Failure<'a>>,
     /// Of the runs with a value, the one that was granted the most memory.
     best: Option<Observation<'a>>,
 }
@@ -35,6 +35,13 @@ impl<'a> Baseline<'a> {
             usual: runs.iter().flat_map(|&run| failures(run)).unique().filter(is_usual).collect(),
             best: runs.iter().copied().filter(Observation::has_value).max_by_key(memory),
         }
+    }
+
+    /// For a base that nobody chose: it excuses only what one of these runs had, and no wrong result.
+    pub fn excusing_only(mut self, runs: impl Iterator<Item = Observation<'a>>) -> Self {
+        let known = runs.flat_map(failures).collect_vec();
+        self.usual.retain(|failure| failure.0 != Status::WrongResult && known.contains(failure));
+        self
     }
 
     /// What is broken in another run of the row.
@@ -95,10 +102,10 @@ fn failures(Observation { record, row }: Observation<'_>) -> impl Iterator<Item 
     })
 }
 
-/// A search may leave variants out. Where its pilots are not known, it counts as having tried all.
+/// The search of a user's kernel may leave variants out.
 fn has_tried(run: Observation, variant: &str) -> bool {
-    let pilots = run.measured().map(|measured| &measured.pilots);
-    pilots.is_some_and(|pilots| pilots.is_empty() || pilots.iter().any(|(name, _)| name == variant))
+    let has_pilot = |it: &Measured| it.pilots.iter().any(|(name, _)| name == variant);
+    run.measured().is_some_and(|measured| run.row.user.is_none() || has_pilot(measured))
 }
 
 /// The value or the memory that `before` had and `now` lacks, unless the host was short of memory.
