@@ -77,8 +77,8 @@ impl Judge<'_> {
     fn on_slow_runners(&self, row: &RowComparison, evidence: Evidence) -> Option<RowComparison> {
         let runners = evidence.runner_by_runner();
         let tests = self.tests * runners.len();
-        let judged = runners.iter().map(|sides| {
-            let own = evidence.of(sides);
+        let looks_slower = |own: &Evidence| own.difference() < self.thresholds(own.new).0.floor;
+        let judged = runners.iter().map(|sides| evidence.of(sides)).filter(looks_slower).map(|own| {
             // Among many runners, some drift further between two runs than that allowance expects.
             let design = if own.design == Design::TwoRuns { Design::LoneRunner } else { own.design };
             (self.by_interval(row.clone(), Evidence { design, ..own }, tests), own.new[0].record.card_name())
