@@ -142,9 +142,11 @@ impl Args {
 
 /// A commit is bad only if a row shows it. A driver that gave no device may fail for any other reason.
 fn bisect_status(comparison: &Comparison) -> u8 {
+    let has_a_worse_row = comparison.rows().any(|row| row.verdict.is_regression())
+        || comparison.findings.iter().any(|finding| finding.is_broken() && finding.row().is_some());
     match comparison.gate() {
         Gate::Pass => 0,
-        Gate::Regression if comparison.has_a_worse_row() => FAILED,
+        Gate::Regression if has_a_worse_row => FAILED,
         _ => SKIP,
     }
 }

@@ -16,12 +16,6 @@ impl Comparison<'_> {
         }
     }
 
-    /// Whether a row is slower or broken.
-    pub fn has_a_worse_row(&self) -> bool {
-        self.rows().any(|row| row.verdict.is_regression())
-            || self.findings.iter().any(|finding| finding.is_broken() && finding.row().is_some())
-    }
-
     pub fn open_rows(&self) -> impl Iterator<Item = &RowComparison> {
         self.rows().filter(|row| row.uncertainty > Uncertainty::None)
     }
