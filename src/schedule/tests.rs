@@ -1,14 +1,17 @@
 //! What is measured when and by which worker, and what a failure costs.
 
 use std::assert_matches;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use itertools::Itertools;
 
+use super::row::{Phase, RowState, Trial};
+use super::search::Search;
 use super::{FurtherRounds, RunConfig, run};
 use crate::analysis::tuning::Tuning;
 use crate::drivers::{Inventory, SideConfig};
+use crate::manifest::{Manifest, VariantSample, settings_of};
 use crate::measure::{Status, testing};
 use crate::results::{Record, Row};
 use crate::suite::{Benchmark, Variant};
@@ -359,4 +362,36 @@ fn a_round_in_which_two_variants_crash_stays_lost() {
         (rounds(&played.rows()[0]), &played.rows()[0].lost_rounds[..]),
         (vec![2, 3, 4, 5], &[(1, Status::Crashed)][..])
     );
+}
+
+/// Each step of each parameter away from 7 costs a tenth.
+fn speed_by_settings(variant: &str) -> f64 {
+    let steps = settings_of(variant).map(|(_, value)| (value.parse::<i32>().unwrap() - 7).abs());
+    0.9f64.powi(steps.sum())
+}
+
+#[test]
+fn among_a_billion_combinations_the_search_finds_better_variants_than_its_first_sample_has() {
+    let tune = ('A'..='I').map(|name| format!("{name} = {:?}", (0..10).collect_vec())).join("\n");
+    let manifest = format!(
+        "source = 'k.cl'\nkernel = 'k'\nglobal = [1]\nrequire = ['A == I']
+             args = [{{ type = 'int', count = 1, output = true }}]\n[tune]\n{tune}"
+    );
+    let case = Manifest::of_text("k.toml".as_ref(), manifest, "").unwrap().cases().next().unwrap();
+    let (benchmark, tuning, pilots) = (Benchmark::of_case(case), Tuning::default(), AtomicUsize::new(0));
+    // A count ends the search, where the clock would.
+    let launcher = ScriptedLauncher::new(move |call| match call.action {
+        Action::Pilot if pilots.fetch_add(1, Ordering::SeqCst) == 256 => Err(Status::NotRun),
+        _ => Ok(speed_by_settings(&call.variant)),
+    });
+    let inventory = Inventory::take(&launcher, &[SideConfig::of_icd("only")]).unwrap();
+    let target = &inventory.targets[0];
+    let config = RunConfig::new((&launcher, &inventory, &tuning), vec![target], Vec::new());
+    let mut row = RowState::new(benchmark.clone(), Phase::Main);
+    Search::new(&config, target, &mut config.workers(target, 1, None), &mut row).run(false).unwrap_err();
+
+    let sample = benchmark.sample(&target.device.limits, VariantSample::MOST).unwrap();
+    let sampled = sample.names.iter().map(|variant| speed_by_settings(variant)).fold(0.0, f64::max);
+    let found = row.trials.iter().map(Trial::speed).fold(0.0, f64::max);
+    assert!(found > 0.8 && sampled < 0.7, "{found} and {sampled}");
 }
