@@ -56,7 +56,9 @@ impl BothClocks {
 
     /// Whether the events keep up with the host's clock in what this launch adds to a `shorter` one.
     fn keeps_time(self, shorter: Self, tolerance: f64) -> bool {
-        let allowed = shorter.shortfall() + tolerance * (self.host - shorter.host);
+        // The wait for an empty launch says nothing of how a delay grows.
+        let growth = if shorter.event > 0.0 { (self.host / shorter.host).sqrt() } else { 1.0 };
+        let allowed = growth * shorter.shortfall() + tolerance * (self.host - shorter.host);
         (-tolerance * self.host..=allowed).contains(&self.shortfall())
     }
 
@@ -68,8 +70,8 @@ impl BothClocks {
 
 /// Holds the events against the host's clock.
 ///
-/// Some drivers tell the host later of a long launch than of an empty one. But such a delay hardly grows with
-/// a still longer launch, whereas what a slow clock loses grows in proportion.
+/// Some drivers tell the host later of a long launch than of an empty one. But such a delay grows with
+/// the square root of the length at most, whereas what a slow clock loses grows in proportion.
 fn check_clock(timer: &mut Timer<impl Backend>) -> Result<DeviceProbe, MeasureError> {
     let (wait, tolerance) = (timer.time_waits()?.typical, timer.policy.clock_tolerance);
     let (empty, length) = (

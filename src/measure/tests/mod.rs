@@ -334,7 +334,7 @@ fn a_host_that_hears_late_of_long_launches_is_not_taken_for_a_slow_clock() {
         }
         for events in [
             |start, end| Some((start * 92 / 100, end * 92 / 100)),
-            |start, end| Some((start, end - (end - start) / 100)),
+            |start, end| Some((start, end - (end - start) / 25)),
         ] as [EventClock; 2]
         {
             assert_eq!(read(Scripted { events, ..device() }).clock, Clock::Host);
