@@ -237,7 +237,9 @@ fn no_temporary_file_outlives_a_command_that_a_signal_ends() {
                 std::thread::sleep(Duration::from_millis(10));
             }
         };
-        let mut parent = machine.command(BINARY);
+        // A job in a shell's background inherits signals that are ignored.
+        let mut parent = machine.command("env");
+        parent.args(["--default-signal", BINARY]);
         parent.args(command.split(' ')).args(["--kernels", "k.toml", "--out", "out"]);
         parent.env("TMPDIR", machine.path("tmp")).stdout(Stdio::null()).stderr(Stdio::null());
         let mut parent = parent.spawn().unwrap();
