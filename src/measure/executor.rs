@@ -191,15 +191,24 @@ impl<B: Backend> Executor<B> {
         Ok(!std::mem::replace(&mut self.timer.is_warm, true))
     }
 
-    /// Adds a sample to the round that has been started, which has `stretch` times the usual time.
-    pub fn sample(&mut self, warm_up: bool, stretch: usize) -> Result<SamplingState, Failure> {
+    /// Adds a sample to the round that has been started, which has `stretch` times the usual time. It
+    /// also gives the best speed so far.
+    pub fn sample(
+        &mut self,
+        warm_up: bool,
+        stretch: usize,
+        sides_differ: bool,
+    ) -> Result<(SamplingState, f64), Failure> {
         let mut round = self.round_in_turns.take().expect("it has started");
         if warm_up {
             self.warm_up(&round).map_err(|error| error.failure_of(&round.plan))?;
         }
         self.add_sample(&mut round)?;
         let Sampling { batch, .. } = self.round_in_turns.insert(round);
-        Ok(self.timer.policy.in_turns(batch.span, stretch).state_of(batch))
+        Ok((
+            self.timer.policy.in_turns(batch.span, stretch, sides_differ).state_of(batch),
+            batch.best_speed(),
+        ))
     }
 
     /// Ends the round that has been started.

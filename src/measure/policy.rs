@@ -16,8 +16,9 @@ pub struct SamplingPolicy {
     /// A sample lasts this many times as long as a launch that does nothing.
     pub overheads: u64,
     pub round: StoppingRule,
-    /// How long a side may sample in a round in turns, if the host times it. A card is far steadier than its host.
-    in_turns_on_host: u64,
+    /// How long a side may sample in a round in turns if the host times it, while the sides agree and while
+    /// they differ. A card is far steadier than its host, which can slow one process for a tenth of a second.
+    in_turns_on_host: [u64; 2],
     /// How often the finalists of a search are tried again.
     pub final_passes: usize,
     /// The event clock's rate must be right to within this share.
@@ -36,7 +37,7 @@ impl SamplingPolicy {
             Kind::Cpu => Self {
                 overheads: 50,
                 round: round(30 * MS),
-                in_turns_on_host: 30 * MS,
+                in_turns_on_host: [30 * MS; 2],
                 final_passes: 2,
                 clock_tolerance: 0.01,
                 needs_warming: false,
@@ -45,7 +46,7 @@ impl SamplingPolicy {
             _ => Self {
                 overheads: 100,
                 round: round(16 * MS),
-                in_turns_on_host: 50 * MS,
+                in_turns_on_host: [50 * MS, 200 * MS],
                 final_passes: 1,
                 clock_tolerance: 0.003,
                 needs_warming: true,
@@ -56,8 +57,8 @@ impl SamplingPolicy {
 
     /// The rule for a side that takes turns, with `stretch` times the usual time. A comparison needs more
     /// samples than a lone value does.
-    pub fn in_turns(&self, span: Span, stretch: usize) -> StoppingRule {
-        let least = if span == Span::Host { self.in_turns_on_host } else { 0 };
+    pub fn in_turns(&self, span: Span, stretch: usize, sides_differ: bool) -> StoppingRule {
+        let least = if span == Span::Host { self.in_turns_on_host[usize::from(sides_differ)] } else { 0 };
         let nanoseconds = least.max(self.round.nanoseconds * stretch as u64);
         StoppingRule { nanoseconds, fewest: 4, most: 16 * stretch, may_settle: true }
     }

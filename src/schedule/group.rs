@@ -22,6 +22,8 @@ const SECOND_LOOKS: usize = 3;
 /// Starting its workers costs a further round as much as sampling this many rows. With fewer open
 /// rows, each gets more samples.
 const ROWS_WORTH_A_ROUND: usize = 8;
+/// Sides whose best samples lie within this factor need no longer turns.
+const AGREEING: f64 = 1.02;
 
 /// All of its sides have the same rows.
 pub struct InterleavedGroup<'a> {
@@ -248,11 +250,16 @@ fn sample(attempts: &mut [Attempt], stretch: usize) -> Vec<Result<Batch, Failure
     for (attempt, _) in &mut turns {
         is_cold |= attempt.ask(|row, choice| Request::Start { row, choice }).unwrap_or(false);
     }
+    let mut best_speeds = Vec::<f64>::new();
     while turns.iter().any(|(_, state)| *state == SamplingState::NeedsMore) {
+        let range = best_speeds.drain(..).minmax().into_option();
+        let sides_differ = range.is_some_and(|(slowest, fastest)| fastest > AGREEING * slowest);
         for (attempt, state) in turns.iter_mut().filter(|(_, state)| *state != SamplingState::Done) {
-            let sampled = attempt.ask(|_, _| Request::Sample { warm_up: is_cold, stretch });
+            let sampled: Option<(SamplingState, f64)> =
+                attempt.ask(|_, _| Request::Sample { warm_up: is_cold, stretch, sides_differ });
             is_cold &= sampled.is_none();
-            *state = sampled.unwrap_or(SamplingState::Done);
+            *state = sampled.map_or(SamplingState::Done, |(state, _)| state);
+            best_speeds.extend(sampled.map(|(_, speed)| speed));
         }
     }
     attempts.iter_mut().map(|attempt| attempt.conclude(|_, _| Request::Finish)).collect()

@@ -146,10 +146,11 @@ pub enum Request {
         row: RowId,
         choice: Choice,
     },
-    /// `SamplingState`
+    /// `(SamplingState, f64)`
     Sample {
         warm_up: bool,
         stretch: usize,
+        sides_differ: bool,
     },
     /// `Batch`
     Finish,

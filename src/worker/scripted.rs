@@ -131,8 +131,9 @@ impl Worker for ScriptedWorker {
                 samples.timings.push(samples.timings[0]);
                 let state =
                     if samples.timings.len() > 2 { SamplingState::Done } else { SamplingState::NeedsMore };
+                let speed = samples.best_speed();
                 self.round = Some((row, samples));
-                answer(state)
+                answer((state, speed))
             }
             Request::Finish => answer(self.round.take().unwrap().1),
             Request::Close | Request::CleanUp(_) | Request::Examine { .. } => {

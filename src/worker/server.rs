@@ -122,7 +122,9 @@ impl OpenDevice {
             Request::FindOutputs { row, voters } => answer(executor.find_outputs(&find(row)?, &voters)?),
             Request::Measure { row, choice, goal } => answer(executor.measure(&find(row)?, choice, goal)?),
             Request::Start { row, choice } => answer(executor.start(&find(row)?, choice)?),
-            Request::Sample { warm_up, stretch } => answer(executor.sample(warm_up, stretch)?),
+            Request::Sample { warm_up, stretch, sides_differ } => {
+                answer(executor.sample(warm_up, stretch, sides_differ)?)
+            }
             Request::Finish => answer(executor.finish()?),
             Request::List { .. } | Request::Close | Request::CleanUp(_) | Request::Open(_) => {
                 unreachable!("they need no open device")
