@@ -1,6 +1,5 @@
 //! The keys of a manifest as they are written, each with its span in the file.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use anyhow::bail;
@@ -9,12 +8,12 @@ use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
-use super::expression::{Expression, Literal};
+use super::expression::Expression;
 use super::kind::WrittenType;
+use super::macros::MacroValues;
 use crate::plan::Tolerance;
 
 pub type Sizes = Spanned<Vec<Expression>>;
-pub type MacroValues = BTreeMap<String, Spanned<Vec<MacroValue>>>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -231,33 +230,5 @@ impl WrittenTolerance {
             Self::Share(relative) => Tolerance { absolute: 0.0, relative },
             Self::Parts { absolute, relative } => Tolerance { absolute, relative },
         }
-    }
-}
-
-/// A value of a size or of a tuning parameter. It becomes part of a name.
-#[derive(Deserialize)]
-#[serde(try_from = "toml::Value")]
-pub struct MacroValue(pub Literal);
-
-impl TryFrom<toml::Value> for MacroValue {
-    type Error = anyhow::Error;
-
-    fn try_from(value: toml::Value) -> anyhow::Result<Self> {
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
-        Ok(Self(match value {
-            toml::Value::Integer(whole) => Literal::Whole(whole.into()),
-            toml::Value::Boolean(flag) => Literal::Whole(flag.into()),
-            toml::Value::Float(real) if real.is_finite() => Literal::Real(real),
-            toml::Value::String(word) if (1..=40).contains(&word.len()) && word.chars().all(is_plain) => {
-                let real =
-                    word.parse().ok().filter(|real: &f64| real.is_finite() && real.to_string() == word);
-                word.parse()
-                    .map(Literal::Whole)
-                    .ok()
-                    .or(real.map(Literal::Real))
-                    .unwrap_or(Literal::Word(word))
-            }
-            _ => bail!("expected a number, or one word such as \"float4\""),
-        }))
     }
 }

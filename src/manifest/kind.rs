@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 
 use super::expression::Literal;
-use super::keys::MacroValues;
+use super::macros::MacroValues;
 use crate::plan::Type;
 
 #[derive(Deserialize)]

@@ -9,6 +9,7 @@ mod expression;
 mod find;
 mod keys;
 mod kind;
+mod macros;
 mod mistake;
 mod npy;
 mod read;

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::expression::{Expression, Literal, is_name};
-use super::keys::MacroValues;
+use super::macros::MacroValues;
 use super::{ManifestFiles, Mistake};
 
 /// The name of the variant of a manifest that tunes nothing.

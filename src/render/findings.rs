@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::info::setup_changes;
-use super::{abridged, first_lines, history};
+use super::{abridged, first_lines, when};
 use crate::analysis::failures::Finding;
 use crate::analysis::ordered_groups;
 use crate::results::Record;
@@ -12,7 +12,7 @@ const MOST_LINES: usize = 30;
 
 /// What was found, with its start in a history and with the reason for which it is accepted.
 pub fn text(finding: &Finding) -> String {
-    let since = finding.onset.map_or_default(|[_, first]| format!(", since {}", history::when(first)));
+    let since = finding.onset.map_or_default(|[_, first]| format!(", since {}", when(first)));
     let accepted = finding.accepted.as_ref().map_or_default(|reason| format!(" (accepted: {reason})"));
     format!("{}{since}{accepted}", finding.what)
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use itertools::{Itertools, chain};
 
-use super::{Answer, Block, View, abridged, findings, first_lines, health, history, most_rows, times};
+use super::{Answer, Block, View, abridged, findings, first_lines, health, most_rows, times, when};
 use crate::analysis::failures::Gate;
 use crate::analysis::fleet::{CardStatus, Concern, Fleet, Reference};
 use crate::analysis::ordered_groups;
@@ -132,7 +132,7 @@ fn reference(concern: &Concern) -> String {
     match concern.reference {
         Reference::Peers => "its peers' speed".into(),
         Reference::Past => "its earlier speed".into(),
-        Reference::Before(first) => format!("its earlier speed since {}", history::when(first)),
+        Reference::Before(first) => format!("its earlier speed since {}", when(first)),
     }
 }
 

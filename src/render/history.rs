@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::info::{property_changes, setup_changes};
-use super::{Answer, Block, View, drivers_and_threshold, findings, first_lines, quiet, right, times};
+use super::{Answer, Block, View, drivers_and_threshold, findings, first_lines, quiet, right, times, when};
 use crate::analysis::compare::changes;
 use crate::analysis::failures::{Finding, Gate};
 use crate::analysis::history::{FEWEST_RUNS, History, Series, Step};
@@ -111,14 +111,6 @@ fn loss(worst: &Step, all: &[&Step]) -> String {
         Some(rows) => format!("{} has been slow in {rows} since {}", record.card_name(), when(record)),
         None if all.len() > 1 => format!("{benchmark} {fell}, the worst of {} lasting losses", all.len()),
         None => format!("{benchmark} {fell}"),
-    }
-}
-
-/// A run's date, with its commit if it has one.
-pub(super) fn when(record: &Record) -> String {
-    match record.origin.commit.as_str() {
-        "" => record.origin.date(),
-        commit => format!("{} (commit {commit:.12})", record.origin.date()),
     }
 }
 

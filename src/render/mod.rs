@@ -148,3 +148,11 @@ pub fn side_arguments(side: &Side, icd: Option<&str>) -> Vec<String> {
     let settings = settings.map(|(key, value)| (key.to_owned(), value.to_owned())).collect_vec();
     vec!["--side".into(), format!("new {}", lists::settings(&settings))]
 }
+
+/// A run's date, with its commit if it has one.
+fn when(record: &Record) -> String {
+    match record.origin.commit.as_str() {
+        "" => record.origin.date(),
+        commit => format!("{} (commit {commit:.12})", record.origin.date()),
+    }
+}

@@ -12,8 +12,7 @@ use super::plot::{Plot, Point, Trace};
 use crate::analysis::history::{CardHistory, History, Series};
 use crate::analysis::pool::Pool;
 use crate::analysis::{Observation, ordered_groups};
-use crate::render::history::when;
-use crate::render::times;
+use crate::render::{times, when};
 use crate::results::Row;
 
 /// All charts over time share about this many points, which keeps the page within a few megabytes.
